@@ -1,0 +1,1 @@
+"""The one path from a config to a Result."""

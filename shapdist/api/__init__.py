@@ -1,0 +1,1 @@
+"""The Python interface. Its functions are exported by the package itself."""

@@ -1,0 +1,85 @@
+"""The rows that are analysed, as arrays: what the data layer hands to the models."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Term:
+    """A block of design columns: numbers, a factor, or (with both) numbers with a slope for each level.
+
+    Attributes
+    ----------
+    name : as typed; an interaction's is its terms' names joined by ":".
+    players : positions in ``Sample.players``. The term is in a model when all are; a control has none.
+    values : the number columns, each finite, contiguous and float64, named by ``columns``.
+    codes : each row's position in ``levels``, in the smallest integer type. The first level is the
+        reference. A level may have no rows.
+    part : the one part of a hurdle model that has the term; None for both.
+    """
+
+    name: str
+    players: tuple[int, ...]
+    values: tuple[np.ndarray, ...] = ()
+    columns: tuple[str, ...] = ()
+    codes: np.ndarray | None = None
+    levels: tuple[str, ...] = ()
+    part: Literal["zero", "positive"] | None = None
+
+    def take(self, rows: np.ndarray) -> Self:
+        codes = None if self.codes is None else self.codes[rows]
+        return replace(self, values=tuple(column[rows] for column in self.values), codes=codes)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Checked, complete rows. Every array has one entry a row.
+
+    Attributes
+    ----------
+    terms : controls, then the players' terms, then interactions.
+    response : float64. Where there are ``classes``, the position of the row's class; with ``trials``, the
+        count of successes.
+    classes : the response's labels from low to high, each with rows, for a binary, ordered or nominal one.
+    exposure, trials, weights, frequency, sampling_weights : positive, as the user gave them.
+    cluster : codes from 0 of the rows that belong together.
+    stacked_from : with ``stack``, codes from 0 of the wide row that each row came from.
+    segment : each row's position in ``segments``.
+    test : true for the test rows of ``holdout.column``.
+    position : each row's position in the data, from 0; None where all rows are kept in order.
+    groups : each group's players by position, as the config lists them.
+    labels : what tables and plots call a player or the response, where that is not its name.
+    """
+
+    players: tuple[str, ...]
+    terms: tuple[Term, ...]
+    response: np.ndarray
+    classes: tuple[str, ...] = ()
+    exposure: np.ndarray | None = None
+    offset: np.ndarray | None = None
+    trials: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    frequency: np.ndarray | None = None
+    sampling_weights: np.ndarray | None = None
+    cluster: np.ndarray | None = None
+    stacked_from: np.ndarray | None = None
+    segment: np.ndarray | None = None
+    segments: tuple[str, ...] = ()
+    test: np.ndarray | None = None
+    position: np.ndarray | None = None
+    groups: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    rows_dropped: int = 0
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return len(self.response)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The sample of these rows, given by position. Levels and classes keep their codes."""
+        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        changes: dict = {"position": rows} | arrays
+        return replace(self, terms=tuple(term.take(rows) for term in self.terms), **changes)

@@ -1,0 +1,1 @@
+"""Running a job's shards and keeping their tables."""

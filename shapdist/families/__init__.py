@@ -1,0 +1,1 @@
+"""Each family and link, defined once."""

@@ -1,0 +1,50 @@
+"""The losses of responses that are classes, where a row has several linear predictors.
+
+Each takes the class's position ``y`` and the predictors, and returns the negative log-likelihood, its
+derivative in each predictor, and the lower triangle of its second derivatives, row by row.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+ClassLoss = Callable[[Any, Sequence[Any]], tuple[Any, list[Any], list[Any]]]
+
+
+def logistic(t: Any) -> tuple[Any, Any, Any]:
+    """Return log(1 + exp(t)) and its first two derivatives, without overflow."""
+    tail = np.exp(-np.abs(t))
+    body = 1 / (1 + tail)
+    return np.maximum(t, 0.0) + np.log1p(tail), np.where(t < 0, tail * body, body), tail * body * body
+
+
+def ordered(y: Any, predictors: Sequence[Any]) -> tuple[Any, list[Any], list[Any]]:
+    """Proportional odds. The predictors are x'b and the thresholds above and below the row's class."""
+    eta, upper, lower = predictors
+    # F(a) - F(b) = F(a) (1 - F(b)) (1 - exp(b - a)), which keeps its digits in both tails.
+    high, above, high_curvature = logistic(eta - upper)
+    low, below, low_curvature = logistic(lower - eta)
+    width = -np.expm1(lower - upper)
+    odds = (1 - width) / width
+    bend = odds / width
+    curvature = [high_curvature + low_curvature]
+    curvature += [-high_curvature, high_curvature + bend]
+    curvature += [-low_curvature, -bend, low_curvature + bend]
+    return high + low - np.log(width), [above - below, -above - odds, below + odds], curvature
+
+
+def multinomial(y: Any, predictors: Sequence[Any]) -> tuple[Any, list[Any], list[Any]]:
+    """Each class after the first has a predictor: its log odds against the first."""
+    top = reduce(np.maximum, predictors, 0.0)
+    odds = [np.exp(eta - top) for eta in predictors]
+    total = sum(odds, np.exp(-top))
+    inverse = 1 / total
+    chances = [value * inverse for value in odds]
+    hits = [np.where(y == position + 1, 1.0, 0.0) for position in range(len(predictors))]
+    loss = top + np.log(total) - sum(hit * eta for hit, eta in zip(hits, predictors, strict=True))
+    curvature = [
+        chances[a] * ((a == b) - chances[b]) for a in range(len(chances)) for b in range(a + 1)
+    ]
+    return loss, [chance - hit for chance, hit in zip(chances, hits, strict=True)], curvature

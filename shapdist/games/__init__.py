@@ -1,0 +1,1 @@
+"""What each subset of the players is worth."""

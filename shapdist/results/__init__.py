@@ -1,0 +1,1 @@
+"""The Result, and reading and writing it."""
