@@ -1,0 +1,121 @@
+"""This machine's cores: how many there are, a pool over them, and BLAS kept off them."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, within its container's quota."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, _quota() or allowed)
+
+
+@cache
+def _quota() -> int | None:
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return -(-int(quota) // int(period))
+    except (OSError, ValueError):  # No cgroup, or "max" for no limit.
+        return None
+
+
+@lru_cache(maxsize=1)
+def _blas(modules_imported: int) -> Any:
+    """The search for libraries takes milliseconds, so it is repeated only after an import."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Shared:
+    """What all callers in one process share. A forked child has none of the threads, so it starts anew."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.threads: set[threading.Thread] = set()
+        self.blas_users = 0
+        self.blas_limit: Any = None
+
+    def grow(self, size: int) -> None:
+        # Daemons, unlike concurrent.futures' threads, do not hold up the exit after Ctrl-C.
+        with self.lock:
+            while len(self.threads) < size:
+                thread = threading.Thread(target=self._serve, name="shapdist", daemon=True)
+                self.threads.add(thread)
+                thread.start()
+
+    def _serve(self) -> None:
+        while True:
+            self.calls.get()()
+
+
+_shared = cache(_Shared)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.cache_clear)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread until the last of any overlapping callers has left."""
+    shared = _shared()
+    with shared.lock:
+        if not shared.blas_users:
+            shared.blas_limit = _blas(len(sys.modules)).limit(limits=1)
+        shared.blas_users += 1
+    try:
+        yield
+    finally:
+        with shared.lock:
+            shared.blas_users -= 1
+            if not shared.blas_users:
+                shared.blas_limit.restore_original_limits()
+
+
+def for_each(work: Callable[[Item], None], items: Iterable[Item], *, brief: bool) -> None:
+    """Call `work` on the items, started in their order, on all cores. The first error ends it at once.
+
+    The caller's thread joins in only where the calls are `brief`, as compiled code is deaf to Ctrl-C.
+    """
+    shared = _shared()
+    waiting = deque(items)
+    count = len(waiting)
+    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def drain() -> None:
+        while True:
+            try:
+                item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                work(item)
+                outcomes.put(None)
+            except BaseException as error:
+                waiting.clear()
+                outcomes.put(error)
+
+    # A call from within the pool must join in too, or all its threads could wait for each other.
+    joins = brief or threading.current_thread() in shared.threads
+    helpers = min(usable_cores(), count) - joins
+    shared.grow(helpers)
+    try:
+        for _ in range(helpers):
+            shared.calls.put(drain)
+        if joins:
+            drain()
+        for _ in range(count):
+            if (error := outcomes.get()) is not None:
+                raise error
+    finally:
+        waiting.clear()
