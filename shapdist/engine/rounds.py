@@ -19,7 +19,7 @@ def rounds(job: Job, read: Read) -> Iterator[list[Shard]]:
 
 
 def batches(shards: Sequence[Shard], threads: int) -> list[list[Shard]]:
-    """The shards in their order, grouped into tasks: still several for each thread, where there are enough."""
+    """The shards in their order, grouped into tasks, of which each thread still gets several."""
     limit = min(BATCH_SECONDS, sum(shard.seconds for shard in shards) / (4 * max(threads, 1)))
     grouped: list[list[Shard]] = []
     filled = limit
