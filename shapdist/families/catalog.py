@@ -19,6 +19,7 @@ from shapdist.families.links import LINKS, Scale
 
 Support = Literal["real", "non_negative", "positive", "from_one", "proportion", "ordered", "nominal"]
 Loss = Callable[[Any, Any, Any], tuple[Any, Any, Any, Any]]
+_LOWEST_LOG_RATE = -60.0
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _inverse_gaussian(y: Any, t: Any, shape: Any) -> tuple[Any, Any, Any, Any]:
 
 
 def _tweedie(y: Any, t: Any, power: Any) -> tuple[Any, Any, Any, Any]:
-    rising, falling = np.exp((2 - power) * t), y * np.exp((1 - power) * t)
+    rising, falling = np.exp((2 - power) * t), y * np.exp(np.minimum((1 - power) * t, 300.0))
     loss = rising * (1 / (2 - power)) + falling * (1 / (power - 1))
     return loss, rising - falling, (2 - power) * rising + (power - 1) * falling, rising
 
@@ -98,8 +99,11 @@ def _zero_truncated(parent: Loss) -> Loss:
     """The loss of a count given that it is not 0. The parent's loss at 0 is minus the log of P(0)."""
 
     def loss(y: Any, t: Any, shape: Any) -> tuple[Any, Any, Any, Any]:
-        value, slope, curvature, _ = parent(y, t, shape)
-        at_zero, zero_slope, zero_curvature, expected = parent(0.0, t, shape)
+        # As the rate vanishes the count is surely 1, and the loss of a 1 is the difference of two infinities.
+        floored = np.maximum(t, _LOWEST_LOG_RATE)
+        value, slope, curvature, _ = parent(y, floored, shape)
+        value = value + (y - 1) * (floored - t)
+        at_zero, zero_slope, zero_curvature, expected = parent(0.0, floored, shape)
         positive = -np.expm1(-at_zero)
         odds = np.exp(-at_zero) / positive
         added = odds * (zero_curvature - zero_slope * zero_slope / positive)
@@ -111,7 +115,11 @@ def _zero_truncated(parent: Loss) -> Loss:
 
 
 def _truncated_mean(parent: Loss) -> Callable[[Any, float], Any]:
-    return lambda t, shape: np.exp(t) / -np.expm1(-parent(0.0, t, shape)[0])
+    def mean(t: Any, shape: float) -> Any:
+        floored = np.maximum(t, _LOWEST_LOG_RATE)
+        return np.exp(floored) / -np.expm1(-parent(0.0, floored, shape)[0])
+
+    return mean
 
 
 def _poisson_density(loss: Loss) -> Callable[[Any, Any, float, Any], Any]:

@@ -21,8 +21,8 @@ def logistic(t: Any) -> tuple[Any, Any, Any]:
 
 
 def ordered(y: Any, predictors: Sequence[Any]) -> tuple[Any, list[Any], list[Any]]:
-    """Proportional odds. The predictors are x'b and the thresholds above and below the row's class."""
-    eta, upper, lower = predictors
+    """Proportional odds. The predictors are x'b and the thresholds below and above the row's class."""
+    eta, lower, upper = predictors
     # F(a) - F(b) = F(a) (1 - F(b)) (1 - exp(b - a)), which keeps its digits in both tails.
     high, above, high_curvature = logistic(eta - upper)
     low, below, low_curvature = logistic(lower - eta)
@@ -30,9 +30,9 @@ def ordered(y: Any, predictors: Sequence[Any]) -> tuple[Any, list[Any], list[Any
     odds = (1 - width) / width
     bend = odds / width
     curvature = [high_curvature + low_curvature]
-    curvature += [-high_curvature, high_curvature + bend]
-    curvature += [-low_curvature, -bend, low_curvature + bend]
-    return high + low - np.log(width), [above - below, -above - odds, below + odds], curvature
+    curvature += [-low_curvature, low_curvature + bend]
+    curvature += [-high_curvature, -bend, high_curvature + bend]
+    return high + low - np.log(width), [above - below, below + odds, -above - odds], curvature
 
 
 def multinomial(y: Any, predictors: Sequence[Any]) -> tuple[Any, list[Any], list[Any]]:
