@@ -1,0 +1,70 @@
+"""Getting a job and its shards to the workers of a dask.distributed client."""
+
+import pickle
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shapdist.engine.rounds import batches
+from shapdist.games.job import Job, Shard
+
+
+class Parcel:
+    """A job that is pickled only if it leaves its process, and unpickled only where it is used, once.
+
+    Its arrays travel beside the pickle, so that neither step copies them.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"packed": self.packed}
+
+    @cached_property
+    def packed(self) -> tuple[bytes, list[np.ndarray]]:
+        import cloudpickle
+
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = cloudpickle.dumps(self.job, protocol=5, buffer_callback=buffers.append)
+        return pickled, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+
+    @cached_property
+    def job(self) -> Job:
+        pickled, buffers = self.packed
+        # Dask cuts one message into buffers at any byte, and compiled code needs its arrays aligned.
+        buffers[:] = [buffer.copy() if buffer.ctypes.data % 8 else buffer for buffer in buffers]
+        return pickle.loads(pickled, buffers=buffers)
+
+
+class Batch:
+    """One task's shards. In a plain list Dask would search each for futures, and log it."""
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self.shards = shards
+
+
+def send(job: Job, client: Any) -> Any:
+    """A future of the job's Parcel. No file holds it, so the workers need no shared disk for it."""
+    if client.scheduler.address.startswith("inproc://"):
+        return client.scatter(Parcel(job), hash=False)
+    # Dask suggests scattering a large argument, but scattered data dies with its worker and a task does not.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(job_parcel, Parcel(job), pure=False)
+
+
+def job_parcel(parcel: Parcel) -> Parcel:
+    return parcel
+
+
+def submit(task: Callable[..., Any], shards: Sequence[Shard], client: Any, *shared: Any) -> dict[Any, Batch]:
+    """Start `task(batch, *shared)` on all the shards, in their order. Returns each future's batch."""
+    work = [Batch(batch) for batch in batches(shards, sum(client.nthreads().values()))]
+    return {
+        client.submit(task, batch, *shared, pure=False, priority=-place): batch
+        for place, batch in enumerate(work)
+    }

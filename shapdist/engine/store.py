@@ -1,0 +1,69 @@
+"""Finished shards as Parquet files, each sealed against damage and against use in another job."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from shapdist.engine.faults import SetupError
+from shapdist.engine.place import Place
+
+# The seal is a value in the file's own footer: this prefix, then a digest of all the file's other bytes.
+_SEAL = b"shapdist-xxh3:"
+_DIGITS = 32
+
+
+@dataclass(frozen=True)
+class Store:
+    """The shards of the job with this fingerprint, each at TABLE/NAME.parquet."""
+
+    place: Place
+    fingerprint: str
+
+    def write(self, table: str, name: str, rows: pa.Table) -> None:
+        content = _encode(rows)
+        start = content.rindex(_SEAL) + len(_SEAL)
+        content[start : start + _DIGITS] = self._digest(table, name, content, start)
+        # A shard that a power cut damages is noticed and redone, so there is no need to wait for the disk.
+        self.place.write(f"{table}/{name}.parquet", memoryview(content), durable=False)
+
+    def holds(self, table: str, name: str) -> bool:
+        """Whether this shard is stored, whole, and of this job."""
+        return self._content(table, name) is not None
+
+    def read(self, table: str, name: str) -> pa.Table:
+        content = self._content(table, name)
+        if content is None:
+            raise SetupError(
+                f"{self.place}: {table}/{name}.parquet is missing or damaged. "
+                "Run the config again with `shapdist run`, which redoes only such shards."
+            )
+        return pq.ParquetFile(pa.BufferReader(content)).read().combine_chunks()
+
+    def _content(self, table: str, name: str) -> bytes | None:
+        content = self.place.read(f"{table}/{name}.parquet") or b""
+        start = content.rfind(_SEAL) + len(_SEAL)
+        sealed = content[start : start + _DIGITS] == self._digest(table, name, content, start)
+        return content if sealed else None
+
+    def _digest(self, table: str, name: str, content: bytes | bytearray, start: int) -> bytes:
+        digest = xxhash.xxh3_128(f"{self.fingerprint}/{table}/{name}".encode())
+        with memoryview(content) as view:
+            digest.update(view[:start])
+            digest.update(view[start + _DIGITS :])
+        return digest.hexdigest().encode()
+
+
+def _encode(rows: pa.Table) -> bytearray:
+    # Dictionaries pay only for labels and small integers: on masks and deviances they just cost time.
+    repetitive = [
+        field.name
+        for field in rows.schema
+        if not (field.name == "mask" or pa.types.is_floating(field.type) or pa.types.is_nested(field.type))
+    ]
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, rows.schema, use_dictionary=repetitive, write_statistics=False) as writer:
+        writer.write_table(rows, row_group_size=max(len(rows), 1))
+        writer.add_key_value_metadata({"shapdist.seal": _SEAL + b"0" * _DIGITS})
+    return bytearray(sink.getvalue())
