@@ -4,7 +4,9 @@ import re
 
 from shapdist.errors import InputError
 
-_URL = re.compile(r"(?P<scheme>\w+://)(?:[^/\s]*@)?(?P<place>[^?\s\"']*)(?:\?[^\s\"']*)?")
+# A password may hold a slash, as AWS's keys do, where a colon before it is not a port's.
+_USER = re.compile(r"(?<=://)(?:[^/\s]*|[^/:\s]+:(?!\d*/)[^@:\s]*)@")
+_QUERY = re.compile(r"(://[^?\s]*)\?[^\s\"']*")
 
 
 class SetupError(InputError):
@@ -17,4 +19,4 @@ class RunError(RuntimeError):
 
 def redact(text: str) -> str:
     """The text without the parts of its URLs that hold credentials: the user, the password and the query."""
-    return _URL.sub(r"\g<scheme>\g<place>", text)
+    return _QUERY.sub(r"\1", _USER.sub("", text))

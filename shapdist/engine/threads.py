@@ -5,10 +5,10 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -109,13 +109,17 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item], *, brief: bool
     joins = brief or threading.current_thread() in shared.threads
     helpers = min(usable_cores(), count) - joins
     shared.grow(helpers)
+    error = None
     try:
         for _ in range(helpers):
             shared.calls.put(drain)
         if joins:
             drain()
-        for _ in range(count):
-            if (error := outcomes.get()) is not None:
+        while count:
+            # A signal that another thread receives does not wake this one, so it looks up now and then.
+            with suppress(Empty):
+                error, count = outcomes.get(timeout=0.1), count - 1
+            if error is not None:
                 raise error
     finally:
         waiting.clear()

@@ -1,0 +1,42 @@
+"""Stored runs."""
+
+import datetime as dt
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shapdist.results.result import Result
+
+
+def run(
+    config: str | os.PathLike[str],
+    *,
+    output: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    date: dt.date | str | None = None,
+    allow_code: bool = False,
+) -> "Result":
+    """Run a config as a Prefect flow on a Dask cluster, and store the results. Running it again resumes.
+
+    Parameters
+    ----------
+    config : the path of a YAML config.
+    output : the run's folder, a path or URL. By default the config's `output`, or runs/NAME.
+    scheduler : the address of a running Dask scheduler.
+    workers : how many worker processes to start on this machine.
+    date : the day that stands for {date} in the config. By default today.
+    allow_code : whether the config may name Python code to run, as a sensitivity analysis's `model` does.
+    """
+    from shapdist.pipeline.launch import launch
+
+    options = {"output": output, "scheduler": scheduler, "workers": workers, "date": date}
+    return launch(os.fspath(config), allow_code=allow_code, **options)[0]
+
+
+def load(folder: str | os.PathLike[str]) -> "Result":
+    """The result of a finished run, from its folder: a path or URL. Its subsets are read when first used."""
+    from shapdist.engine.place import Place
+    from shapdist.results.stored import StoredRun
+
+    return StoredRun.open(Place(folder)).result()

@@ -1,0 +1,140 @@
+"""Starting or reaching the Dask cluster that a config asks for."""
+
+import logging
+import shutil
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Client, LocalCluster, Nanny, Security, Worker
+from distributed.comm.inproc import global_manager
+from distributed.versions import VersionMismatchWarning
+
+from shapdist.config.running import Dask, Slurm
+from shapdist.engine.faults import SetupError, redact
+from shapdist.engine.threads import usable_cores
+
+CONNECT_SECONDS = 5
+_SILENT = logging.CRITICAL + 1
+# Dask opens an HTTP port even with no dashboard, and by default on every interface.
+_LOOPBACK = "127.0.0.1:0"
+_NO_DASHBOARD = {"dashboard": False, "dashboard_address": _LOOPBACK}
+_SETTINGS = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@contextmanager
+def connect(wanted: Dask) -> Iterator[Client]:
+    """A client of the cluster. One that is started here is stopped here."""
+    with ExitStack() as stack:
+        # The run reports what goes wrong in its own words.
+        log = logging.getLogger("distributed")
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(_SILENT)
+        if wanted.scheduler:
+            yield stack.enter_context(_reach(wanted))
+            return
+        stack.enter_context(dask.config.set(_SETTINGS))
+        stack.enter_context(_main_script_hidden())
+        cluster = stack.enter_context(_slurm(wanted, wanted.slurm) if wanted.slurm else _local(wanted))
+        if wanted.slurm:
+            # Unlike a fixed scale, this asks again for a job that was pre-empted.
+            cluster.adapt(minimum_jobs=wanted.workers or 1, maximum_jobs=wanted.workers or 1)
+        yield stack.enter_context(Client(cluster, set_as_default=False))
+
+
+def _reach(wanted: Dask) -> Client:
+    tls = wanted.tls
+    for path in filter(None, (tls.ca, tls.cert, tls.key) if tls else ()):
+        if not Path(path).is_file():
+            raise SetupError(f"dask.tls: there is no file {path}.")
+    security = tls and Security(
+        tls_ca_file=tls.ca, tls_client_cert=tls.cert, tls_client_key=tls.key, require_encryption=True
+    )
+    try:
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            return Client(wanted.scheduler, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise SetupError(
+            redact(f"No Dask scheduler answers at {wanted.scheduler} ({error.__cause__ or error}). ")
+            + "Check that it runs and that the address is right; one at tls:// needs `dask.tls`."
+        ) from None
+
+
+@contextmanager
+def _main_script_hidden() -> Iterator[None]:
+    """A spawned worker would first run the user's script again, but multiprocessing skips a "__main__"."""
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+
+
+class _OwnWorker(Worker):
+    """Keeps to loopback, and closes without waiting for the shards it has begun, so that Ctrl-C is prompt."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | _NO_DASHBOARD)
+        if self.nanny:
+            # Ctrl-C reaches every process of the terminal, but it is the run that stops its workers.
+            signal.signal(signal.SIGINT, lambda *_: None)
+
+    async def close(self, **options: Any) -> Any:  # type: ignore[override]
+        return await super().close(**options | {"executor_wait": False})
+
+
+class _OwnNanny(Nanny):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options, worker_class=_OwnWorker)
+
+
+def _local(wanted: Dask) -> LocalCluster:
+    start = partial(
+        LocalCluster, scheduler_kwargs=_NO_DASHBOARD, silence_logs=_SILENT, memory_limit=wanted.memory or 0
+    )
+    if wanted.workers:
+        # Whoever can reach a scheduler can run code on it, and this machine's other users can reach loopback.
+        return start(
+            n_workers=wanted.workers, threads_per_worker=wanted.threads, worker_class=_OwnNanny, security=True
+        )
+    # Else Dask names even in-process addresses after its route to a public host, and warns if there is none.
+    global_manager._ip = getattr(global_manager, "_ip", None) or "127.0.0.1"
+    # The kernel releases the GIL, so threads use all cores on one copy of the data.
+    return start(n_workers=1, threads_per_worker=usable_cores(), worker_class=_OwnWorker)
+
+
+def _slurm(wanted: Dask, slurm: Slurm) -> Any:
+    try:
+        from dask_jobqueue import SLURMCluster
+    except ImportError:
+        raise SetupError('dask.slurm needs dask-jobqueue. Install "shapdist[slurm]".') from None
+    if not shutil.which("sbatch"):
+        raise SetupError(
+            "dask.slurm: there is no sbatch command here. Run this on a node of the SLURM cluster."
+        )
+    return SLURMCluster(
+        cores=wanted.threads,
+        processes=1,
+        memory=wanted.memory,
+        # The nodes must reach the scheduler, so it cannot keep to loopback; only this run's keys open it.
+        security=True,
+        shared_temp_directory=dask.config.get("jobqueue.slurm.shared-temp-directory") or str(Path.home()),
+        scheduler_options=dask.config.get("jobqueue.slurm.scheduler-options") | _NO_DASHBOARD,
+        worker_extra_args=[
+            *(dask.config.get("jobqueue.slurm.worker-extra-args") or []),
+            *("--no-dashboard", "--dashboard-address", _LOOPBACK),
+        ],
+        **slurm.model_dump(),
+    )

@@ -1,0 +1,163 @@
+"""The Prefect flows. Their tasks are a run's stages; shards are plain Dask futures, which cost far less."""
+
+import datetime as dt
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from prefect import flow, get_run_logger, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
+
+from shapdist.config.running import Schedule
+from shapdist.engine.faults import RunError, SetupError, redact
+from shapdist.errors import FitError, InputError
+from shapdist.pipeline import stages
+from shapdist.pipeline.progress import Progress
+from shapdist.pipeline.request import Settings, settle
+from shapdist.results.result import Result
+
+Value = TypeVar("Value")
+NAME = "shapdist"
+
+
+class _Stages:
+    """Runs functions as tasks. Prefect stores an error's text, so it gets one that quotes no data."""
+
+    def __init__(self, config: str) -> None:
+        self.config = config
+        self.error: Exception | None = None
+
+    def __call__(self, name: str, function: Callable[..., Value], *arguments: Any) -> Value:
+        # The stored shards are the checkpoint. Prefect is given no arguments, which it would search and hash.
+        @task(name=name, cache_policy=NO_CACHE, persist_result=False, retries=0)
+        def stage() -> Any:
+            try:
+                return _Opaque(function(*arguments))
+            except Exception as error:
+                self.error = error
+            raise self._discreet(self.error)
+
+        return stage().value
+
+    def _discreet(self, error: Exception) -> Exception:
+        if isinstance(error, SetupError | RunError | FitError):
+            return type(error)(redact(str(error)))
+        if isinstance(error, InputError):
+            return InputError(
+                "The data is missing or does not suit the config. The reason may quote it, so it is not "
+                f"logged: `shapdist run {self.config}` with this run's --date gives it."
+            )
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        return RuntimeError(
+            f"{type(error).__name__}, whose text may quote data and is not logged, at\n{frames}"
+        )
+
+
+class _Opaque:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _finish(run: stages.Run, stage: _Stages) -> Result:
+    shards = stage("evaluate", _evaluate, run)
+    result = stage("reduce", stages.reduce_stored, run)
+    stage("write", stages.write, run, shards, result)
+    stage("publish", _publish, run, result)
+    return result
+
+
+def _evaluate(run: stages.Run) -> dict[str, list[str]]:
+    with Progress() as progress:
+        return stages.evaluate(run, progress)
+
+
+def _publish(run: stages.Run, result: Result) -> None:
+    get_run_logger().info("The results are in %s", run.folder.place)
+
+
+def run_prepared(config: str, run: stages.Run) -> Result:
+    """The flow for a run that was prepared while its server started. Errors are raised in full."""
+    stage = _Stages(config)
+
+    @flow(name=NAME, flow_run_name=f"{_plain(run.settings.name)} {{date}}", persist_result=False, retries=0)
+    def prepared(config: str, date: dt.date) -> Result:
+        return _finish(run, stage)
+
+    try:
+        return prepared(config, run.settings.day)
+    except Exception as error:
+        failure = stage.error or error
+    raise failure
+
+
+def _plain(name: str) -> str:
+    return name.replace("{", "{{").replace("}", "}}")
+
+
+@flow(name=NAME, persist_result=False)
+def run_config(
+    config: str,
+    date: dt.date | None = None,
+    output: str | None = None,
+    scheduler: str | None = None,
+    allow_code: bool = False,
+) -> Result:
+    """Run one config. `date` is by default the day for which the run was scheduled."""
+
+    def prepare() -> stages.Run:
+        day = date or _scheduled_day()
+        settings = settle(config, date=day, output=output, scheduler=scheduler, allow_code=allow_code)
+        _describe(settings)
+        return stack.enter_context(stages.begin(settings))
+
+    stage = _Stages(config)
+    with ExitStack() as stack:
+        return _finish(stage("prepare", prepare), stage)
+
+
+@flow(name=f"{NAME}-batch", persist_result=False)
+def run_folder(
+    folder: str, date: dt.date | None = None, scheduler: str | None = None, allow_code: bool = False
+) -> None:
+    """Run every config in a folder. One that fails does not stop the others, but fails the batch."""
+    configs = sorted(path for path in Path(folder).glob("*") if path.suffix.lower() in (".yaml", ".yml"))
+    if not configs:
+        raise SetupError(f"{folder} holds no .yaml file. Give the folder of the configs.")
+    day = date or _scheduled_day()
+    failed = [
+        config.name
+        for config in configs
+        if not run_config(str(config), day, None, scheduler, allow_code, return_state=True).is_completed()
+    ]
+    if failed:
+        raise RunError(f"{len(failed)} of {len(configs)} configs failed: {', '.join(failed)}.")
+
+
+def _context() -> Any:
+    return FlowRunContext.get()
+
+
+def _scheduled_day() -> dt.date | None:
+    """A deployment's run keeps its expected start through delays and retries, and so its day."""
+    flow_run = _context().flow_run
+    if flow_run.deployment_id is None:
+        return None
+    schedules = _context().client.read_deployment(flow_run.deployment_id).schedules
+    zone = schedules[0].schedule.timezone if schedules else None
+    return flow_run.expected_start_time.astimezone(ZoneInfo(zone or "UTC")).date()
+
+
+def _describe(settings: Settings) -> None:
+    """Tell the server what only the config knows: the run's name, and how often to retry it."""
+    client, flow_run = _context().client, _context().flow_run
+    schedule: Schedule | None = settings.config.schedule
+    policy = None
+    if schedule and flow_run.deployment_id:
+        retries = {"retries": schedule.retries, "retry_delay": schedule.retry_delay}
+        policy = flow_run.empirical_policy.model_copy(update=retries)
+    client.update_flow_run(flow_run.id, name=f"{settings.name} {settings.day}", empirical_policy=policy)

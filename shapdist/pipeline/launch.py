@@ -1,0 +1,48 @@
+"""Running the flow from a terminal or a script, with whatever servers it needs."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from shapdist.pipeline.server import PrefectServer
+
+if TYPE_CHECKING:
+    from shapdist.pipeline.request import Settings
+    from shapdist.results.result import Result
+
+
+def launch(config: str, **options: Any) -> "tuple[Result, Settings]":
+    """Run a config file, with the options of `settle`."""
+    # The server takes seconds to start, so all that can go on meanwhile does, the imports too.
+    with PrefectServer(ephemeral=True) as server:
+        from shapdist.pipeline.request import settle
+
+        settings = settle(config, **options)
+        from shapdist.pipeline.stages import begin
+
+        with begin(settings) as run:
+            import prefect.flow_engine  # noqa: F401
+
+            import shapdist.pipeline.dispatch  # noqa: F401
+            from shapdist.pipeline.flow import run_prepared
+
+            with _no_console_log(), server.connected():
+                return run_prepared(config, run), settings
+
+
+@contextmanager
+def _no_console_log() -> Iterator[None]:
+    """Prefect's log still goes to its server, but the terminal is for the progress bar and the table."""
+
+    def not_prefect(record: logging.LogRecord) -> bool:
+        return not record.name.startswith("prefect")
+
+    handlers = [*logging.getLogger().handlers, *logging.getLogger("prefect._internal").handlers]
+    for handler in handlers:
+        handler.addFilter(not_prefect)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(not_prefect)

@@ -1,0 +1,72 @@
+"""Serving configs on their schedules."""
+
+import datetime as dt
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shapdist.engine.faults import SetupError
+from shapdist.pipeline.request import Settings, settle
+from shapdist.pipeline.server import PrefectServer
+
+if TYPE_CHECKING:
+    from prefect.deployments.runner import RunnerDeployment
+
+
+def serve(configs: Sequence[Path], *, allow_code: bool, tell: Callable[[str], None]) -> None:
+    """Run each config whenever its schedule says so, until interrupted."""
+    by_name: dict[str, tuple[Path, Settings]] = {}
+    for config in configs:
+        settings = settle(config, allow_code=allow_code)
+        if settings.config.schedule is None:
+            raise SetupError(f'{config} has no `schedule`. Add one, such as schedule: "0 2 * * *".')
+        if settings.name in by_name:
+            raise SetupError(f"{config} and {by_name[settings.name][0]} would share a name. Rename one.")
+        by_name[settings.name] = config, settings
+    with PrefectServer(ephemeral=False) as server:
+        import prefect
+
+        deployments = [_deployment(config, settings, allow_code) for config, settings in by_name.values()]
+        with server.connected():
+            tell(f"Serving {', '.join(by_name)}. Ctrl-C stops.")
+            if server.url:
+                tell(f"Prefect's UI is at {server.url}; its password is in {_save(server.password)}.")
+            # A run waits for no other config's, and Prefect skips one whose own last run is still going.
+            prefect.serve(*deployments, print_starting_message=False)
+
+
+def _deployment(config: Path, settings: Settings, allow_code: bool) -> "RunnerDeployment":
+    from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+    from prefect.deployments.runner import EntrypointType, RunnerDeployment
+    from prefect.schedules import Cron, Interval
+
+    from shapdist.pipeline.flow import run_config
+
+    schedule = settings.config.schedule
+    assert schedule is not None
+    try:
+        return RunnerDeployment.from_flow(
+            run_config,
+            name=settings.name,
+            schedule=Cron(schedule.cron, timezone=schedule.timezone)
+            if schedule.interval is None
+            else Interval(dt.timedelta(seconds=schedule.interval), timezone=schedule.timezone),
+            parameters={"config": str(config.resolve()), "allow_code": allow_code},
+            concurrency_limit=ConcurrencyLimitConfig(
+                limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
+            ),
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+    except ValueError as error:
+        raise SetupError(f"{config}: Prefect refuses this `schedule` or the file's name: {error}") from None
+
+
+def _save(password: str) -> Path:
+    from prefect.settings import get_current_settings
+
+    path = get_current_settings().home / "shapdist-password"
+    path.unlink(missing_ok=True)
+    with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(password)
+    return path

@@ -1,0 +1,126 @@
+"""The stages of a stored run, as plain functions."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from shapdist import __version__
+from shapdist.analysis.prepared import Prepared
+from shapdist.analysis.stages import prepare, reduce
+from shapdist.engine.faults import SetupError, redact
+from shapdist.engine.place import Place
+from shapdist.engine.rounds import rounds
+from shapdist.engine.store import Store
+from shapdist.pipeline.outputs import FILES, write_outputs
+from shapdist.pipeline.request import DATE, Settings
+from shapdist.results.folder import EARLIER, RunFolder, hold
+from shapdist.results.result import Result
+from shapdist.results.stored import StoredRun
+
+if TYPE_CHECKING:
+    from shapdist.pipeline.progress import Progress
+
+WAIT_SECONDS = 20
+SLURM_WAIT_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Run:
+    """A prepared job and its folder."""
+
+    settings: Settings
+    prepared: Prepared
+    folder: RunFolder
+
+    @property
+    def store(self) -> Store:
+        return Store(self.folder.place, self.folder.manifest["fingerprint"])
+
+
+@contextmanager
+def begin(settings: Settings) -> Iterator[Run]:
+    """Read and check the data, and only then take the folder, so that wrong input disturbs nothing."""
+    place = Place(settings.output)
+    prepared = prepare(settings.config)
+    with hold(place, prepared.fingerprint()) as folder:
+        folder.claim(FILES)
+        yield Run(settings, prepared, folder)
+
+
+def evaluate(run: Run, progress: "Progress") -> dict[str, list[str]]:
+    """Store the shards that are missing or damaged; if none is, no cluster starts. Returns all, by table."""
+    from shapdist.pipeline.cluster import connect
+    from shapdist.pipeline.dispatch import Dispatcher
+    from shapdist.pipeline.worker import Terms
+
+    job, store, cluster = run.prepared.job, run.store, run.settings.cluster
+    terms = Terms(__version__, run.prepared.facts["memory_bytes"], run.folder.lease, store)
+    wait = cluster.wait or (SLURM_WAIT_SECONDS if cluster.slurm else WAIT_SECONDS)
+    names: dict[str, list[str]] = {}
+    dispatcher = None
+    with ExitStack() as stack:
+        for shards in rounds(job, store.read):
+            tables = {shard.table for shard in shards}
+            run.folder.claim(tables)
+            listed = {(table, file) for table in tables for file in store.place.names(table)}
+            missing = [
+                shard
+                for shard in shards
+                if (shard.table, f"{shard.name}.parquet") not in listed
+                or not store.holds(shard.table, shard.name)
+            ]
+            progress.begin(shards, missing)
+            if missing:
+                dispatcher = dispatcher or Dispatcher(stack.enter_context(connect(cluster)), job, terms, wait)
+                dispatcher.store(missing, progress.advance)
+            for shard in shards:
+                names.setdefault(shard.table, []).append(shard.name)
+    for table in names:
+        store.place.remove_unfinished(table)
+    return {table: sorted(names[table]) for table in sorted(names)}
+
+
+def reduce_stored(run: Run) -> Result:
+    return reduce(run.settings.config, run.prepared.facts, run.store.read, run.prepared.predictions)
+
+
+def write(run: Run, shards: dict[str, list[str]], result: Result) -> None:
+    # Where and when it ran is no part of the analysis, and is where credentials would be.
+    config = run.settings.config.model_dump(mode="json", exclude={"dask", "schedule", "output"})
+    finished = {
+        "name": run.settings.name,
+        "date": run.settings.day.isoformat(),
+        "config": _redacted(config),
+        "facts": run.prepared.facts,
+        "shards": shards,
+    }
+    write_outputs(run.folder, result, finished)
+
+
+def run_before(settings: Settings) -> StoredRun | None:
+    """The last finished run of an earlier day, or else the last that this run's folder has moved aside."""
+    here = Place(settings.output)
+    places = [here / EARLIER / name for name in reversed(here.names(EARLIER))]
+    if DATE in settings.outputs:
+        parent, slash, prefix = settings.outputs.partition(DATE)[0].rpartition("/")
+        dated = re.compile(re.escape(prefix) + r"(\d{4}-\d\d-\d\d)")
+        found = filter(None, map(dated.match, Place(parent + slash or ".").names("")))
+        days = sorted({match[1] for match in found if match[1] < settings.day.isoformat()}, reverse=True)
+        places[:0] = [Place(settings.outputs.replace(DATE, day)) for day in days]
+    for place in places:
+        try:
+            return StoredRun.open(place)
+        except SetupError:
+            continue
+    return None
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: redact(item) if key == "path" and isinstance(item, str) else _redacted(item)
+            for key, item in value.items()
+        }
+    return value

@@ -1,0 +1,65 @@
+"""The manifest: what a run's folder holds, and how it came about."""
+
+import json
+import platform
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from shapdist import __version__
+from shapdist.engine.faults import SetupError
+from shapdist.engine.place import Place
+from shapdist.results.result import FORMAT
+
+MANIFEST = "manifest.json"
+Manifest = dict[str, Any]
+_LIBRARIES = ("numpy", "numba", "scipy", "pandas", "pyarrow", "prefect", "distributed")
+
+
+def new_manifest(fingerprint: str) -> Manifest:
+    """The manifest of a run that has just begun. A finished one also has `config`, `facts` and `shards`."""
+    return {
+        "format": FORMAT,
+        "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "fingerprint": fingerprint,
+        "versions": {"shapdist": __version__, "python": platform.python_version()}
+        | {library: version(library) for library in _LIBRARIES},
+        # The files and folders that are the run's own. All others are the user's, and are never touched.
+        "entries": [],
+    }
+
+
+def read_manifest(place: Place) -> Manifest | None:
+    """The folder's manifest, or None where it has none."""
+    manifest = read_json(place, MANIFEST)
+    if manifest is not None and not {"fingerprint", "entries"} <= manifest.keys():
+        raise _foreign(place, MANIFEST)
+    return manifest
+
+
+def read_json(place: Place, name: str) -> dict[str, Any] | None:
+    """One of a run's JSON files, unless a later release wrote it."""
+    content = place.read(name)
+    if content is None:
+        return None
+    try:
+        document = json.loads(content)
+        newer = document["format"] > FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise _foreign(place, name) from None
+    if newer:
+        raise SetupError(
+            f"{place}: this run is stored in format {document['format']}, and shapdist {__version__} "
+            f"reads formats up to {FORMAT}. Upgrade shapdist to open it."
+        )
+    return document
+
+
+def json_bytes(document: dict[str, Any]) -> bytes:
+    return (json.dumps(document, indent=1, ensure_ascii=False) + "\n").encode()
+
+
+def _foreign(place: Place, name: str) -> SetupError:
+    return SetupError(
+        f"{place}: {name} is damaged, or is not from shapdist. Restore it, or use another folder."
+    )

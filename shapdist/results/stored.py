@@ -1,0 +1,70 @@
+"""A Result as the files of a run's folder, and back."""
+
+import io
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+
+from shapdist.engine.faults import SetupError
+from shapdist.engine.place import Place
+from shapdist.engine.store import Store
+from shapdist.results.manifest import Manifest, json_bytes, read_json, read_manifest
+from shapdist.results.result import Result
+
+RESULT = "result.json"
+IMPORTANCE = "importance.csv"
+PREDICTIONS = "predictions.parquet"
+
+
+def result_files(result: Result) -> dict[str, bytes | None]:
+    """The content of each file that holds the result; None for one that does not apply."""
+    predictions = None if result.predictions is None else result.predictions.to_parquet()
+    return {IMPORTANCE: importance_csv(result), PREDICTIONS: predictions, RESULT: json_bytes(result.content)}
+
+
+def importance_csv(result: Result) -> bytes:
+    table = result.importance.reset_index()
+    # A spreadsheet runs a cell that begins with one of these signs as a formula, unless a quote comes first.
+    for column in table.select_dtypes(exclude=["number", "bool"]):
+        table[column] = table[column].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
+    # Without the byte order mark, Excel takes the file for its machine's own code page.
+    text = table.to_csv(index=False, lineterminator="\r\n")
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A finished run."""
+
+    place: Place
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, place: Place) -> "StoredRun":
+        manifest = read_manifest(place)
+        if manifest is None:
+            raise SetupError(f"{place} holds no run. Give the folder that `shapdist run` wrote.")
+        if "shards" not in manifest:
+            raise SetupError(f"{place}: this run has not finished. `shapdist run` on its config resumes it.")
+        return cls(place, manifest)
+
+    @property
+    def store(self) -> Store:
+        return Store(self.place, self.manifest["fingerprint"])
+
+    def result(self) -> Result:
+        content = read_json(self.place, RESULT)
+        if content is None:
+            raise SetupError(
+                f"{self.place}: {RESULT} is missing. `shapdist report` on the folder rebuilds it."
+            )
+        return Result(content, self.subsets, self.predictions())
+
+    def subsets(self) -> pd.DataFrame:
+        tables = [self.store.read("subsets", name) for name in self.manifest["shards"].get("subsets", [])]
+        return pa.concat_tables(tables).to_pandas() if tables else pd.DataFrame()
+
+    def predictions(self) -> pd.DataFrame | None:
+        content = self.place.read(PREDICTIONS) if PREDICTIONS in self.manifest["entries"] else None
+        return None if content is None else pd.read_parquet(io.BytesIO(content))
