@@ -6,4 +6,7 @@ from pydantic import BaseModel, ConfigDict
 class Section(BaseModel):
     """A frozen mapping that refuses unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    # A column called 2020, or a level 1, is a number to YAML.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )

@@ -1,79 +1,191 @@
 """The config of a model's analysis. `analyze` takes the same keys."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from shapdist.config import forms
 from shapdist.config.base import Section
+from shapdist.config.conflicts import Conflicts, conflicts_of
+from shapdist.config.forms import Labels, Name, Names, Players
 from shapdist.config.running import Runnable
+from shapdist.config.wording import quoted
+from shapdist.families.catalog import NAMES, family_of
+from shapdist.families.links import LINKS
+from shapdist.families.measures import MEASURES
+
+if TYPE_CHECKING:
+    FamilyName = LinkName = MeasureName = str
+else:
+    FamilyName, LinkName, MeasureName = forms.one_of(NAMES), forms.one_of(LINKS), forms.one_of(MEASURES)
+
+Score = Literal["relative_weights", "shapley", "correlation", "jaccard"]
+RobustSe = Literal["hc0", "hc1", "hc2", "hc3"]
 
 
 class Source(Section):
-    path: str
+    """A data file, and how to read it."""
+
+    path: Annotated[Name, BeforeValidator(forms.as_path)]
+    """A path or URL, relative to the config."""
     sheet: str | int | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    skip_rows: int | None = None
-    na: list[str] | None = None
+    """A workbook's sheet: its name, or its position from 0."""
+    separator: Annotated[str, AfterValidator(forms.as_separator)] | None = None
+    """The sign between the cells of delimited text."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers that are written as text."""
+    encoding: Annotated[str, AfterValidator(forms.known_encoding)] | None = None
+    """The text's encoding, where it is not UTF-8."""
+    skip_rows: int | None = Field(None, ge=0, le=100_000)
+    """The number of rows above the header."""
+    na: Labels | None = None
+    """Cells that mean a missing value, in every column."""
 
 
 class Holdout(Section):
-    column: str | None = None
-    folds: int = 5
+    """The test rows of `heldout_kl`."""
+
+    column: Name | None = None
+    """A column or condition that is true in the test rows."""
+    folds: int = Field(5, ge=2, le=100)
+    """The number of folds, where there is no column."""
 
 
 class Bootstrap(Section):
-    replicates: int = 1000
-    level: float = 0.95
+    """Intervals from resampled rows."""
+
+    replicates: int = Field(1000, ge=2, le=100_000)
+    """The number of resamples."""
+    level: float = Field(0.95, gt=0, lt=1)
+    """The intervals' coverage."""
     refit: bool = False
+    """Fit every subset again in each replicate, in place of the second-order approximation."""
     interval: Literal["corrected", "percentile"] = "corrected"
+    """`corrected` takes out what a player's degrees of freedom gain by chance."""
 
 
 class Stack(Section):
-    over: list[str]
-    columns: dict[str, str]
-    name: str = "item"
+    """Wide to long: one block of rows for each item."""
+
+    over: Annotated[Names, Field(min_length=2, max_length=1000)]
+    """The items."""
+    columns: dict[Name, Name] = Field(min_length=1)
+    """Each new column's pattern, in which {} stands for the item."""
+    name: Name = "item"
+    """The new column that holds the item."""
+
+    @field_validator("columns")
+    @classmethod
+    def _patterns_name_the_item(cls, columns: dict[str, str]) -> dict[str, str]:
+        for pattern in columns.values():
+            if "{}" not in pattern:
+                raise ValueError(f'{quoted(pattern)} needs {{}} where the item goes, as in "cost_{{}}".')
+        return columns
 
 
 class Config(Runnable):
-    data: Source | None = None
-    response: str
-    family: str
-    levels: list[str] | None = None
-    link: str | None = None
-    power: float | None = None
-    theta: float | None = None
-    saturated: Literal["likelihood", "observed"] = "likelihood"
-    predictors: dict[str, list[str]] | None = None
-    exclude: list[str] = []
-    zero_predictors: dict[str, list[str]] | None = None
-    controls: list[str] = []
-    interactions: list[list[str]] = []
-    groups: dict[str, list[str]] = {}
-    exposure: str | None = None
-    offset: str | None = None
-    weights: str | None = None
-    frequency: str | None = None
-    sampling_weights: str | None = None
-    cluster: str | None = None
-    trials: str | None = None
-    measure: str = "kl"
-    holdout: Holdout = Holdout()
-    filter: str | None = None
-    missing: Literal["drop", "error", "category", "impute", "multiple_imputation"] = "drop"
-    by: str | None = None
-    bootstrap: Bootstrap | None = Bootstrap()
-    method: Literal["exact", "sampled", "auto"] = "auto"
-    tolerance: float = 0.001
-    seed: int = 0
+    """Shapley values of a generalised linear model's fit."""
 
-    scores: list[Literal["relative_weights", "shapley", "correlation", "jaccard"]] = []
+    data: Annotated[Source | None, BeforeValidator(forms.as_source, json_schema_input_type=str | Source)] = (
+        None
+    )
+    """A path or URL, relative to the config; or a mapping that also says how to read it."""
+    response: Name
+    """The column or term to explain."""
+    family: FamilyName
+    """The response's distribution."""
+    levels: Labels | None = None
+    """The response's labels from low to high."""
+    link: LinkName | None = None
+    """By default identity for gaussian, logit for binomial and classes, else log."""
+    power: float | None = Field(None, gt=1, le=10)
+    """The Tweedie power. By default estimated on the full model, then held."""
+    theta: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """The negative binomial size. By default estimated on the full model, then held."""
+    saturated: Literal["likelihood", "observed"] = "likelihood"
+    """Truncated counts: the saturated model has the highest likelihood, or the observed count as its rate."""
+    predictors: Players | None = None
+    """Terms, each one player; or a mapping from a player's name to its terms. By default all other columns."""
+    exclude: Names = Field(default_factory=list)
+    """Columns to leave out of the default predictors."""
+    zero_predictors: Players | None = None
+    """Hurdle models: other predictors for the zero part."""
+    controls: Names = Field(default_factory=list)
+    """Terms that are in every model."""
+    interactions: Annotated[list[Names], BeforeValidator(forms.as_list)] = Field(default_factory=list)
+    """Lists of players. An interaction is in a model when all its players are."""
+    groups: dict[Name, Names] = Field(default_factory=dict)
+    """A mapping from a name to players, for Owen values."""
+    exposure: Name | None = None
+    """A column or term: the time or size at risk."""
+    offset: Name | None = None
+    """A column or term that is added to the linear predictor, such as log(tariff)."""
+    weights: Name | None = None
+    """A column or term: precision weights."""
+    frequency: Name | None = None
+    """A column or term: the number of rows that each row stands for."""
+    sampling_weights: Name | None = None
+    """A column or term: survey weights."""
+    cluster: Name | None = None
+    """A column whose rows belong together in the bootstrap, the folds and robust errors."""
+    trials: Name | None = None
+    """A column: binomial responses count successes out of it."""
+    measure: MeasureName = "kl"
+    """The rule that scores a fit."""
+    holdout: Holdout = Holdout()
+    """The test rows of heldout_kl."""
+    filter: Name | None = None
+    """A condition that the analysed rows meet."""
+    missing: Literal["drop", "error", "category", "impute", "multiple_imputation"] = "drop"
+    """What to do with missing values."""
+    by: Name | None = None
+    """A column: one analysis a segment, and their comparison."""
+    bootstrap: Annotated[
+        Bootstrap | None, BeforeValidator(forms.as_bootstrap, json_schema_input_type=bool | int | Bootstrap)
+    ] = Bootstrap()
+    """The intervals, or false for none."""
+    method: Literal["exact", "sampled", "auto"] = "auto"
+    """Fit every subset, sample orderings, or choose by the problem's size."""
+    tolerance: float = Field(0.001, gt=0, lt=1)
+    """When sampling: the largest standard error of a share."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The seed of all that is random."""
+
+    scores: Annotated[
+        list[Score],
+        BeforeValidator(forms.as_list, json_schema_input_type=list[Score] | Score),
+        AfterValidator(forms.distinct),
+    ] = Field(default_factory=list)
+    """Scores of importance to show beside the Shapley values."""
     inference: bool = False
-    robust_se: Literal["hc0", "hc1", "hc2", "hc3"] | None = None
+    """Add the full model's coefficients, tests and diagnostics."""
+    robust_se: Annotated[
+        RobustSe | None, BeforeValidator(forms.as_robust_se, json_schema_input_type=bool | RobustSe)
+    ] = None
+    """Robust standard errors; true is hc3."""
     correction: Literal["none", "bonferroni", "holm", "hochberg", "hommel", "fdr", "by"] = "none"
+    """The correction of p-values for multiple comparisons."""
     absolute: bool = False
-    outliers: float = 0.0
+    """Show relative weights and Shapley scores without their signs."""
+    outliers: float = Field(0.0, ge=0, lt=0.5)
+    """The fraction of rows to remove, by the size of their residuals."""
     stack: Stack | None = None
-    auxiliary: list[str] = []
-    imputations: int = 10
-    labels: dict[str, str] | Literal[False] | None = None
+    """Turn wide data long."""
+    auxiliary: Names = Field(default_factory=list)
+    """Columns that help to impute and are never players."""
+    imputations: int = Field(10, ge=2, le=200)
+    """The number of imputations under multiple_imputation."""
+    labels: dict[Name, str] | Literal[False] | None = None
+    """What tables and plots call the players, or false for their names. By default the file's labels."""
     predictions: bool = False
+    """Write each row's fitted value, residual and influence."""
+
+    @property
+    def link_name(self) -> str:
+        return self.link or family_of(self.family).scale
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if found := list(conflicts_of(self)):
+            raise Conflicts(found)
+        return self

@@ -1,0 +1,114 @@
+"""Keys that are each valid, but have no meaning together."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from shapdist.config.wording import listed, quoted
+from shapdist.families.catalog import HURDLES, family_of
+from shapdist.families.measures import measures_of
+
+if TYPE_CHECKING:
+    from shapdist.config.schema import Config
+
+Conflict = tuple[str, str]
+
+
+class Conflicts(ValueError):
+    """Several refusals from one validator, each a key and what is wrong with it."""
+
+    def __init__(self, found: list[Conflict]) -> None:
+        super().__init__("\n".join(f"{key}: {message}" for key, message in found))
+        self.found = found
+
+
+def conflicts_of(config: "Config") -> Iterator[Conflict]:
+    yield from _of_family(config)
+    yield from _of_rows(config)
+    yield from _of_players(config)
+    yield from _of_drivers(config)
+
+
+def _of_family(config: "Config") -> Iterator[Conflict]:
+    name, family = config.family, family_of(config.family)
+    if config.link and config.link not in family.links:
+        yield "link", f"{name} takes {listed(family.links)}, not {quoted(config.link)}."
+    if config.measure != "kl" and config.measure not in (measures := measures_of(name)):
+        yield "measure", f"{config.measure} has no meaning under family {name}. Use {listed(measures)}."
+    if config.theta is not None and family.shape_key != "theta":
+        yield "theta", f"family {name} has no theta. Remove it, or use family: negative_binomial."
+    if config.power is not None and family.shape_key != "power":
+        yield "power", f"family {name} has no power. Remove it, or use family: tweedie."
+    elif config.power == 2:
+        yield "power", "a Tweedie power of 2 is the gamma distribution. Use family: gamma."
+    if config.saturated == "observed" and family.support != "from_one":
+        yield "saturated", f"only truncated counts have a choice of saturated model, not {name}. Remove it."
+    if config.trials and name != "binomial":
+        yield "trials", f"needs family: binomial. Under {name}, a size at risk is an exposure."
+    if config.levels is not None:
+        if family.support not in ("proportion", "ordered", "nominal") or config.trials:
+            yield "levels", "needs a response of labels: binomial, ordered_logit or multinomial_logit."
+        elif len(config.levels) < 2 or (name == "binomial" and len(config.levels) > 2):
+            yield "levels", f"{name} needs {'two' if name == 'binomial' else 'two or more'} labels."
+    if config.offset and family.support == "nominal":
+        yield "offset", "has no meaning where each class has its own linear predictor. Use controls."
+    # Under gamma and tweedie an exposure divides the response and weights it, whatever the link.
+    as_rate = name in ("gamma", "tweedie") or name in HURDLES
+    if config.exposure and not as_rate and config.link_name not in ("log", "cloglog"):
+        other = {"binomial": "link: cloglog, or trials", "gaussian": "link: log, or weights"}
+        fix = "controls" if family.class_loss else other.get(name, "link: log")
+        yield "exposure", f"its log has no meaning under the {config.link_name} link. Use {fix}."
+
+
+def _of_rows(config: "Config") -> Iterator[Conflict]:
+    if config.frequency and config.sampling_weights:
+        yield "sampling_weights", "cannot be used with frequency. Keep one, or give their product."
+    has_folds = config.holdout.folds != type(config.holdout).model_fields["folds"].default
+    if config.holdout.column and has_folds:
+        yield "holdout", "takes a column or folds, not both."
+    if (config.holdout.column or has_folds) and config.measure != "heldout_kl":
+        yield "holdout", "is used only by measure: heldout_kl. Add that, or remove it."
+    if config.auxiliary and config.missing not in ("impute", "multiple_imputation"):
+        yield "auxiliary", "is used only by missing: impute or multiple_imputation. Add one, or remove it."
+    if config.stack and config.stack.name in config.stack.columns:
+        yield "stack", f"{quoted(config.stack.name)} is both its name and one of its columns. Rename one."
+
+
+def _of_players(config: "Config") -> Iterator[Conflict]:
+    if config.zero_predictors and config.family not in HURDLES:
+        yield "zero_predictors", f"needs a hurdle family: {listed(HURDLES)}."
+    if config.exclude and config.predictors:
+        yield "exclude", "applies only where there is no predictors key. Remove one of the two."
+    if config.controls and config.predictors:
+        terms = {term for terms in config.predictors.values() for term in terms}
+        if both := [term for term in config.controls if term in terms]:
+            yield "controls", f"{listed(both)} is also among the predictors, where it could add nothing."
+    seen: set[frozenset[str]] = set()
+    for players in config.interactions:
+        if len(players) < 2:
+            yield "interactions", f"each is a list of two or more players, as in [[a, b]], not {players}."
+        elif frozenset(players) in seen:
+            yield "interactions", f"{players} is listed more than once. Keep one."
+        seen.add(frozenset(players))
+    group_of: dict[str, str] = {}
+    for group, players in config.groups.items():
+        if not players:
+            yield "groups", f"{quoted(group)} has no players. Give it one, or remove it."
+        for player in players:
+            if group_of.setdefault(player, group) != group:
+                yield "groups", f"{quoted(player)} is in {listed([group_of[player], group])}. Keep one."
+
+
+def _of_drivers(config: "Config") -> Iterator[Conflict]:
+    name, support = config.family, family_of(config.family).support
+    if config.robust_se and support in ("ordered", "nominal"):
+        yield "robust_se", f"is not defined for family {name}. Remove it; the bootstrap's intervals remain."
+    if config.outliers and support == "nominal":
+        yield "outliers", f"family {name} has no residual to rank the rows by. Remove it."
+    if config.outliers and config.missing == "multiple_imputation":
+        yield "outliers", "would remove other rows from each imputation. Remove it, or use missing: impute."
+    for score in config.scores:
+        borrows = score in ("relative_weights", "shapley")
+        if support == "nominal" and score != "jaccard":
+            yield "scores", f"{score} needs a response with an order, which family {name} lacks. Remove it."
+        elif borrows and config.interactions:
+            yield "scores", f"{score} has no signs or errors with interactions. Remove one of the two."

@@ -1,0 +1,42 @@
+"""Phrases that messages about a user's input share."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+
+def quoted(text: object, longest: int = 80) -> str:
+    """A user's text on one line, in quotes, cut short where it is long."""
+    shown = "".join(sign if sign.isprintable() else " " for sign in str(text)[: longest + 1])
+    return f'"{shown}"' if len(shown) <= longest else f'"{shown[:longest]}…"'
+
+
+def listed(words: Iterable[object], most: int = 12) -> str:
+    """The first few words in quotes, and how many more there are."""
+    words = list(words)
+    shown = ", ".join(quoted(word) for word in words[:most])
+    return shown if len(words) <= most else f"{shown} and {len(words) - most:,} more"
+
+
+def counted(count: int, noun: str = "row") -> str:
+    return f"{count:,} {noun}" + "s" * int(count != 1)
+
+
+def nearest(word: object, choices: Iterable[str]) -> str | None:
+    by_folded = {choice.casefold(): choice for choice in choices}
+    matches = difflib.get_close_matches(str(word)[:200].casefold(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def suggestion(word: object, choices: Iterable[str], most: int = 20) -> str:
+    """A sentence that gives the nearest right word, or else the choices."""
+    choices = list(choices)
+    if (match := nearest(word, choices)) is not None:
+        return f"Did you mean {quoted(match)}?"
+    return f"Choose from {listed(choices, most)}."
+
+
+def without_credentials(text: str) -> str:
+    """The text, with the user, password and query of each URL in it taken out."""
+    text = re.sub(r"(?<=://)\S*@", "", text)
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", text)

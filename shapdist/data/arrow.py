@@ -1,0 +1,111 @@
+"""Columns from Arrow arrays, which most sources come down to."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shapdist.data.cells import Style, column_from_cells
+from shapdist.data.column import (
+    LARGEST_EXACT,
+    Column,
+    code_type,
+    date_column,
+    flag_column,
+    number_column,
+    number_label,
+)
+from shapdist.data.table import Unusable
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def column_from_arrow(array: pa.ChunkedArray, style: Style, rows: np.ndarray | None = None) -> Column:
+    kind = array.type
+    if is_text(kind):
+        return text_from_arrow(array, style, rows)
+    if pa.types.is_dictionary(kind):
+        entries, codes = _encoded(array)
+        return category_column(codes, entries.to_pylist(), kind.ordered).take(rows)
+    if rows is not None:
+        array = array.take(rows)
+    if is_number(kind) or pa.types.is_null(kind):
+        return _numbers(array)
+    if pa.types.is_boolean(kind):
+        return flag_column(array.cast(pa.int8()).fill_null(-1).to_numpy())
+    if pa.types.is_timestamp(kind) and kind.tz:
+        array = pc.local_timestamp(array)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return date_column(array.to_numpy())
+    if pa.types.is_duration(kind):
+        return Column(array.to_numpy() / np.timedelta64(1, "D"))
+    if pa.types.is_time(kind):
+        return Column(array.cast(pa.time64("ns")).cast(pa.int64()).to_numpy() / 3.6e12)
+    raise Unusable(f"holds values of type {kind}. Convert it to numbers or text.")
+
+
+def text_from_arrow(array: pa.ChunkedArray, style: Style, rows: np.ndarray | None = None) -> Column:
+    """A column of text, whether or not it is stored as a dictionary."""
+    if not pa.types.is_dictionary(array.type):
+        array = (
+            array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
+        ).dictionary_encode()
+    return column_from_cells(*_encoded(array), style, rows)
+
+
+def category_column(codes: np.ndarray, categories: list, ordered: bool) -> Column:
+    if all(isinstance(category, int | float) for category in categories):
+        levels = [number_label(category) for category in categories]
+        return Column(codes, "category", levels, ordered, np.array(categories, float))
+    column = Column(codes, "category", [str(category) for category in categories], ordered)
+    if None in categories or "" in categories:
+        return column.with_levels(np.flatnonzero([category not in (None, "") for category in categories]))
+    return column
+
+
+def floats_from(chunks: Iterable[pa.Array], rows: int) -> np.ndarray:
+    """The chunks end to end, with no more than one of them held twice."""
+    values, start = np.empty(rows), 0
+    for chunk in chunks:
+        floats = chunk.cast(pa.float64(), safe=False)
+        values[start : start + len(chunk)] = floats.to_numpy(zero_copy_only=False)
+        start += len(chunk)
+    return values
+
+
+def is_too_long(column: Column) -> bool:
+    """Whether whole numbers may have lost digits as floats."""
+    values = column.values
+    return max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) >= LARGEST_EXACT
+
+
+def _numbers(array: pa.ChunkedArray) -> Column:
+    if array.type == pa.float64() and array.num_chunks == 1:
+        return number_column(array.to_numpy())
+    column = Column(floats_from(array.chunks, len(array)))
+    if pa.types.is_integer(array.type) and is_too_long(column):
+        column.exact = array.fill_null(0).to_numpy()
+    return column
+
+
+def _encoded(array: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct entries, and each row's position among them."""
+    if pa.types.is_string_view(array.type.value_type):
+        array = array.cast(pa.dictionary(pa.int32(), pa.large_string(), array.type.ordered))
+    if not array.num_chunks:
+        return pa.array([], array.type.value_type), np.empty(0, np.int8)
+    chunks = array.unify_dictionaries().chunks
+    entries = chunks[0].dictionary
+    codes, start = np.empty(len(array), code_type(len(entries))), 0
+    for chunk in chunks:
+        indices = chunk.indices.cast(pa.int32()).fill_null(-1) if chunk.null_count else chunk.indices
+        codes[start : start + len(chunk)] = indices.to_numpy()
+        start += len(chunk)
+    return entries, codes

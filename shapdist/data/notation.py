@@ -1,0 +1,89 @@
+"""Numbers and dates as people and spreadsheets write them."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shapdist.data.column import date_column
+
+_UNIT = r"[$€£¥₹%]"
+_SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
+_TIME = r"(?:[ T]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm]|Z|[+-]\d\d:?\d\d)?)?"
+_YEAR_FIRST = rf"^\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}$"
+_YEAR_LAST = rf"^\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{{4}}){_TIME}$"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH_NAMED = rf"^(?:\d\d?[- ]?{_MONTH}[- ]?|{_MONTH} \d\d?,? )(?:\d\d|\d{{4}}){_TIME}$"
+
+
+def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+
+
+def _replaced(cells: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    return pc.replace_substring_regex(cells, pattern, replacement)
+
+
+def read_numbers(cells: pa.Array, decimal: str) -> np.ndarray:
+    """Each cell's number under this decimal mark, or NaN where it is none."""
+    point = rf"\{decimal}"
+    plain = rf"^[+-]?(?:(?:\d+(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))$"
+    is_plain = matches(cells, plain)
+    numbers = np.full(len(cells), np.nan)
+    numbers[is_plain] = _cast(cells.filter(is_plain), decimal)
+    if is_plain.all():
+        return numbers
+    rest = _replaced(cells.filter(~is_plain), "[−–]", "-")
+    is_percent = matches(rest, "%")
+    rest = _replaced(rest, rf"^([-+(]?){_UNIT}{_SPACE}?|{_SPACE}?{_UNIT}(\)?)$", r"\1\2")
+    rest = _replaced(rest, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
+    group = rf"(?:[{',' if decimal == '.' else '.'}'’]|{_SPACE})"
+    # Groups of two are the Indian lakh and crore; the last group always has three digits.
+    grouped = rf"^[+-]?[1-9](?:\d{{0,2}}(?:{group}\d{{3}})+|\d?(?:,\d\d)+{group}\d{{3}})(?:{point}\d*)?$"
+    is_number = matches(rest, plain) | matches(rest, grouped)
+    found = _cast(_replaced(rest.filter(is_number), group, ""), decimal)
+    numbers[np.flatnonzero(~is_plain)[is_number]] = np.where(is_percent[is_number], found / 100, found)
+    return numbers
+
+
+def _cast(cells: pa.Array, decimal: str) -> np.ndarray:
+    return (cells if decimal == "." else pc.replace_substring(cells, ",", ".")).cast(pa.float64()).to_numpy()
+
+
+def units_in(cells: pa.Array) -> list[str]:
+    """The currency and percent signs that the cells carry."""
+    units = pc.extract_regex(cells, f"(?P<unit>{_UNIT})").drop_null().field("unit")
+    return sorted(units.unique().to_pylist())
+
+
+def decimal_mark(cells: pa.Array) -> str | None:
+    """The mark of the numbers that can be read in only one way, where they all agree."""
+    with_point, with_comma = (~np.isnan(read_numbers(cells, mark)) for mark in ".,")
+    only_point, only_comma = (with_point & ~with_comma).any(), (with_comma & ~with_point).any()
+    return None if only_point == only_comma else "." if only_point else ","
+
+
+def read_dates(cells: pa.Array) -> list[np.ndarray]:
+    """Each way to read all the cells as dates, in days. There are two where day and month could swap."""
+    if matches(cells, _YEAR_FIRST).all():
+        iso = _replaced(cells, r"^(\d{4})[/.](\d+)[/.]", r"\1-\2-")
+        readings = [_days(iso, format="ISO8601")]
+    elif matches(cells, _MONTH_NAMED).all():
+        readings = [_days(cells, format="mixed")]
+    elif matches(cells, _YEAR_LAST).all():
+        parts = pc.extract_regex(cells, r"^(?P<first>\d+).(?P<second>\d+)")
+        first, second = (pc.max(part.cast(pa.int64())).as_py() for part in parts.flatten())
+        orders = [day_first for day_first, month in ((True, second), (False, first)) if month <= 12]
+        readings = [_days(cells, format="mixed", dayfirst=day_first) for day_first in orders]
+    else:
+        return []
+    readings = [days for days in readings if not np.isnan(days).any()]
+    return readings[:1] if len(readings) == 2 and np.array_equal(*readings) else readings
+
+
+def _days(cells: pa.Array, **options: Any) -> np.ndarray:
+    import pandas as pd
+
+    moments = pd.to_datetime(cells.to_pylist(), errors="coerce", utc=True, **options)
+    return date_column(moments.tz_localize(None).to_numpy()).values

@@ -1,0 +1,77 @@
+"""Columns that cannot serve as predictors: left out of the default ones, and refused where they are named."""
+
+import numpy as np
+
+from shapdist.config.wording import counted, quoted
+from shapdist.data.column import Column, is_whole, levels_seen
+from shapdist.data.evaluate import Rows
+from shapdist.data.roles import Roles
+from shapdist.errors import InputError
+
+
+def identifies_rows(column: Column) -> bool:
+    """Whether a factor has nearly a level a row, or over 100 whole numbers are all different."""
+    values = column.values
+    if column.is_factor:
+        if len(column.levels) < 10:
+            return False
+        filled = len(values) - (np.count_nonzero(column.gaps()) if column.has_gaps else 0)
+        nearly_all = max(10, 0.9 * filled)
+        return (
+            len(column.levels) >= nearly_all and levels_seen(values, len(column.levels)).sum() >= nearly_all
+        )
+    if column.kind == "date" or len(values) <= 100 or column.bounds[1] - column.bounds[0] < len(values) - 1:
+        return False
+    if column.has_gaps:
+        values = values[~column.gaps()]
+    if len(values) <= 100 or not is_whole(values[:100]) or not is_whole(values):
+        return False
+    exact = values if column.exact is None or column.has_gaps else column.exact
+    return all(len(np.unique(part)) == len(part) for part in (exact[:10_000], exact))
+
+
+def reason_to_leave_out(column: Column) -> str | None:
+    if column.has_gaps and column.gaps().all():
+        return "it is empty"
+    if not column.doubt and identifies_rows(column):
+        return "it looks like an identifier, with a value of its own in nearly every row"
+    return None
+
+
+def screen(roles: Roles, rows: Rows, once_each: np.ndarray | None) -> None:
+    """Refuse doubtful columns, and prune the default predictors.
+
+    ``once_each`` picks one row for each wide row, where stacking has repeated them.
+    """
+    filtered_on = roles.filter.columns if roles.filter else ()
+    for name, (term,) in list(roles.predictors.items()) if roles.is_default else ():
+        column = rows.columns[term.columns[0]]
+        if reason := reason_to_leave_out(
+            column if column.has_gaps and column.gaps().all() else column.take(once_each)
+        ):
+            rows.warnings.append(
+                f"{quoted(name)} is not a predictor: {reason}. List predictors to choose them."
+            )
+        if reason or (term.columns[0] in filtered_on and column.bounds[0] == column.bounds[1]):
+            del roles.predictors[name]
+    if not roles.predictors:
+        raise InputError(" ".join(["predictors: no column is left to be one.", *rows.warnings]))
+    if roles.is_default:
+        rows.columns = {position: rows.columns[position] for position in roles.columns}
+
+    problems = []
+    for term in roles.terms + roles.auxiliary:
+        column = rows.columns[term.columns[0]]
+        if term.tree is None and column.doubt:
+            problems.append(f"{term.key}: {quoted(term.text)} {column.doubt}")
+        elif term.tree is None and column.kind == "text" and identifies_rows(column.take(once_each)):
+            problems.append(
+                f"{term.key}: {quoted(term.text)} has {counted(len(column.levels), 'level')}, nearly one a row, "
+                f"such as {quoted(column.levels[0])}, and would explain anything. Remove it, correct it if it "
+                "should be numbers, or write C(…) to keep it."
+            )
+    if problems:
+        raise InputError("\n".join(dict.fromkeys(problems)))
+    for position, column in rows.columns.items():
+        if column.note:
+            rows.warnings.append(f"{quoted(rows.names[position])} {column.note}")
