@@ -1,0 +1,239 @@
+"""A sensitivity analysis: from a model and its inputs, or from runs of it, to a Result."""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
+
+from shapdist.analysis.prepared import Prepared
+from shapdist.config.schema import Config
+from shapdist.config.sensitivity import Intervals, Sampling, SensitivityConfig, Surrogate
+from shapdist.data.sample import Sample
+from shapdist.engine.threads import one_blas_thread
+from shapdist.errors import InputError
+from shapdist.games.job import Read
+from shapdist.results.result import Result
+from shapdist.sensitivity.estimators import MaxOrder, choose_estimator
+from shapdist.sensitivity.expansion import EDGE, Range, beyond_range
+from shapdist.sensitivity.inputs import TruncatedNormal, joint_distribution
+from shapdist.sensitivity.intervals import importance, jackknife, percentiles
+from shapdist.sensitivity.job import SCRAMBLINGS, EffectsJob, read_terms
+from shapdist.sensitivity.joint import Independent, Joint
+from shapdist.sensitivity.model import Function, Model
+from shapdist.sensitivity.named import named_function, named_inputs
+from shapdist.sensitivity.runs import Runs, map_runs
+
+if TYPE_CHECKING:
+    from shapdist.sensitivity.surrogate import Fit
+
+Facts = dict[str, Any]
+
+# Raise it when a shard's numbers change their meaning, so that no run resumes from older shards.
+SHARDS_VERSION = 1
+LOW_EXPLAINED = 0.95
+LOW_R2 = 0.9
+# The largest standard error of the variance, as a share of it, that passes without a warning.
+UNSETTLED_VARIANCE = 0.1
+# The facts that the result repeats, where they apply.
+SHOWN = (
+    "method",
+    "max_order",
+    "players",
+    "rows",
+    "evaluations",
+    "response",
+    "rows_dropped",
+    "r2",
+    "interactions",
+)
+
+
+def prepare(config: SensitivityConfig) -> Prepared:
+    """Load the model or fit the surrogate, and lay out the work."""
+    section = config.sensitivity
+    inputs = None if section.inputs is None else named_inputs(section.inputs)
+    joint = None if inputs is None else joint_distribution(inputs, section.correlation)
+    job: EffectsJob | Fit
+    if section.surrogate is None:
+        assert joint is not None
+        function = named_function(section)
+        job, facts = sample_model(function, joint, section)
+        model = [function.name, function.place if function.source is None else None, function.digest]
+    else:
+        sample = read_runs(section.surrogate, inputs)
+        if joint is None or _coefficients_suffice(joint, section, section.surrogate):
+            job, facts = fit_runs(sample, section.surrogate, joint, section)
+        else:
+            job, facts = _sample_surrogate(sample, section.surrogate, joint, section)
+        model = [facts["players"], section.surrogate.degrees, section.surrogate.bounds, _digest(sample)]
+    # Not sorted, as the inputs' order is that of the model's columns.
+    settings = section.model_dump(mode="json", include={"inputs", "correlation", "seed"})
+    layout = [facts.get(key) for key in ("method", "max_order", "rows", "shard_rows")]
+    described = json.dumps([SHARDS_VERSION, model, settings, layout]).encode()
+    return Prepared(job, facts, lambda: xxhash.xxh3_128_hexdigest(described))
+
+
+def reduce(config: SensitivityConfig, facts: Facts, read: Read) -> Result:
+    """The indices and their intervals, from the finished shards."""
+    return Result(summarise(facts, read, config.sensitivity.level))
+
+
+def sample_model(function: Function, joint: Joint, sampling: Sampling) -> tuple[EffectsJob, Facts]:
+    """The job that evaluates a model at points drawn from its inputs."""
+    estimator = choose_estimator(joint, sampling.method, sampling.max_order)
+    rows = max(1 << (sampling.n - 1).bit_length(), SCRAMBLINGS)
+    model = Model(function, joint.names, sampling.thread_safe)
+    job = EffectsJob(model, estimator, rows, sampling.seed, sampling.evaluation_seconds)
+    facts = {
+        "method": estimator.method,
+        "players": list(joint.names),
+        "rows": rows,
+        "shard_rows": job.shard_rows,
+        "subsets": estimator.points_per_row,
+        "evaluations": job.evaluations,
+        "memory_bytes": job.memory_bytes,
+        "warnings": [],
+    }
+    return job, facts | ({"max_order": estimator.order} if isinstance(estimator, MaxOrder) else {})
+
+
+def read_runs(section: Surrogate, inputs: Any, frame: Any = None) -> Sample:
+    """The response and the inputs: the columns that ``inputs`` names, or else all others."""
+    from shapdist.data.build import build_sample
+
+    names = (
+        inputs.names
+        if isinstance(inputs, TruncatedNormal)
+        else inputs
+        if isinstance(inputs, Mapping)
+        else None
+    )
+    columns = (
+        {"exclude": section.exclude} if names is None else {"predictors": {str(n): [str(n)] for n in names}}
+    )
+    return build_sample(
+        Config(data=section.data, response=section.response, family="gaussian", **columns), frame
+    )
+
+
+def fit_runs(
+    sample: Sample, section: Surrogate, joint: Joint | None, seeded: Intervals
+) -> tuple["Fit", Facts]:
+    """Fit a surrogate whose coefficients give the indices. Its job is the resampling."""
+    runs = map_runs(sample, section.bounds, joint)
+    fit, facts = _fit(sample, runs, section, seeded.seed)
+    return fit, facts | {
+        "method": "surrogate",
+        "players": list(runs.names),
+        "rows": sample.rows,
+        "subsets": len(fit.interactions),
+        "evaluations": sample.rows,
+        "memory_bytes": fit.memory_bytes,
+        "interactions": [{"players": players, "share": share} for players, share in fit.interactions],
+        "warnings": facts["warnings"] + _doubts_about_inputs(runs, joint),
+    }
+
+
+def summarise(facts: Facts, read: Read, level: float) -> dict[str, Any]:
+    """What result.json holds."""
+    content = {"kind": "sensitivity", "level": level} | {key: facts[key] for key in SHOWN if key in facts}
+    warnings = list(facts["warnings"])
+    if facts["method"] == "surrogate":
+        from shapdist.sensitivity.surrogate import read_resamples
+
+        terms = read_resamples(read)
+        variance, bounded = float(terms[0, -1]), percentiles(terms, level)
+    else:
+        terms = read_terms(read, facts["rows"], facts["shard_rows"])
+        variance = _variance(terms, facts["evaluations"])
+        terms = terms / variance
+        bounded = jackknife(terms, level)
+        if (error := terms[:, -1].std(ddof=1) / SCRAMBLINGS**0.5) > UNSETTLED_VARIANCE:
+            warnings.append(
+                f"The output's variance has not settled: its standard error is {error:.0%} of it, so the"
+                " shares and their intervals are rough. Raise n or, under a heavy tail, analyse its log."
+            )
+    if "max_order" in facts:
+        content["explained"] = explained = float(terms.mean(axis=0)[: len(facts["players"])].sum())
+        if explained < LOW_EXPLAINED:
+            warnings.append(
+                f"Interactions up to order {facts['max_order']} explain only {explained:.1%} of the variance,"
+                " and the Shapley shares are of that part. Raise max_order, or leave it out."
+            )
+    return content | {
+        "variance": variance,
+        "importance": importance(facts["players"], bounded),
+        "warnings": warnings,
+    }
+
+
+def _variance(terms: np.ndarray, evaluations: int) -> float:
+    if not np.isfinite(terms).all():
+        raise InputError("model: its outputs are too large to be squared. Return them in larger units.")
+    if not (variance := float(terms[:, -1].mean())) > 0:
+        raise InputError(
+            f"model: its output has no variance in {evaluations:,} evaluations, so there is none to split."
+            " Check that it uses its inputs or, if it marks a rare event, raise n."
+        )
+    return variance
+
+
+def _coefficients_suffice(joint: Joint, sampling: Sampling, section: Surrogate) -> bool:
+    """Whether the basis is orthonormal under the inputs, and no method was asked for."""
+    return isinstance(joint, Independent) and not (section.bounds or sampling.method or sampling.max_order)
+
+
+def _fit(sample: Sample, runs: Runs, section: Surrogate, seed: int) -> tuple["Fit", Facts]:
+    from shapdist.sensitivity.surrogate import fit_surrogate
+
+    with one_blas_thread():
+        fit = fit_surrogate(runs, section.degrees, seed)
+    warnings = list(sample.warnings)
+    if fit.r2 < LOW_R2:
+        warnings.append(
+            f"The surrogate's cross-validated R² is only {fit.r2:.2f}, and the shares are of the part that it"
+            " models. Add runs, or change degrees."
+        )
+    return fit, {
+        "response": section.response,
+        "rows_dropped": sample.rows_dropped,
+        "r2": fit.r2,
+        "warnings": warnings,
+    }
+
+
+def _sample_surrogate(
+    sample: Sample, section: Surrogate, joint: Joint, sampling: Sampling
+) -> tuple[EffectsJob, Facts]:
+    runs = map_runs(sample, section.bounds, joint)
+    fit, fitted = _fit(sample, runs, section, sampling.seed)
+    job, facts = sample_model(fit.expansion, joint, sampling.model_copy(update={"thread_safe": True}))
+    for name, mapping, marginal in zip(runs.names, runs.marginals, joint.marginals, strict=True):
+        if isinstance(mapping, Range) and marginal.cdf(mapping.high) - marginal.cdf(mapping.low) < 1 - EDGE:
+            fitted["warnings"].append(beyond_range(name, mapping))
+    fitted["warnings"].append(
+        "The intervals hold the error of sampling the surrogate, not that of fitting it."
+    )
+    return job, facts | fitted | {"players": list(runs.names)}
+
+
+def _doubts_about_inputs(runs: Runs, joint: Joint | None) -> list[str]:
+    doubts = []
+    remedy = "so these shares mislead. Use the surrogate as the model, with the inputs' joint distribution."
+    if pair := runs.dependent_pair():
+        doubts.append(f'"{pair[0]}" and "{pair[1]}" are dependent in the data, {remedy}')
+    elif joint and not isinstance(joint, Independent):
+        doubts.append(f"The inputs are dependent, {remedy}")
+    for name in runs.not_uniform():
+        doubts.append(
+            f'"{name}" is not distributed in the data as the shares assume: as inputs says or else uniformly.'
+            " Give its distribution under inputs."
+        )
+    return doubts
+
+
+def _digest(sample: Sample) -> str:
+    columns = [sample.response, *(term.values[0] for term in sample.terms)]
+    return xxhash.xxh3_128_hexdigest(np.stack(columns))

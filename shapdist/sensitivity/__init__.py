@@ -1,0 +1,1 @@
+"""Splitting the variance of a model's output among its uncertain inputs."""
