@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 
 from shapdist.analysis.prepared import Prepared
-from shapdist.config.schema import Config
+from shapdist.config.load import config_from_keys
 from shapdist.config.sensitivity import Intervals, Sampling, SensitivityConfig, Surrogate
 from shapdist.data.sample import Sample
 from shapdist.engine.threads import one_blas_thread
@@ -101,21 +101,18 @@ def sample_model(function: Function, joint: Joint, sampling: Sampling) -> tuple[
 
 def read_runs(section: Surrogate, inputs: Any, frame: Any = None) -> Sample:
     """The response and the inputs: the columns that ``inputs`` names, or else all others."""
-    from shapdist.data.build import build_sample
+    from shapdist.data.prepare import prepare_samples
 
+    keys: dict[str, Any] = {"data": section.data, "response": section.response, "family": "gaussian"}
     names = (
-        inputs.names
-        if isinstance(inputs, TruncatedNormal)
-        else inputs
+        inputs
         if isinstance(inputs, Mapping)
+        else inputs.names
+        if isinstance(inputs, TruncatedNormal)
         else None
     )
-    columns = (
-        {"exclude": section.exclude} if names is None else {"predictors": {str(n): [str(n)] for n in names}}
-    )
-    return build_sample(
-        Config(data=section.data, response=section.response, family="gaussian", **columns), frame
-    )
+    keys |= {"exclude": section.exclude} if names is None else {"predictors": list(names)}
+    return prepare_samples(config_from_keys(keys), frame)[0]
 
 
 def fit_runs(

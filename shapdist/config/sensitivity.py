@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeInt,
@@ -17,6 +18,7 @@ from pydantic import (
 )
 
 from shapdist.config.base import Section
+from shapdist.config.forms import Name, Names, as_list, as_source
 from shapdist.config.running import Runnable
 from shapdist.config.schema import Source
 
@@ -79,25 +81,34 @@ class Sampling(Intervals):
     @model_validator(mode="after")
     def _order_goes_with_its_method(self) -> Self:
         if self.method == "max_order" and self.max_order is None:
-            raise ValueError("This method needs `max_order`, the most inputs that interact, such as 2")
+            raise ValueError("This method needs `max_order`, the most inputs that interact, such as 2.")
         if self.max_order is not None and self.method not in (None, "max_order"):
-            raise ValueError(f"`max_order` is a method of its own, and {self.method} another. Keep one")
+            raise ValueError(f"`max_order` is a method of its own, and {self.method} another. Keep one.")
         return self
 
 
 class Surrogate(Section):
     """A sparse polynomial, fitted to runs of the model."""
 
-    data: Source | None = None
+    data: Annotated[Source, BeforeValidator(as_source, json_schema_input_type=Source | str)] | None = None
     """The runs, one a row."""
-    response: str
+    response: Name
     """The column of the output."""
-    exclude: list[str] = []
+    exclude: Names = []
     """Columns that are neither an input nor the response."""
-    degrees: Annotated[list[Annotated[int, Field(gt=0, le=50)]], Field(min_length=1)] = [10, 5]
+    degrees: Annotated[
+        list[Annotated[int, Field(gt=0, le=50)]], Field(min_length=1), BeforeValidator(as_list)
+    ] = [10, 5]
     """The highest degree of an input alone, in a product of two, of three, and so on."""
     bounds: dict[str, tuple[float, float]] = {}
     """The range over which an input is uniform. By default, a little more than the data's."""
+
+    @field_validator("data")
+    @classmethod
+    def _data_beside_config(cls, data: Source | None, info: ValidationInfo) -> Source | None:
+        if data is None or "://" in data.path:
+            return data
+        return data.model_copy(update={"path": _resolved(data.path, info)})
 
 
 class Sensitivity(Sampling):
@@ -107,7 +118,7 @@ class Sensitivity(Sampling):
     """file.py:function, relative to the config, or package.module:function. It needs --allow-code."""
     import_path: str = Field(".", validate_default=True)
     """A folder in which `package.module` is looked for first: by default, the config's."""
-    files: list[str] = []
+    files: Names = []
     """Other files that the model reads or runs. Where one has changed, a run starts afresh."""
     surrogate: Surrogate | None = None
     """Runs of the model, in place of `model`."""
@@ -126,7 +137,7 @@ class Sensitivity(Sampling):
             return f"{_resolved(place, info)}:{function}"
         if _is_dotted(function) and _is_dotted(place):
             return model
-        raise ValueError(f'"{model}" names no function. Write file.py:function or package.module:function')
+        raise ValueError(f'"{model}" names no function. Write file.py:function or package.module:function.')
 
     @field_validator("import_path")
     @classmethod
@@ -152,12 +163,12 @@ class Sensitivity(Sampling):
     @model_validator(mode="after")
     def _one_model(self) -> Self:
         if (self.model is None) == (self.surrogate is None):
-            raise ValueError("Give either `model`, such as beam.py:deflection, or `surrogate`")
+            raise ValueError("Give either `model`, such as beam.py:deflection, or `surrogate`.")
         if self.surrogate and self.surrogate.data is None:
-            raise ValueError("`surrogate` needs `data`, the file of the model's runs")
+            raise ValueError("`surrogate` needs `data`, the file of the model's runs.")
         for key in ("model", "correlation", "method", "max_order"):
             if self.inputs is None and getattr(self, key) is not None:
-                raise ValueError(f"`{key}` needs `inputs`, such as load: {{distribution: norm, scale: 2}}")
+                raise ValueError(f"`{key}` needs `inputs`, such as load: {{distribution: norm, scale: 2}}.")
         return self
 
 

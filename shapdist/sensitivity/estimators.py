@@ -93,10 +93,16 @@ class Permutation(Estimator):
         return self.joint.walks(uniform[:, : 2 * self.d], self.orders(uniform), rng)
 
     def terms(self, outputs: np.ndarray, uniform: np.ndarray) -> dict[str, np.ndarray]:
-        steps, alone, all_but = np.split((outputs - outputs[self.d]) ** 2 / 2, [self.d + 1, 2 * self.d + 1])
-        gains = (steps[:-1] - steps[1:]).T
-        shapley = np.bincount(self.orders(uniform).ravel(), gains.ravel()) / len(uniform)
-        return _jansen_terms(shapley, alone.mean(axis=1), all_but.mean(axis=1), steps[0].mean())
+        steps, alone, all_but = np.split(outputs - outputs[self.d], [self.d + 1, 2 * self.d + 1])
+        places = np.argsort(self.orders(uniform)).T
+        before, after = (np.take_along_axis(steps, places + k, axis=0) for k in (0, 1))
+        if isinstance(self.joint, Independent):
+            # An input's step has in common with its step at A the interactions with those before it, and
+            # with its step at B those after it. Unlike Jansen's form, this has no noise from other inputs.
+            shapley = np.mean((after - before) * (alone - steps[0] - all_but), axis=1) / 4
+        else:
+            shapley = (_mean_square(before) - _mean_square(after)) / 2
+        return _jansen_terms(shapley, *(_mean_square(gaps) / 2 for gaps in (alone, all_but, steps[0])))
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,10 +20,14 @@ EDGE = 0.02
 
 @dataclass(frozen=True)
 class Range:
-    """A uniform marginal whose ``cdf`` goes on past 0 and 1, and so tells how far outside a value is."""
+    """A uniform marginal whose ``cdf`` goes on past 0 and 1, and so tells how far outside a value is.
+
+    Where it is a guess, ``margin`` is the share of it that lies beyond the data at each end.
+    """
 
     low: float
     high: float
+    margin: float = 0
 
     def cdf(self, values: np.ndarray) -> np.ndarray:
         return (values - self.low) / (self.high - self.low)
@@ -94,12 +98,15 @@ def all_powers(d: int, degrees: list[int]) -> np.ndarray:
     return powers
 
 
+def legendre(unit: np.ndarray, degree: int) -> np.ndarray:
+    """``√(2j + 1) Pⱼ(2x - 1)`` for j up to the degree, along a last axis. They are orthonormal on [0, 1]."""
+    return legvander(2 * unit - 1, degree) * np.sqrt(2 * np.arange(degree + 1) + 1)
+
+
 def basis(powers: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    """The terms at each row, of shape (rows, terms): products of ``√(2j + 1) Pⱼ(2x - 1)``."""
+    """The terms at each row, of shape (rows, terms): products of the inputs' polynomials."""
     values = np.ones((len(powers), len(unit)))
     for degrees, column in zip(powers.T, unit.T, strict=True):
         if len(terms := np.flatnonzero(degrees)):
-            highest = int(degrees.max())
-            polynomials = legvander(2 * column - 1, highest) * np.sqrt(2 * np.arange(highest + 1) + 1)
-            values[terms] *= polynomials.T[degrees[terms]]
+            values[terms] *= legendre(column, int(degrees.max())).T[degrees[terms]]
     return values.T

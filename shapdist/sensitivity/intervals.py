@@ -15,7 +15,7 @@ KEYS = (
 def shares(terms: np.ndarray) -> np.ndarray:
     """The three indices of each input: shape (..., 3d + 1) to (..., 3, d).
 
-    Shapley values are divided by their sum, which is the variance unless interactions were left out.
+    Shapley values are divided by their sum, which need not be the same estimate as the variance.
     """
     shapley, first, total = np.split(terms[..., :-1], 3, axis=-1)
     variance = terms[..., -1:]

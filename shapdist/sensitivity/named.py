@@ -6,7 +6,6 @@ import importlib.util
 import sys
 import threading
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import lru_cache
 from importlib.machinery import PathFinder
 from operator import attrgetter
@@ -19,6 +18,7 @@ import xxhash
 from scipy import stats
 
 from shapdist.config.sensitivity import Marginal, NormalInputs, Sensitivity
+from shapdist.config.wording import suggestion
 from shapdist.errors import InputError
 from shapdist.sensitivity.inputs import TruncatedNormal
 from shapdist.sensitivity.model import Function
@@ -90,10 +90,9 @@ def _marginal(name: str, marginal: Marginal) -> Any:
         if isinstance(each, stats.rv_continuous | stats.rv_discrete)
     }
     if marginal.distribution not in known:
-        nearest = get_close_matches(marginal.distribution.lower(), known, n=1, cutoff=0)[0]
         raise InputError(
             f'inputs: {name}: scipy.stats has no distribution "{marginal.distribution}".'
-            f" Did you mean {nearest}?"
+            f" {suggestion(marginal.distribution, known)}"
         )
     distribution, keywords = known[marginal.distribution], marginal.model_extra or {}
     try:

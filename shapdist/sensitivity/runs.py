@@ -1,12 +1,12 @@
 """Runs of a model as a surrogate needs them: numbers, with each input mapped to [0, 1]."""
 
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from shapdist.config.wording import suggestion
 from shapdist.data.sample import Sample
 from shapdist.errors import InputError
 from shapdist.sensitivity.expansion import Range, to_unit
@@ -69,8 +69,7 @@ def map_runs(sample: Sample, bounds: dict[str, tuple[float, float]], joint: Join
             f" {', '.join(names)}. Give the distributions by name, or list other columns under exclude."
         )
     for name in sorted(bounds.keys() - set(names)):
-        nearest = get_close_matches(name, names, n=1, cutoff=0)[0]
-        raise InputError(f'bounds: "{name}" is not an input. Did you mean "{nearest}"?')
+        raise InputError(f'bounds: "{name}" is not an input. {suggestion(name, names)}')
     columns = [term.values[0] for term in sample.terms]
     given = joint.marginals if joint else [None] * len(names)
     marginals = tuple(map(_marginal, names, columns, map(bounds.get, names), given))
@@ -93,7 +92,7 @@ def _marginal(name: str, column: np.ndarray, bounds: tuple[float, float] | None,
     else:
         # The gap that a uniform sample is expected to leave at each end.
         gap = (most - least) / (len(column) - 1) or abs(most) or 1
-        return Range(least - gap, most + gap)
+        return Range(least - gap, most + gap, margin=1 / (len(column) + 1))
     if max(low - least, most - high) > ROUNDING * (most - least):
         raise InputError(
             f'{key}: "{name}" runs from {least:g} to {most:g} in the data, which is not within {low:g} to'

@@ -12,6 +12,7 @@ from shapdist.errors import InputError
 from shapdist.games.job import Read, Shard
 from shapdist.sensitivity.dividends import split_dividends
 from shapdist.sensitivity.expansion import Expansion, all_powers, basis, count_terms
+from shapdist.sensitivity.ranges import on_likely_ranges
 from shapdist.sensitivity.runs import Runs
 
 TABLE = "resamples"
@@ -61,16 +62,17 @@ class Fit:
 
     def evaluate(self, shard: Shard) -> pa.Table:
         """The 3d + 1 terms of the fit itself, then of each resample."""
-        squares = np.vstack([self.expansion.coefficients, self.scale * self._refits()]) ** 2
-        indices = split_dividends(self.expansion.powers > 0, squares).reshape(len(squares), -1)
-        return pa.table({"value": np.column_stack([indices, squares.sum(axis=1)]).ravel()})
+        rng = np.random.default_rng([self.seed, 1])
+        resampled = on_likely_ranges(self.expansion, self.scale * self._refits(rng), rng)
+        fitted = _terms(self.expansion.powers, self.expansion.coefficients[None])
+        return pa.table({"value": np.append(fitted, _terms(*resampled))})
 
-    def _refits(self) -> np.ndarray:
+    def _refits(self, rng: np.random.Generator) -> np.ndarray:
         """Coefficients under ARD's own priors, which also keep a resample with few distinct rows solvable."""
         rows, width = self.columns.shape
         count = min(rows, GROUPS, max(MIN_GROUPS, GROUP_CELLS // width**2))
         sums = np.stack([group.T @ group for group in np.array_split(self.columns, count)]).reshape(count, -1)
-        drawn = np.random.default_rng([self.seed, 1]).integers(count, size=(RESAMPLES, count))
+        drawn = rng.integers(count, size=(RESAMPLES, count))
         times = np.stack([np.bincount(each, minlength=count) for each in drawn]).astype(float)
         priors = np.diag([0, *self.penalties])
         refits = []
@@ -119,6 +121,13 @@ def fit_surrogate(runs: Runs, degrees: list[int], seed: int) -> Fit:
 def read_resamples(read: Read) -> np.ndarray:
     """The 3d + 1 terms of the fit, then of each resample."""
     return read(TABLE, "all")["value"].to_numpy().reshape(RESAMPLES + 1, -1)
+
+
+def _terms(powers: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """The basis is orthonormal, so each squared coefficient is a dividend of its term's inputs."""
+    squares = coefficients**2
+    indices = split_dividends(powers > 0, squares).reshape(len(squares), -1)
+    return np.column_stack([indices, squares.sum(axis=1)])
 
 
 def _cross_validated_r2(terms: np.ndarray, response: np.ndarray) -> float:
