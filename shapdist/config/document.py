@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
@@ -58,7 +58,9 @@ def read_document(path: Path) -> Document:
             for index, item in enumerate(node.value):
                 document.lines[(*keys, index)] = item.start_mark.line + 1
             return [plain(item, (*keys, index)) for index, item in enumerate(node.value)]
-        if tag not in ("str", "timestamp", "value", "null", "bool", "int", "float") or node.id != "scalar":
+        if tag not in ("str", "timestamp", "value", "null", "bool", "int", "float") or not isinstance(
+            node, ScalarNode
+        ):
             raise InputError(f"{place}: a config holds plain values only. Remove the tag {quoted(tag)}.")
         # An item such as 01 names a column or a level, and would lose its zero as a number.
         if tag in ("str", "timestamp", "value") or (node.value[:1] == "0" and node.value[1:].isdigit()):
@@ -73,7 +75,7 @@ def read_document(path: Path) -> Document:
         own: dict[str, Any] = {}
         for key, value in node.value:
             line = key.start_mark.line + 1
-            if key.id != "scalar":
+            if not isinstance(key, ScalarNode):
                 raise InputError(f"{path}, line {line}: a key must be a name. Put it in quotes.")
             if key.tag == _TAG + "merge" and isinstance(value, MappingNode):
                 merged |= plain(value, (*keys, key.value))

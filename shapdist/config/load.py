@@ -42,7 +42,7 @@ def load_config(path: str | os.PathLike, date: datetime.date | None = None) -> "
 
 
 def _placed(keys: dict[str, Any], folder: Path, day: str) -> dict[str, Any]:
-    """The keys with the day filled in and their paths resolved. A key with no value is left to its default."""
+    """The keys with the day filled in and their paths resolved. An empty key is left to its default."""
 
     def resolved(value: Any) -> Any:
         if not isinstance(value, str) or not value.strip():

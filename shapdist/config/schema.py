@@ -15,7 +15,9 @@ from shapdist.families.links import LINKS
 from shapdist.families.measures import MEASURES
 
 if TYPE_CHECKING:
-    FamilyName = LinkName = MeasureName = str
+    FamilyName = str
+    LinkName = str
+    MeasureName = str
 else:
     FamilyName, LinkName, MeasureName = forms.one_of(NAMES), forms.one_of(LINKS), forms.one_of(MEASURES)
 
@@ -36,7 +38,7 @@ class Source(Section):
     """The decimal mark of numbers that are written as text."""
     encoding: Annotated[str, AfterValidator(forms.known_encoding)] | None = None
     """The text's encoding, where it is not UTF-8."""
-    skip_rows: int | None = Field(None, ge=0, le=100_000)
+    skip_rows: int | None = Field(default=None, ge=0, le=100_000)
     """The number of rows above the header."""
     na: Labels | None = None
     """Cells that mean a missing value, in every column."""
@@ -47,16 +49,16 @@ class Holdout(Section):
 
     column: Name | None = None
     """A column or condition that is true in the test rows."""
-    folds: int = Field(5, ge=2, le=100)
+    folds: int = Field(default=5, ge=2, le=100)
     """The number of folds, where there is no column."""
 
 
 class Bootstrap(Section):
     """Intervals from resampled rows."""
 
-    replicates: int = Field(1000, ge=2, le=100_000)
+    replicates: int = Field(default=1000, ge=2, le=100_000)
     """The number of resamples."""
-    level: float = Field(0.95, gt=0, lt=1)
+    level: float = Field(default=0.95, gt=0, lt=1)
     """The intervals' coverage."""
     refit: bool = False
     """Fit every subset again in each replicate, in place of the second-order approximation."""
@@ -98,14 +100,14 @@ class Config(Runnable):
     """The response's labels from low to high."""
     link: LinkName | None = None
     """By default identity for gaussian, logit for binomial and classes, else log."""
-    power: float | None = Field(None, gt=1, le=10)
+    power: float | None = Field(default=None, gt=1, le=10)
     """The Tweedie power. By default estimated on the full model, then held."""
-    theta: float | None = Field(None, gt=0, allow_inf_nan=False)
+    theta: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """The negative binomial size. By default estimated on the full model, then held."""
     saturated: Literal["likelihood", "observed"] = "likelihood"
     """Truncated counts: the saturated model has the highest likelihood, or the observed count as its rate."""
     predictors: Players | None = None
-    """Terms, each one player; or a mapping from a player's name to its terms. By default all other columns."""
+    """Terms, each one player; or a mapping from players to their terms. By default all other columns."""
     exclude: Names = Field(default_factory=list)
     """Columns to leave out of the default predictors."""
     zero_predictors: Players | None = None
@@ -146,9 +148,9 @@ class Config(Runnable):
     """The intervals, or false for none."""
     method: Literal["exact", "sampled", "auto"] = "auto"
     """Fit every subset, sample orderings, or choose by the problem's size."""
-    tolerance: float = Field(0.001, gt=0, lt=1)
+    tolerance: float = Field(default=0.001, gt=0, lt=1)
     """When sampling: the largest standard error of a share."""
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     """The seed of all that is random."""
 
     scores: Annotated[
@@ -167,13 +169,13 @@ class Config(Runnable):
     """The correction of p-values for multiple comparisons."""
     absolute: bool = False
     """Show relative weights and Shapley scores without their signs."""
-    outliers: float = Field(0.0, ge=0, lt=0.5)
+    outliers: float = Field(default=0.0, ge=0, lt=0.5)
     """The fraction of rows to remove, by the size of their residuals."""
     stack: Stack | None = None
     """Turn wide data long."""
     auxiliary: Names = Field(default_factory=list)
     """Columns that help to impute and are never players."""
-    imputations: int = Field(10, ge=2, le=200)
+    imputations: int = Field(default=10, ge=2, le=200)
     """The number of imputations under multiple_imputation."""
     labels: dict[Name, str] | Literal[False] | None = None
     """What tables and plots call the players, or false for their names. By default the file's labels."""

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from typing import SupportsInt
 
 
 def quoted(text: object, longest: int = 80) -> str:
@@ -18,8 +19,8 @@ def listed(words: Iterable[object], most: int = 12) -> str:
     return shown if len(words) <= most else f"{shown} and {len(words) - most:,} more"
 
 
-def counted(count: int, noun: str = "row") -> str:
-    return f"{count:,} {noun}" + "s" * int(count != 1)
+def counted(count: SupportsInt, noun: str = "row") -> str:
+    return f"{int(count):,} {noun}" + "s" * (int(count) != 1)
 
 
 def nearest(word: object, choices: Iterable[str]) -> str | None:

@@ -1,6 +1,6 @@
 """Splines and polynomials: several columns from one, none of which is the intercept."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -76,4 +76,4 @@ def poly(x: np.ndarray, degree: object = 1) -> list[np.ndarray]:
     return columns[1:]
 
 
-BASES = {"bs": bs, "cr": cr, "poly": poly}
+BASES: dict[str, Callable] = {"bs": bs, "cr": cr, "poly": poly}

@@ -6,6 +6,9 @@ from typing import Literal, Self
 
 import numpy as np
 
+from shapdist.config.wording import listed
+from shapdist.errors import InputError
+
 BLOCK = 1 << 15
 # Past this, float64 cannot tell neighbouring whole numbers apart.
 LARGEST_EXACT = 2**53
@@ -76,6 +79,14 @@ class Column:
             levels=[self.levels[code] for code in kept.tolist()],
             numbers=None if self.numbers is None else self.numbers[kept],
         )
+
+    def as_numbers(self) -> "Column":
+        """Numbers as they are, and a factor as the numbers that its levels stand for."""
+        if not self.is_factor:
+            return self
+        if self.numbers is None:
+            raise InputError(self.doubt or f"needs numbers, but has text: {listed(self.levels, 4)}.")
+        return Column(looked_up(self.values, self.numbers, np.nan))
 
     def as_factor(self) -> "Column":
         """The column as a factor in which every level has rows."""

@@ -127,9 +127,9 @@ class DelimitedTable(Table):
         except pa.ArrowInvalid as error:
             if refused:
                 raise InputError(
-                    f"the row {quoted(refused[0].text)} has {counted(refused[0].actual_columns, 'cell')}, but "
-                    f"the header has {len(self.names)}. Delete the row if it is a note; else put a cell that "
-                    "holds the separator in quotes, or give data a separator or skip_rows."
+                    f"the row {quoted(refused[0].text)} has {counted(refused[0].actual_columns, 'cell')}, "
+                    f"but the header has {len(self.names)}. Delete the row if it is a note; else put a cell "
+                    "that holds the separator in quotes, or give data a separator or skip_rows."
                 ) from None
             if "invalid UTF8" in str(error):
                 raise UnicodeError from None

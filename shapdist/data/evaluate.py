@@ -4,15 +4,13 @@ import ast
 import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import reduce
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from shapdist.config.wording import counted, listed, nearest, quoted
-from shapdist.data.bases import BASES
+from shapdist.config.wording import listed, nearest, quoted
 from shapdist.data.column import (
     Column,
     code_type,
@@ -21,9 +19,7 @@ from shapdist.data.column import (
     flag_column,
     looked_up,
     number_label,
-    row_number,
 )
-from shapdist.data.expression import Expression
 from shapdist.data.table import tidy
 from shapdist.errors import InputError
 
@@ -49,115 +45,6 @@ _MATH = {"log": np.log, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs"
 Value = Column | float | str | list
 
 
-@dataclass
-class Rows:
-    """The columns in use, by their position in the table, in the rows that are left.
-
-    ``position`` is each row's place in the table; None while all are there.
-    """
-
-    names: Sequence[str]
-    columns: dict[int, Column]
-    position: np.ndarray | None = None
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def count(self) -> int:
-        return len(next(iter(self.columns.values())).values)
-
-    def keep(self, is_kept: np.ndarray) -> None:
-        """Leave out the other rows, one column at a time, so that the data are never held twice."""
-        for index, column in self.columns.items():
-            self.columns[index] = column.take(is_kept)
-        self.position = np.flatnonzero(is_kept) if self.position is None else self.position[is_kept]
-
-    def where(self, is_meant: np.ndarray) -> str:
-        """How many rows these are, and the first of them."""
-        first, count = row_number(int(is_meant.argmax()), self.position), np.count_nonzero(is_meant)
-        return f"in {first}" if count == 1 else f"in {counted(count)}, from {first}"
-
-    def gaps(self, expression: Expression) -> np.ndarray | None:
-        """The rows in which a column of the expression is missing, if there are any."""
-        masks = [self.columns[index].gaps() for index in expression.columns if self.columns[index].has_gaps]
-        return reduce(np.logical_or, masks) if masks else None
-
-    def value(self, expression: Expression) -> Column:
-        """One column, with a gap wherever one of its own columns has one."""
-        found = self.values(expression)
-        if len(found) > 1:
-            raise expression.refusal("gives several columns, where one is needed.")
-        return found[0]
-
-    def values(self, expression: Expression) -> list[Column]:
-        """A factor, or one or more columns of numbers that are finite but for their gaps."""
-        tree = expression.tree
-        if tree is None:
-            return [self._finite(expression, self.columns[expression.columns[0]], None)]
-        gaps = self.gaps(expression)
-        if not (isinstance(tree, ast.Call) and _name_of(tree) in BASES and tree.args):
-            return [self._finite(expression, self.evaluated(expression, tree), gaps)]
-        x = self.numbers(expression, self._finite(expression, self.evaluated(expression, tree.args[0]), gaps))
-        known = x.values if gaps is None else x.values[~gaps]
-        if not len(known) or known.min() == known.max():
-            return [x]
-        try:
-            evaluator = _Evaluator(self)
-            arguments = [evaluator.value(node) for node in tree.args[1:]]
-            basis = evaluator.called(BASES[_name_of(tree)], [known, *arguments], tree)
-        except InputError as error:
-            raise expression.refusal(str(error)) from None
-        for index, values in enumerate(basis if gaps is not None else ()):
-            basis[index] = np.full(len(x.values), np.nan)
-            basis[index][~np.asarray(gaps)] = values
-        return [Column(values) for values in basis]
-
-    def evaluated(self, expression: Expression, tree: ast.expr) -> Column:
-        try:
-            with np.errstate(all="ignore"):
-                value = _Evaluator(self).value(tree)
-        except InputError as error:
-            raise expression.refusal(str(error)) from None
-        if not isinstance(value, Column):
-            raise expression.refusal("gives no value for each row. Start it from a column.")
-        return value
-
-    def numbers(self, expression: Expression, column: Column) -> Column:
-        try:
-            return as_numbers(column)
-        except InputError as error:
-            raise expression.refusal(str(error)) from None
-
-    def _finite(self, expression: Expression, column: Column, gaps: np.ndarray | None) -> Column:
-        if gaps is not None:
-            column = column.blanked(gaps)
-        if column.is_factor:
-            is_sound = expression.tree is None or not column.has_gaps
-        else:
-            is_sound = -np.inf < column.bounds[0] <= column.bounds[1] < np.inf
-        if is_sound:
-            return column
-        is_bad = np.isinf(column.values)
-        if expression.tree is not None:
-            is_bad |= column.gaps() if gaps is None else column.gaps() & ~gaps
-        if not is_bad.any():
-            return column
-        if expression.tree is None:
-            raise expression.refusal(f"is infinite {self.where(is_bad)}. Correct it, or empty the cell.")
-        raise expression.refusal(
-            f"is not finite {self.where(is_bad)}. Change the term (log1p takes 0, and clip sets bounds), "
-            "or leave those rows out with filter."
-        )
-
-
-def as_numbers(column: Column) -> Column:
-    """Numbers as they are, and a factor as the numbers that its levels stand for."""
-    if not column.is_factor:
-        return column
-    if column.numbers is None:
-        raise InputError(column.doubt or f"needs numbers, but has text: {listed(column.levels, 4)}.")
-    return Column(looked_up(column.values, column.numbers, np.nan))
-
-
 def as_flags(value: Value) -> np.ndarray:
     """1 for true, 0 for false and -1 where that is unknown."""
     if isinstance(value, Column) and value.kind == "flag":
@@ -171,7 +58,7 @@ def as_flags(value: Value) -> np.ndarray:
     raise InputError('must be true or false in each row, as x > 0 or set == "test" is.')
 
 
-def _name_of(call: ast.Call) -> str:
+def function_of(call: ast.Call) -> str:
     return getattr(call.func, "id", "")
 
 
@@ -182,11 +69,11 @@ def _day(text: str) -> float:
         raise InputError(f'needs a date such as "2024-12-31", not {quoted(text)}.') from None
 
 
-class _Evaluator:
+class Evaluator:
     """Walks a checked tree. Its errors are the rest of a sentence that begins with the term."""
 
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
+    def __init__(self, columns: Mapping[int, Column], warnings: list[str]) -> None:
+        self.columns, self.warnings = columns, warnings
 
     def value(self, node: ast.expr) -> Value:
         match node:
@@ -195,7 +82,7 @@ class _Evaluator:
             case ast.Constant(value=int(number) | float(number)):
                 return float(number)
             case ast.Name():
-                return self.rows.columns[int(node.id)]
+                return self.columns[int(node.id)]
             case ast.List() | ast.Tuple():
                 return [self.value(item) for item in node.elts]
             case ast.UnaryOp(op=ast.Not()):
@@ -211,12 +98,12 @@ class _Evaluator:
                 return _joined(
                     [self._compared(op, *pair) for op, pair in zip(node.ops, sides, strict=True)], True
                 )
-            case ast.Call() if _name_of(node) in _MATH and len(node.args) == 1 and not node.keywords:
-                return _computed(_MATH[_name_of(node)], self.value(node.args[0]))
-            case ast.Call() if _name_of(node) in _OTHERS:
-                return self.called(_OTHERS[_name_of(node)], [self.value(item) for item in node.args], node)
-            case ast.Call() if _name_of(node) in _MATH:
-                raise InputError(f"must give {_name_of(node)} one value.")
+            case ast.Call() if function_of(node) in _MATH and len(node.args) == 1 and not node.keywords:
+                return _computed(_MATH[function_of(node)], self.value(node.args[0]))
+            case ast.Call() if function_of(node) in _OTHERS:
+                return self.called(_OTHERS[function_of(node)], [self.value(item) for item in node.args], node)
+            case ast.Call() if function_of(node) in _MATH:
+                raise InputError(f"must give {function_of(node)} one value.")
         raise InputError(
             "uses a spline or poly inside something else. It must be the whole term, as bs(x, df=5)."
         )
@@ -227,7 +114,9 @@ class _Evaluator:
         try:
             signature.bind(*arguments, **keywords)
         except TypeError:
-            raise InputError(f"does not fit {_name_of(node)}({', '.join(signature.parameters)}).") from None
+            raise InputError(
+                f"does not fit {function_of(node)}({', '.join(signature.parameters)})."
+            ) from None
         return function(*arguments, **keywords)
 
     def _compared(self, op: ast.cmpop, left: Value, right: Value) -> Column:
@@ -259,14 +148,14 @@ class _Evaluator:
             raise InputError('needs a column before in, and a list of values after it, as in ["a", "b"].')
         if not column.is_factor or not all(isinstance(item, str) for item in items):
             values = _operand(column)
-            return flag_column(np.isin(values, [_literal(column, item) for item in items])).blanked(
+            return flag_column(np.isin(values, np.array([_literal(column, item) for item in items]))).blanked(
                 np.isnan(values)
             )
         words = {tidy(item).title() if column.kind == "flag" else tidy(item) for item in items}
         for word in sorted(words.difference(column.levels)):
             match = nearest(word, column.levels[:1000])
             hint = f" Did you mean {quoted(match)}?" if match else ""
-            self.rows.warnings.append(f"A condition names {quoted(word)}, which no row has.{hint}")
+            self.warnings.append(f"A condition names {quoted(word)}, which no row has.{hint}")
         return _by_level(column, [level in words for level in column.levels])
 
 
@@ -306,7 +195,7 @@ def _operand(value: Value) -> np.ndarray | float:
         raise InputError("computes with text or a list. A column's name goes in backticks, not in quotes.")
     if value.doubt:
         raise InputError(f"uses a column that {value.doubt}")
-    return as_numbers(value).values
+    return value.as_numbers().values
 
 
 def _computed(function: Callable, *values: Value) -> Value:
@@ -324,7 +213,7 @@ def _arithmetic(op: ast.operator, left: Value, right: Value) -> Value:
         return found
     if isinstance(found, Column):
         return replace(found, kind="date")
-    if not abs(_operand(found)) < 1e6:
+    if not isinstance(found, float) or not abs(found) < 1e6:
         raise InputError("gives a date that no calendar has.")
     return date_labels(np.array([found]))[0]
 

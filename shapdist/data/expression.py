@@ -158,7 +158,7 @@ def _not_understood(text: str, table: Table) -> InputError:
         return table.unknown(text)
     hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, text[:500])]
     rule = (
-        "A term holds columns (in backticks if a name has spaces or signs), numbers, quoted text, arithmetic, "
-        f"comparisons, and, or, not, in, and the functions {', '.join(FUNCTIONS)}."
+        "A term holds columns (in backticks if a name has spaces or signs), numbers, quoted text, "
+        f"arithmetic, comparisons, and, or, not, in, and the functions {', '.join(FUNCTIONS)}."
     )
     return InputError(f"{quoted(text, 200)} is neither a column nor a term. {hints[0] if hints else rule}")

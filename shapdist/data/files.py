@@ -5,7 +5,7 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Any
@@ -33,7 +33,18 @@ _ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
 @contextmanager
-def reading(source: Source) -> Iterator[None]:
+def opened(source: Source, wanted: Collection[str]) -> Iterator[Table]:
+    """The source's table. Whatever is refused while it is in use names the file."""
+    try:
+        with _explained(source):
+            yield _table_at(source, wanted)
+    except InputError as error:
+        place = without_credentials(source.path)
+        raise InputError("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None
+
+
+@contextmanager
+def _explained(source: Source) -> Iterator[None]:
     """Say what the readers' own errors mean for the user."""
     try:
         yield
@@ -55,7 +66,7 @@ def reading(source: Source) -> Iterator[None]:
         raise InputError(f"cannot be read: {cause}. Check that it is whole and can be opened.") from None
 
 
-def open_table(source: Source, wanted: Collection[str]) -> Table:
+def _table_at(source: Source, wanted: Collection[str]) -> Table:
     """The table at a source. The ``wanted`` names, case-folded, help to find its header."""
     try:
         filesystem, path = fsspec.url_to_fs(source.path)
@@ -68,7 +79,7 @@ def open_table(source: Source, wanted: Collection[str]) -> Table:
     suffix = PurePosixPath(name.stem).suffix if is_compressed else name.suffix
     is_folder = not filesystem.isfile(path)
 
-    def opened() -> IO[bytes]:
+    def stream() -> IO[bytes]:
         if name.suffix in _ARROW_CODECS:
             return pa.input_stream(path if is_local else filesystem.open(path), _ARROW_CODECS[name.suffix])
         if name.suffix == ".zip":
@@ -83,21 +94,21 @@ def open_table(source: Source, wanted: Collection[str]) -> Table:
         paths = _parquet_files(filesystem, path) if is_folder else [path]
         return ParquetTable(None if is_local else filesystem, path, paths, style)
     if suffix in _FEATHER:
-        return FeatherTable(opened, style)
+        return FeatherTable(stream, style)
     if suffix in _WORKBOOKS:
         from shapdist.data.excel import ExcelTable
 
-        with opened() as file:
+        with stream() as file:
             return ExcelTable(file, source, wanted)
     if suffix in _LABELLED:
         from shapdist.data.labelled import LabelledTable
 
-        return LabelledTable(opened, suffix, source)
+        return LabelledTable(stream, suffix, source)
     if suffix in _UNREAD:
         raise InputError(f"{suffix} files are not read. Save the data as Parquet, CSV or Excel.")
     from shapdist.data.delimited import DelimitedTable
 
-    return DelimitedTable(opened, source, wanted)
+    return DelimitedTable(stream, source, wanted)
 
 
 class FeatherTable(Table):
@@ -123,7 +134,7 @@ def _only_member(file: IO[bytes]) -> IO[bytes]:
     return archive.open(members[0])
 
 
-def _parquet_files(filesystem: Any, folder: str) -> Sequence[str]:
+def _parquet_files(filesystem: Any, folder: str) -> list[str]:
     if not filesystem.exists(folder):
         parent, name = os.path.split(folder)
         is_listed = isinstance(filesystem, LocalFileSystem) and os.path.isdir(parent)

@@ -1,5 +1,7 @@
 """pandas, Polars and Arrow frames as tables."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +42,7 @@ class PolarsTable(Table):
         super().__init__(self.headers)
         self.frame = frame
 
-    def load(self, positions: Any) -> None:
+    def load(self, positions: Sequence[int]) -> None:
         import polars as pl
 
         chosen = self.frame.lazy().select(pl.nth(list(positions)))
@@ -76,7 +78,8 @@ def column_from_pandas(values: Any, style: Style, rows: np.ndarray | None = None
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-        # Numbers and text in one column, as a spreadsheet's reader leaves them.
+        # Numbers and text in one column, as a spreadsheet's reader leaves them: it has no type to go by.
+        style = replace(style, typed=False)
         array = pa.array([None if pd.isna(cell) is True else str(cell) for cell in values], pa.string())
     except pa.ArrowNotImplementedError:
         raise Unusable(f"holds values of type {values.dtype}. Convert it to numbers or text.") from None

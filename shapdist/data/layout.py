@@ -46,5 +46,6 @@ def refuse_totals(columns: Iterable[tuple[str, Column]]) -> None:
             others += 1
     if len(sums) > 1 or (sums and sums[0][1] > (20 if others else 5)):
         raise InputError(
-            f"the last row is a total: its {quoted(sums[0][0])} is the sum of the rows above. Delete that row."
+            f"the last row is a total: its {quoted(sums[0][0])} is the sum of the rows above. Delete that "
+            "row."
         )

@@ -1,16 +1,17 @@
 """Which rows stay: one sample for all subsets."""
 
+from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
 
 from shapdist.config.schema import Config
 from shapdist.config.wording import counted, quoted
-from shapdist.data.evaluate import Rows
+from shapdist.data.column import Column
 from shapdist.data.response import MAX_CLASSES, has_classes
 from shapdist.data.roles import Roles, columns_of
+from shapdist.data.rows import Rows
 from shapdist.errors import InputError
-from shapdist.families.catalog import support_of
 
 SIZES = ("weights", "frequency", "sampling_weights", "exposure", "trials")
 
@@ -34,7 +35,8 @@ def drop_weightless(roles: Roles, rows: Rows) -> None:
         if key in ("exposure", "trials"):
             _refuse_events(roles, rows, key, is_zero)
         rows.warnings.append(
-            f"{quoted(term.text)} is 0 {rows.where(is_zero)}. Such a row carries no information and is left out."
+            f"{quoted(term.text)} is 0 {rows.where(is_zero)}. Such a row carries no information and is left "
+            "out."
         )
         rows.keep(~is_zero)
 
@@ -80,7 +82,14 @@ def drop_incomplete(config: Config, roles: Roles, rows: Rows) -> int:
             f"missing: every row lacks a value: {_costs(gaps)}. Leave out the emptiest columns, "
             "or use missing: category or impute."
         )
-    _refuse_lost_kind(config, roles, rows, gaps, is_dropped)
+    response = rows.value(roles.single["response"])
+    if label := lost_kind(config, response, is_dropped):
+        is_kind = dict(_kinds(config, response))[label]
+        costs = _costs({name: is_gap & is_kind for name, is_gap in gaps.items()})
+        raise InputError(
+            f"missing: dropping would remove every row where {quoted(config.response)} is {label}: {costs} "
+            "of them. Leave that column out, fill it, or leave those rows out with filter."
+        )
     rows.warnings.append(f"Missing values cost {dropped:,} of {counted(rows.count)}: {_costs(gaps)}.")
     rows.keep(~is_dropped)
     return dropped
@@ -96,28 +105,22 @@ def _costs(gaps: dict[str, np.ndarray]) -> str:
     )
 
 
-def _refuse_lost_kind(
-    config: Config, roles: Roles, rows: Rows, gaps: dict[str, np.ndarray], is_dropped: np.ndarray
-) -> None:
-    """A claim's size is missing just where there is no claim: dropping those rows changes the question."""
-    term = roles.single["response"]
-    column = rows.value(term)
-    if has_classes(config, column):
-        factor = column.as_factor()
-        if len(factor.levels) > MAX_CLASSES:
-            return
-        kinds = ((quoted(level), factor.values == code) for code, level in enumerate(factor.levels))
-        fewest = 1
-    elif not column.is_factor and (column.values < 0).sum() == 0 and support_of(config.family) != "positive":
-        kinds = (kind for kind in (("0", column.values == 0), ("above 0", column.values > 0)))
-        # One or two zeros among amounts can go by chance, and are no kind of their own.
-        fewest = 3
-    else:
-        return
-    for label, is_kind in kinds:
-        if np.count_nonzero(is_kind) >= fewest and is_dropped[is_kind].all():
-            costs = _costs({name: is_gap & is_kind for name, is_gap in gaps.items()})
-            raise InputError(
-                f"missing: dropping would remove every row where {quoted(term.text)} is {label}: {costs} of them. "
-                "Leave that column out, fill it, or leave those rows out with filter."
-            )
+def _kinds(config: Config, response: Column) -> Iterator[tuple[str, np.ndarray]]:
+    if has_classes(config, response):
+        factor = response.as_factor()
+        for code, level in enumerate(factor.levels[:MAX_CLASSES]):
+            yield quoted(level), factor.values == code
+    elif not response.is_factor and not (response.values < 0).any():
+        for label, is_kind in (("0", response.values == 0), ("above 0", response.values > 0)):
+            # One or two zeros among amounts can go by chance, and are no kind of their own.
+            if np.count_nonzero(is_kind) > 2:
+                yield label, is_kind
+
+
+def lost_kind(config: Config, response: Column, is_dropped: np.ndarray) -> str | None:
+    """A kind of response that has no other rows than these.
+
+    A claim's size is missing just where there is no claim: dropping those rows would change the question.
+    """
+    kinds = _kinds(config, response) if is_dropped.any() else ()
+    return next((label for label, is_kind in kinds if is_dropped[is_kind].all()), None)

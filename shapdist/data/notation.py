@@ -79,7 +79,7 @@ def read_dates(cells: pa.Array) -> list[np.ndarray]:
     else:
         return []
     readings = [days for days in readings if not np.isnan(days).any()]
-    return readings[:1] if len(readings) == 2 and np.array_equal(*readings) else readings
+    return readings[:1] if len(readings) == 2 and np.array_equal(readings[0], readings[1]) else readings
 
 
 def _days(cells: pa.Array, **options: Any) -> np.ndarray:

@@ -2,25 +2,23 @@
 
 import ast
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from shapdist.config.schema import Config, Source
-from shapdist.config.wording import counted, quoted, without_credentials
-from shapdist.data.column import Column
-from shapdist.data.evaluate import Rows, as_flags
+from shapdist.config.schema import Config
+from shapdist.config.wording import quoted
 from shapdist.data.expression import Expression
 from shapdist.data.frames import table_of
 from shapdist.data.missing import SIZES, drop_incomplete, drop_weightless
+from shapdist.data.reading import read_rows
 from shapdist.data.response import response_of
 from shapdist.data.roles import Roles, roles_of, wanted_names
+from shapdist.data.rows import Rows
 from shapdist.data.sample import Sample
 from shapdist.data.screening import screen
 from shapdist.data.stacking import StackedTable
-from shapdist.data.table import Table, Unusable
+from shapdist.data.table import Table
 from shapdist.data.terms import player_position, terms_of
 from shapdist.errors import InputError
 
@@ -40,34 +38,23 @@ def prepare_samples(config: Config, frame: Any = None) -> list[Sample]:
         return _samples(config, table, ())
     if config.data is None:
         raise InputError("data: is required. Give a path or a frame.")
+    from shapdist.data.files import opened
+
     with opened(config.data, wanted_names(config)) as table:
         return _samples(config, table, tuple(config.data.na or ()))
-
-
-@contextmanager
-def opened(source: Source, wanted: set[str]) -> Iterator[Table]:
-    """The source's table. Whatever is refused while it is in use names the file."""
-    from shapdist.data.files import open_table, reading
-
-    try:
-        with reading(source):
-            yield open_table(source, wanted)
-    except InputError as error:
-        place = without_credentials(source.path)
-        raise InputError("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None
 
 
 def _samples(config: Config, table: Table, na: tuple[str, ...]) -> list[Sample]:
     if config.stack:
         table = StackedTable(table, config.stack)
     roles = roles_of(config, table)
-    rows = _read(roles, table, na)
+    rows = read_rows(roles, table, na)
     screen(roles, rows, _once_each(rows, table))
     drop_weightless(roles, rows)
     dropped = drop_incomplete(config, roles, rows)
 
-    players = tuple({**roles.predictors, **(roles.zero_predictors or {})})
-    shared = _row_facts(config, roles, rows) | {
+    players = tuple({**roles.predictors, **roles.zero_predictors})
+    shared: dict[str, Any] = _row_facts(config, roles, rows) | {
         "players": players,
         "groups": _groups(config, players),
         "labels": _labels(config, roles, players, table),
@@ -89,64 +76,6 @@ def _samples(config: Config, table: Table, na: tuple[str, ...]) -> list[Sample]:
     designs = [terms_of(config, roles, players, completion) for completion in completions]
     warnings = tuple(dict.fromkeys(table.warnings + rows.warnings))
     return [Sample(terms=terms, warnings=warnings, **shared) for terms in designs]
-
-
-def _read(roles: Roles, table: Table, na: tuple[str, ...]) -> Rows:
-    """The used columns, in the rows that the filter keeps."""
-    table.load(sorted({*roles.columns, *(roles.filter.columns if roles.filter else ())}))
-    rows = Rows(table.names, {})
-
-    def column(position: int) -> Column:
-        try:
-            found = table.column(position, rows.position)
-        except Unusable as error:
-            raise Unusable(f"{quoted(table.names[position])} {error}") from None
-        if not len(found.values):
-            raise InputError("there are no rows. Check that the data were exported whole.")
-        return _without(found, na) if na else found
-
-    if roles.filter:
-        rows.columns = {position: column(position) for position in roles.filter.columns}
-        rows.position = _filtered(roles.filter, rows)
-        rows.columns = {}
-    for position in roles.columns:
-        try:
-            rows.columns[position] = column(position)
-        except Unusable as error:
-            if not (roles.is_default and roles.predictors.pop(table.names[position], None)):
-                raise
-            rows.warnings.append(f"{error} It is not a predictor.")
-    return rows
-
-
-def _without(column: Column, na: tuple[str, ...]) -> Column:
-    """The column with gaps for the cells under `na`, however the source stores them."""
-    if column.is_factor:
-        return column.with_levels(np.flatnonzero([level not in na for level in column.levels]))
-    numbers = [float(cell) for cell in na if re.fullmatch(r"[+-]?(\d+\.?\d*|inf)", cell, re.IGNORECASE)]
-    return column.blanked(np.isin(column.values, numbers)) if numbers and column.kind == "number" else column
-
-
-def _flags(term: Expression, column: Column) -> np.ndarray:
-    try:
-        return as_flags(column)
-    except InputError as error:
-        raise term.refusal(str(error)) from None
-
-
-def _filtered(condition: Expression, rows: Rows) -> np.ndarray | None:
-    tree = condition.tree
-    flags = _flags(
-        condition, rows.columns[condition.columns[0]] if tree is None else rows.evaluated(condition, tree)
-    )
-    if unknown := np.count_nonzero(flags < 0):
-        rows.warnings.append(
-            f"The filter leaves out {counted(unknown)} where a value that it needs is missing."
-        )
-    kept = np.flatnonzero(flags > 0)
-    if not len(kept):
-        raise condition.refusal(" ".join([f"keeps none of the {counted(len(flags))}.", *rows.warnings]))
-    return None if len(kept) == len(flags) else kept
 
 
 def _wide_rows(rows: Rows, table: StackedTable) -> np.ndarray:
@@ -178,8 +107,9 @@ def _row_facts(config: Config, roles: Roles, rows: Rows) -> dict[str, Any]:
         and _looks_unlogged(single["offset"], facts["offset"])
     ):
         rows.warnings.append(
-            f"The offset {quoted(config.offset)} is positive in every row, like a rate or an amount. Under a log "
-            "link it is added as it is: if it is not yet a log, write log(…) around it or give it as exposure."
+            f"The offset {quoted(config.offset)} is positive in every row, like a rate or an amount. Under a "
+            "log link it is added as it is: if it is not yet a log, write log(…) around it or give it as "
+            "exposure."
         )
     if "cluster" in single:
         clusters = rows.value(single["cluster"]).as_factor()
@@ -191,7 +121,7 @@ def _row_facts(config: Config, roles: Roles, rows: Rows) -> dict[str, Any]:
     if "by" in single:
         facts["segment"], facts["segments"] = _segments(single["by"], rows)
     if "holdout" in single:
-        facts["test"] = _flags(single["holdout"], rows.value(single["holdout"])) > 0
+        facts["test"] = rows.flags(single["holdout"]) > 0
         if facts["test"].all() or not facts["test"].any():
             raise single["holdout"].refusal(
                 "must be true in some rows, the test rows, and false in the others."
@@ -240,7 +170,7 @@ def _groups(config: Config, players: tuple[str, ...]) -> dict[str, tuple[int, ..
 def _labels(config: Config, roles: Roles, players: tuple[str, ...], table: Table) -> dict[str, str]:
     if config.labels is False or not (config.labels or table.labels):
         return {}
-    named = (roles.zero_predictors or {}) | roles.predictors | {config.response: [roles.single["response"]]}
+    named = roles.zero_predictors | roles.predictors | {config.response: [roles.single["response"]]}
     labels = {}
     for name, (term, *others) in named.items():
         # A player that the user has named keeps that name, and an expression says what it is.

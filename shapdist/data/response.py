@@ -5,8 +5,8 @@ import numpy as np
 from shapdist.config.schema import Config
 from shapdist.config.wording import listed, quoted
 from shapdist.data.column import Column, is_whole, number_label
-from shapdist.data.evaluate import Rows
 from shapdist.data.expression import Expression
+from shapdist.data.rows import Rows
 from shapdist.errors import InputError
 from shapdist.families.catalog import HURDLES, family_of, support_of
 
@@ -75,8 +75,8 @@ def _classes(config: Config, term: Expression, factor: Column) -> Column:
         places = [order.get(label, order.get(label.casefold(), -1)) for label in labels]
         if unlisted := [label for label, place in zip(labels, places, strict=True) if place < 0]:
             raise InputError(
-                f"levels: {quoted(term.text)} also has {listed(unlisted)}. List every label, from low to high, "
-                "or leave those rows out with filter."
+                f"levels: {quoted(term.text)} also has {listed(unlisted)}. List every label, from low to "
+                "high, or leave those rows out with filter."
             )
         if len(set(places)) < len(places):
             raise term.refusal(

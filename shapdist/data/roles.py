@@ -26,7 +26,7 @@ class Roles:
 
     single: dict[str, Expression]
     predictors: Players
-    zero_predictors: Players | None
+    zero_predictors: Players
     controls: list[Expression]
     auxiliary: list[Expression]
     filter: Expression | None
@@ -34,7 +34,7 @@ class Roles:
 
     @property
     def terms(self) -> list[Expression]:
-        players = [*self.predictors.values(), *(self.zero_predictors or {}).values()]
+        players = [*self.predictors.values(), *self.zero_predictors.values()]
         return [*self.controls, *(term for terms in players for term in terms)]
 
     @property
@@ -85,7 +85,7 @@ def roles_of(config: Config, table: Table) -> Roles:
     roles = Roles(
         single={key: found for key, text in _single_terms(config) for found in parsed(key, [text])},
         predictors=players("predictors", config.predictors or {}),
-        zero_predictors=config.zero_predictors and players("zero_predictors", config.zero_predictors),
+        zero_predictors=players("zero_predictors", config.zero_predictors or {}),
         controls=parsed("controls", config.controls),
         auxiliary=parsed("auxiliary", config.auxiliary),
         filter=next(iter(parsed("filter", [config.filter] if config.filter else [])), None),
@@ -102,7 +102,8 @@ def roles_of(config: Config, table: Table) -> Roles:
             roles.predictors = players("predictors", {name: [name] for name in names})
     if response := roles.single.get("response"):
         problems += [
-            f"{term.key}: {quoted(term.text)} is, or is made from, the response {quoted(response.text)}. Remove it."
+            f"{term.key}: {quoted(term.text)} is, or is made from, the response {quoted(response.text)}. "
+            "Remove it."
             for term in roles.terms
             if set(response.columns) <= set(term.columns)
         ]

@@ -4,8 +4,8 @@ import numpy as np
 
 from shapdist.config.wording import counted, quoted
 from shapdist.data.column import Column, is_whole, levels_seen
-from shapdist.data.evaluate import Rows
 from shapdist.data.roles import Roles
+from shapdist.data.rows import Rows
 from shapdist.errors import InputError
 
 
@@ -66,9 +66,9 @@ def screen(roles: Roles, rows: Rows, once_each: np.ndarray | None) -> None:
             problems.append(f"{term.key}: {quoted(term.text)} {column.doubt}")
         elif term.tree is None and column.kind == "text" and identifies_rows(column.take(once_each)):
             problems.append(
-                f"{term.key}: {quoted(term.text)} has {counted(len(column.levels), 'level')}, nearly one a row, "
-                f"such as {quoted(column.levels[0])}, and would explain anything. Remove it, correct it if it "
-                "should be numbers, or write C(…) to keep it."
+                f"{term.key}: {quoted(term.text)} has {counted(len(column.levels), 'level')}, nearly one a "
+                f"row, such as {quoted(column.levels[0])}, and would explain anything. Remove it, correct it "
+                "if it should be numbers, or write C(…) to keep it."
             )
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))

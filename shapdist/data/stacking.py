@@ -63,10 +63,8 @@ def _end_to_end(blocks: dict[str, Column]) -> Column:
     if len(factors) < len(filled):
         if any(factor.numbers is None for factor in factors):
             raise Unusable(f"is stacked from both numbers and text: {listed(filled)}. Make them alike.")
-        from shapdist.data.evaluate import as_numbers
-
         parts = [
-            as_numbers(block).values if name in filled else np.full(len(block.values), np.nan)
+            block.as_numbers().values if name in filled else np.full(len(block.values), np.nan)
             for name, block in blocks.items()
         ]
         return Column(np.concatenate(parts), "number" if factors else next(iter(filled.values())).kind)

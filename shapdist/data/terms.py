@@ -12,9 +12,9 @@ import numpy as np
 from shapdist.config.schema import Config
 from shapdist.config.wording import quoted, suggestion
 from shapdist.data.column import Column, code_type
-from shapdist.data.evaluate import Rows
 from shapdist.data.expression import Expression
 from shapdist.data.roles import Roles
+from shapdist.data.rows import Rows
 from shapdist.data.sample import Term
 from shapdist.data.table import tidy
 from shapdist.errors import InputError
@@ -60,7 +60,7 @@ def terms_of(config: Config, roles: Roles, players: Sequence[str], rows: Rows) -
 def _parts(roles: Roles, player: str) -> Iterator[tuple[Expression, Part]]:
     positive = {term.text: term for term in roles.predictors.get(player, ())}
     zero = positive
-    if roles.zero_predictors is not None:
+    if roles.zero_predictors:
         zero = {term.text: term for term in roles.zero_predictors.get(player, ())}
     for text, term in (positive | zero).items():
         yield term, "zero" if text not in positive else "positive" if text not in zero else None
@@ -119,8 +119,8 @@ def _check_width(terms: Sequence[Term]) -> None:
     if (width := sum(widths) - max(largest - 1, 0)) > MAX_COLUMNS:
         widest = sorted(terms, key=_width, reverse=True)[:3]
         raise InputError(
-            f"predictors: the design has {width:,} columns or more beside its largest factor, and the limit is "
-            f"{MAX_COLUMNS:,}. Merge levels, or leave out one of the widest terms: "
+            f"predictors: the design has {width:,} columns or more beside its largest factor, and the limit "
+            f"is {MAX_COLUMNS:,}. Merge levels, or leave out one of the widest terms: "
             + ", ".join(f"{quoted(term.name)} ({_width(term):,})" for term in widest)
             + "."
         )
@@ -130,8 +130,7 @@ def _interaction(members: Sequence[Term], part: Part, earlier: list[Term]) -> Te
     name = ":".join(member.name for member in members)
     term = Term(name, tuple(sorted(player for member in members for player in member.players)), part=part)
     for member in members:
-        if member.codes is not None:
-            term = _crossed(term, member)
+        term = _crossed(term, member)
     numeric = [member for member in members if member.columns]
     width = math.prod(len(member.columns) for member in numeric) if numeric else 0
     _check_width([*earlier, replace(term, columns=("",) * min(width, 2 * MAX_COLUMNS))])
@@ -150,6 +149,8 @@ def _interaction(members: Sequence[Term], part: Part, earlier: list[Term]) -> Te
 
 def _crossed(term: Term, factor: Term) -> Term:
     """The term with a level for each pair of its own and the factor's levels that has rows."""
+    if factor.codes is None:
+        return term
     if term.codes is None:
         return replace(term, codes=factor.codes, levels=factor.levels)
     size = len(factor.levels)

@@ -1,0 +1,229 @@
+"""A first config for a file, with comments that say what to reconsider."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shapdist.config.load import config_from_keys
+from shapdist.config.schema import Config, Source
+from shapdist.config.wording import counted, listed, without_credentials
+from shapdist.data.column import Column, is_whole, number_label
+from shapdist.data.expression import names_in, parse
+from shapdist.data.files import opened
+from shapdist.data.missing import lost_kind
+from shapdist.data.prepare import prepare_samples
+from shapdist.data.reading import read_rows
+from shapdist.data.roles import MAX_PLAYERS, Roles, roles_of
+from shapdist.data.rows import Rows
+from shapdist.data.screening import reason_to_leave_out
+from shapdist.data.table import Table
+from shapdist.errors import InputError
+from shapdist.families.catalog import support_of
+
+MANY_VALUES = 20
+# Wider factors run, but slowly and mostly on chance, so they are the user's to add.
+MANY_LEVELS = 100
+_CONFIG = """\
+# Run this with `shapdist run` and the name of this file.
+data: {data}
+response: {response}
+family: {family}
+{model}
+# Each line is one player. Prune the list: every player doubles the work of an exact run.
+# A number enters as a straight line. Where its effect may bend, use the spline or the bands
+# beside it: a straight line can understate a player enough to change the winner.
+predictors:
+{predictors}
+
+missing: {missing}  # drop, error, category, impute or multiple_imputation
+inference: true  # the full model's coefficients, tests and diagnostics
+
+# filter: year >= 2020  # the rows to analyse
+# controls: [tariff]  # terms that are in every model
+# by: region  # one analysis a segment
+# cluster: customer  # rows that belong together
+# sampling_weights: weight  # survey weights; there are also weights and frequency
+"""
+
+
+@dataclass
+class _Candidate:
+    name: str
+    remark: str = ""
+    is_listed: bool = True
+
+
+def starter_config(
+    path: str | os.PathLike | Mapping[str, Any],
+    response: str,
+    family: str | None = None,
+    folder: str | os.PathLike | None = None,
+    exposure: str | None = None,
+) -> str:
+    """The YAML of a config that runs, for a file that will be saved in ``folder`` (by default, here)."""
+    keys: dict[str, Any] = {"data": path, "response": response, "family": family or "gaussian"}
+    config = config_from_keys(keys)
+    source = Source.model_validate(config.data)
+    with opened(source, names_in(response)) as table:
+        roles, rows, candidates = _survey(config, source, table)
+        target = rows.value(roles.single["response"])
+        keys["family"] = family or _likely_family(target)
+        if exposure := exposure or _likely_exposure(keys["family"], rows):
+            keys["exposure"] = exposure
+        config = config_from_keys(keys)
+        candidates = [entry for entry in candidates if entry.name.casefold() not in names_in(exposure or "")]
+        is_incomplete = np.zeros(rows.count, bool)
+        for entry in candidates:
+            if entry.is_listed:
+                column = rows.columns[table.position(entry.name)]
+                _judge(entry, column, lost_kind(config, target, column.gaps()))
+                is_incomplete |= column.gaps() & entry.is_listed
+    for entry in [entry for entry in candidates if entry.is_listed][MAX_PLAYERS:]:
+        entry.is_listed, entry.remark = False, f"past the limit of {MAX_PLAYERS} players"
+    keys["predictors"] = [entry.name for entry in candidates if entry.is_listed]
+    if not keys["predictors"]:
+        reasons = "".join(f" {entry.name}: {entry.remark}." for entry in candidates[:10])
+        raise InputError(f"{without_credentials(source.path)}: no column can be a predictor.{reasons}")
+    is_costly = is_incomplete.mean() > 0.25 or lost_kind(config, target, is_incomplete)
+    keys["missing"] = "category" if is_costly else "drop"
+    notes = []
+    if (
+        keys["family"] == "ordered_logit"
+        and target.is_factor
+        and not target.ordered
+        and target.numbers is None
+    ):
+        keys["levels"] = list(target.as_factor().levels)
+        notes.append(f"levels: {_yaml(keys['levels'])}  # PUT THESE IN ORDER, from low to high")
+    if exposure:
+        notes.append(f"exposure: {_yaml(exposure)}")
+    elif support_of(keys["family"]) == "non_negative":
+        notes.append("# exposure: years  # the time or size at risk, where rows differ in it")
+    prepare_samples(config_from_keys(keys))
+    return _CONFIG.format(
+        data=_yaml(_as_written(source, Path(folder or "."))),
+        response=_yaml(response),
+        family=keys["family"] + ("" if family else f"  # a guess: {_described(target)}"),
+        model="".join(f"{note}\n" for note in notes),
+        predictors="\n".join(map(_line, candidates)),
+        missing=keys["missing"],
+    )
+
+
+def _survey(config: Config, source: Source, table: Table) -> tuple[Roles, Rows, list[_Candidate]]:
+    """Read every column that has a name of its own."""
+    counts = Counter(filter(None, table.names))
+    others = [name for name in counts if name.casefold() not in names_in(config.response)]
+    readable = [name for name in others if counts[name] == 1][: 10 * MAX_PLAYERS]
+    roles = roles_of(config.model_copy(update={"predictors": {}}), table)
+    roles.predictors = {name: [parse("predictors", name, table)] for name in readable}
+    roles.is_default = True
+    rows = read_rows(roles, table, source.na or ())
+    candidates = [_Candidate(name) for name in others]
+    for entry in candidates:
+        if entry.name not in roles.predictors:
+            entry.is_listed = False
+            entry.remark = "several columns have this name" if counts[entry.name] > 1 else "not read"
+    return roles, rows, candidates
+
+
+def _known(column: Column) -> np.ndarray:
+    return column.values[~column.gaps()]
+
+
+def _likely_family(response: Column) -> str:
+    values = _known(response)
+    distinct = len(np.unique(values))
+    if distinct <= 2:
+        return "binomial"
+    if response.is_factor:
+        return "ordered_logit" if response.ordered else "multinomial_logit"
+    if values.min() < 0:
+        return "gaussian"
+    deviations = values - values.mean()
+    is_skewed = np.mean(deviations**3) > np.mean(deviations**2) ** 1.5
+    if values.min() == 0 and is_whole(values) and (distinct <= 100 or values.mean() < 100):
+        return "poisson"
+    if values.min() == 0:
+        return "tweedie" if is_skewed and np.mean(values == 0) > 0.05 else "gaussian"
+    return "gamma" if is_skewed and distinct > MANY_VALUES else "gaussian"
+
+
+def _described(response: Column) -> str:
+    if response.is_factor:
+        return f"the response is {listed(response.levels, 4)}"
+    values = _known(response)
+    kind = "whole numbers" if is_whole(values) else "numbers"
+    return f"the response holds {kind} from {values.min():g} to {values.max():g}"
+
+
+def _likely_exposure(family: str, rows: Rows) -> str | None:
+    for position, column in list(rows.columns.items())[1:]:
+        is_named = rows.names[position].casefold() == "exposure"
+        if (
+            is_named
+            and support_of(family) == "non_negative"
+            and column.kind == "number"
+            and column.bounds[0] > 0
+        ):
+            return rows.names[position]
+    return None
+
+
+def _judge(entry: _Candidate, column: Column, kind_lost: str | None) -> None:
+    values = _known(column)
+    distinct = np.unique(values)
+    reasons = {
+        reason_to_leave_out(column): True,
+        f"it {column.doubt}": bool(column.doubt),
+        "it is constant": len(distinct) == 1,
+        "it has infinite values": np.isinf(distinct).any(),
+        f"it is missing wherever the response is {kind_lost}": kind_lost is not None,
+        f"it has {len(distinct):,} levels": column.is_factor and len(distinct) > MANY_LEVELS,
+    }
+    if reason := next((reason for reason, holds in reasons.items() if reason and holds), None):
+        entry.is_listed, entry.remark = False, f"left out: {reason}"
+        return
+    name = entry.name if re.fullmatch(r"[^\W\d][\w.]*", entry.name) else f"`{entry.name}`"
+    if column.is_factor:
+        entry.remark = counted(len(distinct), "level")
+    elif len(distinct) > MANY_VALUES:
+        entry.remark = f"or {_yaml(f'bs({name}, df=5)')}"
+        if column.kind == "number":
+            edges = sorted({float(f"{edge:.4g}") for edge in np.quantile(values, [0.25, 0.5, 0.75])})
+            entry.remark += " or " + _yaml(f"cut({name}, [{', '.join(map(number_label, edges))}])")
+    elif len(distinct) > 2:
+        entry.remark = f"{len(distinct)} values; as a factor, {_yaml(f'C({name})')}"
+    if gaps := len(column.values) - len(values):
+        entry.remark += "; " * bool(entry.remark) + f"missing in {counted(gaps)}"
+
+
+def _line(entry: _Candidate) -> str:
+    remark = "".join(sign if sign.isprintable() else " " for sign in entry.remark)
+    return f"  {'' if entry.is_listed else '# '}- {_yaml(entry.name)}" + (f"  # {remark}" if remark else "")
+
+
+def _yaml(value: object) -> str:
+    """A value on one line. JSON is YAML, and a plain word needs no quotes."""
+    is_word = isinstance(value, str) and re.fullmatch(r"([^\W\d]|\.*/)[\w./-]*", value)
+    if is_word and str(value).lower() not in ("true", "false", "null"):
+        return str(value)
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(sign if sign.isprintable() else f"\\U{ord(sign):08x}" for sign in text)
+
+
+def _as_written(source: Source, folder: Path) -> str | dict[str, Any]:
+    keys = source.model_dump(exclude_none=True)
+    if "://" not in source.path:
+        path = Path(source.path).expanduser().absolute()
+        # Relative where the two are likely to move together.
+        is_near = path.is_relative_to(folder.absolute().parent)
+        keys["path"] = Path(os.path.relpath(path, folder) if is_near else path).as_posix()
+    return keys if len(keys) > 1 else keys["path"]
