@@ -26,6 +26,7 @@ MAX_BASE_ROWS = 2**24
 
 # JSON has no infinity, and the text "inf" is read back as one.
 Bound = Annotated[float, PlainSerializer(lambda x: x if math.isfinite(x) else str(x), when_used="json")]
+Degree = Annotated[int, Field(gt=0, le=50)]
 
 
 class Marginal(Section):
@@ -94,13 +95,11 @@ class Surrogate(Section):
     """The runs, one a row."""
     response: Name
     """The column of the output."""
-    exclude: Names = []
+    exclude: Names = Field([])
     """Columns that are neither an input nor the response."""
-    degrees: Annotated[
-        list[Annotated[int, Field(gt=0, le=50)]], Field(min_length=1), BeforeValidator(as_list)
-    ] = [10, 5]
+    degrees: Annotated[list[Degree], BeforeValidator(as_list)] = Field([10, 5], min_length=1)
     """The highest degree of an input alone, in a product of two, of three, and so on."""
-    bounds: dict[str, tuple[float, float]] = {}
+    bounds: dict[str, tuple[float, float]] = Field({})
     """The range over which an input is uniform. By default, a little more than the data's."""
 
     @field_validator("data")
@@ -118,7 +117,7 @@ class Sensitivity(Sampling):
     """file.py:function, relative to the config, or package.module:function. It needs --allow-code."""
     import_path: str = Field(".", validate_default=True)
     """A folder in which `package.module` is looked for first: by default, the config's."""
-    files: Names = []
+    files: Names = Field([])
     """Other files that the model reads or runs. Where one has changed, a run starts afresh."""
     surrogate: Surrogate | None = None
     """Runs of the model, in place of `model`."""
