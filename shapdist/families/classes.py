@@ -44,7 +44,5 @@ def multinomial(y: Any, predictors: Sequence[Any]) -> tuple[Any, list[Any], list
     chances = [value * inverse for value in odds]
     hits = [np.where(y == position + 1, 1.0, 0.0) for position in range(len(predictors))]
     loss = top + np.log(total) - sum(hit * eta for hit, eta in zip(hits, predictors, strict=True))
-    curvature = [
-        chances[a] * ((a == b) - chances[b]) for a in range(len(chances)) for b in range(a + 1)
-    ]
+    curvature = [chances[a] * ((a == b) - chances[b]) for a in range(len(chances)) for b in range(a + 1)]
     return loss, [chance - hit for chance, hit in zip(chances, hits, strict=True)], curvature

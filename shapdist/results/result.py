@@ -38,3 +38,18 @@ class Result:
     def subsets(self) -> pd.DataFrame:
         """One row a fit, as stored in subsets/."""
         return self._subsets()
+
+    @property
+    def variance(self) -> float:
+        """Of a sensitivity analysis: the variance of the model's output."""
+        return self._key("variance")
+
+    @property
+    def evaluations(self) -> int:
+        """Of a sensitivity analysis: how often the model was evaluated."""
+        return self._key("evaluations")
+
+    def _key(self, name: str) -> Any:
+        if name not in self.content:
+            raise AttributeError(f"This result has no {name}.")
+        return self.content[name]

@@ -1,0 +1,63 @@
+"""Games that need no rows, such as a user's function or a covariance matrix: one fitter, run at once."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shapdist.analysis.reducing import FinishedGame
+from shapdist.config.wording import quoted, suggestion
+from shapdist.engine.local import evaluate
+from shapdist.errors import InputError
+from shapdist.games.fitter import Fitter
+from shapdist.games.ledger import FitRecord, Ledger, complete_groups
+from shapdist.games.scoring import Scoring
+from shapdist.games.subsets import SubsetJob, Work, choose_method, shard_count
+
+
+def _positions(groups: Mapping[str, Sequence[str]], players: list[str]) -> dict[str, list[int]]:
+    seen: set[str] = set()
+    for group, members in groups.items():
+        for player in members:
+            if player not in players:
+                raise InputError(f"groups: {quoted(player)} is not a player. {suggestion(player, players)}")
+            if player in seen:
+                raise InputError(
+                    f"groups: {quoted(player)} is in {quoted(group)} and again. Give it one group."
+                )
+            seen.add(player)
+    for group, members in groups.items():
+        if not members or (group in players and group not in seen):
+            raise InputError(
+                f"groups: {quoted(group)} is empty or has the name of a player outside it. Rename or fill it."
+            )
+    return {group: [players.index(player) for player in members] for group, members in groups.items()}
+
+
+def play(
+    fitter: Fitter,
+    players: list[str],
+    scoring: Scoring,
+    *,
+    column: str,
+    groups: Mapping[str, Sequence[str]],
+    method: str,
+    tolerance: float,
+    seed: int,
+    client: Any = None,
+    serial: bool = False,
+) -> FinishedGame:
+    """Evaluate the fitter's subsets. ``serial`` keeps all calls on the caller's thread."""
+    method = choose_method(method, len(players), fitter.seconds)
+    shards = shard_count(len(players), fitter.seconds, fitter.most_free) if method == "exact" else 0
+    record = FitRecord("0", {}, vars(scoring), shards=shards, seconds=fitter.ordering_seconds)
+    ledger = Ledger(
+        players,
+        method,
+        seed,
+        tolerance,
+        [record],
+        complete_groups(players, _positions(groups, players)),
+        column,
+    )
+    return FinishedGame(
+        ledger, evaluate(SubsetJob([ledger], {record.name: Work(fitter)}), client, serial=serial)
+    )

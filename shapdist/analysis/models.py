@@ -1,0 +1,117 @@
+"""The analysis of a model: from a config to a job, and from its shards to a Result."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shapdist.analysis.fingerprint import fingerprint
+from shapdist.analysis.prepared import Prepared
+from shapdist.analysis.reducing import FinishedGame, subsets_of
+from shapdist.config.schema import Config
+from shapdist.config.wording import quoted
+from shapdist.data.prepare import prepare_samples
+from shapdist.data.sample import Sample
+from shapdist.engine.threads import one_blas_thread
+from shapdist.errors import InputError
+from shapdist.games.building import Game
+from shapdist.games.job import Read
+from shapdist.games.lattice import MAX_QUADRATIC_COLUMNS, Lattice
+from shapdist.games.ledger import Ledger
+from shapdist.games.parts import NothingToExplain
+from shapdist.games.subsets import SubsetJob, Work, choose_method
+from shapdist.results.result import Result
+
+
+def _games(samples: list[Sample], config: Config) -> tuple[dict[str | None, Game], list[str]]:
+    """The pooled game under None, each segment's under its level, and warnings of segments that have none."""
+    first = samples[0]
+    games: dict[str | None, Game] = {None: Game(samples, config, {"segment": None} if first.segments else {})}
+    warnings = []
+    for code, level in enumerate(first.segments):
+        rows = np.flatnonzero(first.segment == code)
+        try:
+            games[level] = Game([sample.take(rows) for sample in samples], config, {"segment": level})
+        except NothingToExplain as error:
+            warnings.append(f"Segment {quoted(level)} has no analysis of its own. {error}")
+        except InputError as error:
+            raise type(error)(f"In segment {quoted(level)}: {error}") from error
+    return games, warnings
+
+
+def prepare(config: Config, frame: Any = None) -> Prepared:
+    """Read and check the data, fit the full models, and lay out the work."""
+    samples = prepare_samples(config, frame)
+    with one_blas_thread():
+        return _prepare(samples, config)
+
+
+def _prepare(samples: list[Sample], config: Config) -> Prepared:
+    first, players = samples[0], len(samples[0].players)
+    choose_method(config.method, players, 0.0)
+    games, warnings = _games(samples, config)
+    fits = [fit for game in games.values() for fit in game.fits]
+    method = choose_method(config.method, players, sum(fit.fitter.seconds for fit in fits))
+    approximate = method == "sampled" and all(
+        type(fit.fitter) is Lattice and fit.lattice.solver.design.columns <= MAX_QUADRATIC_COLUMNS
+        for fit in fits
+    )
+    work: dict[str, Work] = {}
+    ledgers = []
+    for index, game in enumerate(games.values()):
+        ledger, own = game.lay_out(str(index), method, approximate)
+        ledgers.append(ledger)
+        work |= own
+    solvers = [fit.lattice.solver for fit in fits]
+    facts = {
+        "rows": first.rows,
+        "players": list(first.players),
+        "method": method,
+        "subsets": len(fits) * (1 << players if method == "exact" else 66 * (players + 1)),
+        "memory_bytes": sum(solver.held_bytes for solver in solvers)
+        + max(solver.working_bytes for solver in solvers),
+        "held_out": config.measure == "heldout_kl",
+        "replicates": config.bootstrap
+        and {"replicates": config.bootstrap.replicates, "refit": config.bootstrap.refit},
+        "keys": {"kind": "model", "response": config.response, "rows_dropped": first.rows_dropped}
+        | ({"labels": first.labels} if first.labels else {})
+        | ({"by": config.by} if config.by else {}),
+        "warnings": [*first.warnings, *warnings],
+        "games": [
+            {"segment": level, "ledger": ledger.to_dict(), "about": game.describe()}
+            for (level, game), ledger in zip(games.items(), ledgers, strict=True)
+        ],
+    }
+    layout = [
+        [method, config.tolerance if method == "sampled" else None, approximate],
+        *(
+            [fit.shards, fit.replicate_shards, list(work[fit.name].fitter.order)]
+            for ledger in ledgers
+            for fit in ledger.fits
+        ),
+    ]
+    return Prepared(SubsetJob(ledgers, work), facts, lambda: fingerprint(samples, config, layout))
+
+
+def reduce(config: Config, facts: dict[str, Any], read: Read, predictions: pd.DataFrame | None) -> Result:
+    if facts["held_out"] != (config.measure == "heldout_kl"):
+        raise InputError(
+            f"measure: {config.measure} needs other fits than this run has stored, since heldout_kl fits the "
+            "training rows alone. Change measure in the config, and run it again."
+        )
+    bootstrap = config.bootstrap
+    if bootstrap and facts["replicates"] != {"replicates": bootstrap.replicates, "refit": bootstrap.refit}:
+        raise InputError(
+            "This run has not stored those replicates. Set bootstrap in the config, and run it again."
+        )
+    games = [FinishedGame(Ledger.from_dict(game["ledger"]), read) for game in facts["games"]]
+    with one_blas_thread():
+        results = {
+            stored["segment"]: game.content(stored["about"], config.measure, bootstrap)
+            for stored, game in zip(facts["games"], games, strict=True)
+        }
+    content = facts["keys"] | results.pop(None)
+    content["warnings"] = facts["warnings"] + content["warnings"]
+    if results:
+        content["segments"] = results
+    return Result(content, subsets_of(games), predictions)

@@ -1,0 +1,38 @@
+"""The two stages around the shards, for every kind of config."""
+
+from typing import Any
+
+import pandas as pd
+
+from shapdist.analysis.prepared import Prepared
+from shapdist.config.schema import Config
+from shapdist.config.sensitivity import SensitivityConfig
+from shapdist.games.job import Read
+from shapdist.results.result import Result
+
+
+def prepare(config: Config | SensitivityConfig, frame: Any = None) -> Prepared:
+    """Check the input and lay out the work. ``frame`` stands in for the config's data."""
+    if isinstance(config, SensitivityConfig):
+        from shapdist.analysis import effects
+
+        return effects.prepare(config)
+    from shapdist.analysis import models
+
+    return models.prepare(config, frame)
+
+
+def reduce(
+    config: Config | SensitivityConfig,
+    facts: dict[str, Any],
+    read: Read,
+    predictions: pd.DataFrame | None = None,
+) -> Result:
+    """Turn finished shards into a Result. The config may ask for another in-sample measure or level."""
+    if isinstance(config, SensitivityConfig):
+        from shapdist.analysis import effects
+
+        return effects.reduce(config, facts, read)
+    from shapdist.analysis import models
+
+    return models.reduce(config, facts, read, predictions)

@@ -1,0 +1,157 @@
+"""Reading a game's shards, and attributing their values: exactly, or from sampled orderings."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from shapdist.attribution import dominance, shapley
+from shapdist.engine.threads import for_each
+from shapdist.games.job import Read
+from shapdist.games.ledger import FREE, GROUPED, SUBSETS, FitRecord, Ledger, shard_name
+from shapdist.games.sampling import Sampler
+from shapdist.games.scoring import USES_RANK, Scoring
+
+View = list[list[FitRecord]]
+# Values that differ by less than this share of the null deviance are tied: it is the fits' accuracy.
+TIE = 1e-8
+
+
+def on_all_cores(work: Callable[[int], None], items: range | list[int]) -> None:
+    for_each(work, items, brief=True)
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """What a game's values say of each player. Sampling cannot give ``conditional`` and ``wins``.
+
+    Attributes
+    ----------
+    tolerance : the least difference that is not a tie.
+    error : the standard error of ``shapley`` from sampling; ``difference_error``, of a less b.
+    """
+
+    shapley: np.ndarray
+    total: float
+    baseline: float
+    first: np.ndarray
+    last: np.ndarray
+    tolerance: float
+    owen: np.ndarray | None = None
+    conditional: np.ndarray | None = None
+    wins: np.ndarray | None = None
+    error: np.ndarray | None = None
+    difference_error: np.ndarray | None = None
+    owen_error: np.ndarray | None = None
+
+
+def scoring_of(fits: list[FitRecord]) -> Scoring:
+    return Scoring.together([fit.constants for fit in fits])
+
+
+def score(
+    ledger: Ledger, measure: str, view: View, get: Callable[[FitRecord, str], np.ndarray]
+) -> np.ndarray:
+    """The measure on the added deviances of a view's fits, averaged over its imputations."""
+    values = []
+    for fits in view:
+        deviance = sum(get(fit, ledger.column) / fit.dispersion for fit in fits)
+        rank = sum(get(fit, "rank") for fit in fits) if measure in USES_RANK else 0
+        values.append(scoring_of(fits).value(measure, deviance, rank))
+    return values[0] if len(values) == 1 else np.mean(values, axis=0)
+
+
+def _tolerance(ledger: Ledger, measure: str, view: View, ends: np.ndarray) -> float:
+    if ledger.column != "deviance":
+        return 1e-12 * float(np.abs(ends).max())
+    scoring = scoring_of(view[0])
+    near, at = (scoring.value(measure, scoring.null_deviance * share, 0) for share in (1 - TIE, 1))
+    return abs(float(near - at))
+
+
+def exact_values(ledger: Ledger, measure: str, view: View, read: Read) -> np.ndarray:
+    """Every subset's value, by mask. Shards are read one at a time."""
+    fits, size = [fit for fits in view for fit in fits], 1 << len(ledger.players)
+    values = np.empty(size)
+
+    def scatter(fit: FitRecord, into: dict[str, np.ndarray], index: int) -> None:
+        table = read(SUBSETS, shard_name(fit, index))
+        masks = table["mask"].to_numpy()
+        columns = {name: table[name].to_numpy() for name in names}
+        if len(fits) == 1:
+            values[masks] = score(ledger, measure, view, lambda _, name: columns[name])
+        for name, column in into.items():
+            column[masks] += columns[name] / (fit.dispersion if name == ledger.column else 1)
+
+    def scatter_all(fit: FitRecord, into: dict[str, np.ndarray]) -> None:
+        if size > 2**16:
+            return on_all_cores(partial(scatter, fit, into), range(fit.shards))
+        for index in range(fit.shards):
+            scatter(fit, into, index)
+        return None
+
+    names = [ledger.column, "rank"] if measure in USES_RANK else [ledger.column]
+    if len(fits) == 1:
+        scatter_all(fits[0], {})
+        return values
+    values[:] = 0
+    for together in view:
+        sums = {name: np.zeros(size) for name in names}
+        for fit in together:
+            scatter_all(fit, sums)
+        values += scoring_of(together).value(measure, sums[ledger.column], sums.get("rank", 0)) / len(view)
+    return values
+
+
+def attribute_exactly(ledger: Ledger, measure: str, view: View, own: list[int], read: Read) -> Attribution:
+    values = exact_values(ledger, measure, view, read)
+    tolerance = _tolerance(ledger, measure, view, values[[0, -1]])
+    owen = shapley.owen_values(values, list(ledger.groups.values()))[own] if ledger.groups else None
+    if len(own) < len(ledger.players):
+        values = values[shapley.unions([1 << player for player in own])]
+    gains = shapley.conditional_gains(values)
+    wins = dominance.wins(values, tolerance, on_all_cores)
+    ends = float(values[-1]), float(values[0])
+    return Attribution(gains.mean(axis=1), *ends, gains[:, 0], gains[:, -1], tolerance, owen, gains, wins)
+
+
+def attribute_sample(
+    sampler: Sampler, ledger: Ledger, measure: str, view: View, own: list[int], read: Read
+) -> Attribution:
+    scored = partial(score, ledger, measure)
+    ends = scored(view, lambda fit, column: read(SUBSETS, shard_name(fit, "ends"))[column].to_numpy())
+    alone, without = ends[2:].reshape(2, -1)[:, own]
+    estimate = sampler.estimate(view, FREE, scored)
+    grouped = sampler.estimate(view, GROUPED, scored) if ledger.groups else None
+    covariance = estimate.covariance[np.ix_(own, own)]
+    variance = covariance.diagonal()
+    return Attribution(
+        estimate.mean[own],
+        float(ends[1]),
+        float(ends[0]),
+        alone - ends[0],
+        ends[1] - without,
+        _tolerance(ledger, measure, view, ends),
+        owen=grouped.mean[own] if grouped else None,
+        error=np.sqrt(variance),
+        difference_error=np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, 0)),
+        owen_error=np.sqrt(grouped.covariance.diagonal()[own]) if grouped else None,
+    )
+
+
+def subset_shards(ledger: Ledger, sampler: Sampler | None) -> Iterator[str]:
+    """The names of a game's shards in the table of subsets."""
+    for fit in ledger.fits:
+        if sampler is None:
+            yield from (shard_name(fit, index) for index in range(fit.shards))
+        else:
+            yield shard_name(fit, "ends")
+            yield from (draw.name(fit) for draw in sampler.draws if draw.table == SUBSETS)
+
+
+def full_deviance(ledger: Ledger, fit: FitRecord, read: Read) -> float:
+    if ledger.method == "sampled":
+        return read(SUBSETS, shard_name(fit, "ends"))["deviance"][1].as_py()
+    table = read(SUBSETS, shard_name(fit, fit.shards - 1))
+    return table["deviance"][int(table["mask"].to_numpy().argmax())].as_py()

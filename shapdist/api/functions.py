@@ -1,0 +1,88 @@
+"""`dominance`: Shapley values and dominance of any function of a list of players."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from shapdist.analysis.direct import play
+from shapdist.analysis.reducing import subsets_of
+from shapdist.analysis.summary import summarise
+from shapdist.errors import InputError
+from shapdist.games.function import Function
+from shapdist.games.scoring import GIVEN, GIVEN_REVERSED, Scoring
+from shapdist.results.result import Result
+
+_MOST_PLAYERS = 200
+
+
+def _as_list(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def dominance(
+    value: Callable[[list[Any]], float],
+    players: Iterable[Any] | Mapping[str, Any],
+    *,
+    always: Sequence[Any] = (),
+    empty: float | None = None,
+    smaller_is_better: bool = False,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    method: str = "auto",
+    tolerance: float = 0.001,
+    seed: int = 0,
+    client: Any = None,
+) -> Result:
+    """Split any measure of fit among players.
+
+    Parameters
+    ----------
+    value : a function from a list of names to a number.
+    players : names; or a mapping from each player to a name, or to a set of names that enter together.
+    always : names that are in every list. Their value alone is the baseline.
+    empty : the value of the empty list, for a function that cannot be called with it.
+    smaller_is_better : for an error or an information criterion. Shapley values keep the function's sign, so
+        a helpful player's is negative; shares, ranks and dominance favour the largest fall.
+    groups, method, tolerance, seed : as in a config.
+    client : a ``dask.distributed`` client. Without one, every call is made on this thread.
+    """
+    pairs = (
+        list(players.items())
+        if isinstance(players, Mapping)
+        else [(name, [name]) for name in _as_list(players)]
+    )
+    names = [str(name) for name, _ in pairs]
+    checks = {
+        "value must be a function from a list of players to a number.": callable(value),
+        f"players must hold from 1 to {_MOST_PLAYERS} players.": 0 < len(names) <= _MOST_PLAYERS,
+        "players names a player twice. Give each once.": len(set(names)) == len(names),
+        'method must be "auto", "exact" or "sampled".': method in ("auto", "exact", "sampled"),
+        "tolerance must lie between 0 and 1.": isinstance(tolerance, float) and 0 < tolerance < 1,
+        "seed must be a whole number from 0.": isinstance(seed, int) and seed >= 0,
+        "empty must be a finite number.": empty is None
+        or (isinstance(empty, int | float) and math.isfinite(empty)),
+    }
+    if problems := [message for message, holds in checks.items() if not holds]:
+        raise InputError("\n".join(problems))
+
+    game = play(
+        Function(value, [_as_list(members) for _, members in pairs], _as_list(always), empty),
+        names,
+        Scoring(1.0, 1.0),
+        column="value",
+        groups={
+            group: [str(name) for name in _as_list(members)] for group, members in (groups or {}).items()
+        },
+        method=method,
+        tolerance=tolerance,
+        seed=seed,
+        client=client,
+        serial=True,
+    )
+    found = game.attribute(GIVEN_REVERSED if smaller_is_better else GIVEN)
+    content = {
+        "kind": "function",
+        "measure": GIVEN,
+        "smaller_is_better": smaller_is_better,
+    } | game.method_keys()
+    content |= summarise(names, game.ledger.groups, found, -1 if smaller_is_better else 1)
+    return Result(content, subsets_of([game]))

@@ -1,0 +1,73 @@
+"""Shapley values from sampled orderings of the players.
+
+An ordering is given by ``positions``: each player's place in it, from 0. Orderings come in pairs, one the
+reverse of the other, whose mean has a fraction of the variance of two apart.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def _with_reverses(positions: np.ndarray) -> np.ndarray:
+    players = positions.shape[1]
+    return np.stack([positions, players - 1 - positions], axis=1).reshape(-1, players)
+
+
+def random_orderings(rng: np.random.Generator, pairs: int, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """Orderings that keep each of the groups, a partition of the players, together: (2 * pairs, players)."""
+    players = sum(map(len, groups))
+    group_of = np.empty(players, np.intp)
+    for index, group in enumerate(groups):
+        group_of[list(group)] = index
+    turns = rng.random((pairs, len(groups))).argsort(axis=1)[:, group_of] + rng.random((pairs, players))
+    return _with_reverses(turns.argsort(axis=1).argsort(axis=1))
+
+
+def balanced_orderings(rng: np.random.Generator, pairs: int, players: int) -> np.ndarray:
+    """Rows of random Latin squares, so that in ``players`` pairs each player takes each place."""
+    squares = [
+        rng.permutation(players)[(rng.permutation(players)[:, None] + rng.permutation(players)) % players]
+        for _ in range(-(-pairs // players))
+    ]
+    return _with_reverses(np.concatenate(squares)[:pairs])
+
+
+def prefixes(positions: np.ndarray) -> np.ndarray:
+    """Who is among the first 0 to p players of each ordering: (orderings, p + 1, players)."""
+    return positions[:, None, :] < np.arange(positions.shape[1] + 1)[:, None]
+
+
+def gains(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Each player's gain in each ordering, from the prefixes' values, (orderings, p + 1, ...)."""
+    return np.diff(values, axis=1)[np.arange(len(positions))[:, None], positions]
+
+
+def pair_means(gains: np.ndarray) -> np.ndarray:
+    return (gains[0::2] + gains[1::2]) / 2
+
+
+def gains_by_size(gains: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Each player's mean gain at each place, (players, sizes, ...), where it takes every place."""
+    taken = positions[:, :, None] == np.arange(positions.shape[1])
+    return np.einsum("ops,op...->ps...", taken / taken.sum(axis=0), gains, optimize=True)
+
+
+def controlled(actual: np.ndarray, approximate: np.ndarray) -> tuple[np.ndarray, float]:
+    """Take an approximate game's gains, (pairs, players), off the actual ones, as a control variate.
+
+    Returns what is left, and the multiple that was taken off. One multiple for all players keeps the sum.
+    """
+    centred = approximate - approximate.mean(axis=0)
+    spread = float(np.vdot(centred, centred))
+    multiple = (
+        float(np.vdot(centred, actual)) / spread
+        if spread > 1e-20 * np.vdot(approximate, approximate)
+        else 0.0
+    )
+    return actual - multiple * approximate, multiple
+
+
+def covariance_of_mean(samples: np.ndarray) -> np.ndarray:
+    centred = samples - samples.mean(axis=0)
+    return centred.T @ centred / (len(samples) * (len(samples) - 1))

@@ -1,0 +1,184 @@
+"""From a segment's samples to its game: the fits, the work behind each, and what is known beforehand."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shapdist.config.schema import Config
+from shapdist.config.wording import counted
+from shapdist.data.sample import Sample
+from shapdist.errors import InputError
+from shapdist.families.catalog import HURDLES
+from shapdist.games.buckets import Buckets, buckets_of
+from shapdist.games.description import fit_summaries, fit_warnings
+from shapdist.games.fitter import Fitter
+from shapdist.games.full import FullModel
+from shapdist.games.heldout import HeldOut, fold_shares
+from shapdist.games.lattice import Lattice, fastest_fitter, quadratic_of
+from shapdist.games.ledger import FitRecord, Ledger, complete_groups
+from shapdist.games.parts import parts_of
+from shapdist.games.resampling import Resampler
+from shapdist.games.shapes import full_model
+from shapdist.games.shuffling import degrees_of_freedom, shuffled_gains
+from shapdist.games.soundness import doubts_about
+from shapdist.games.subsets import Work, shard_count
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One model that is fitted to every subset, before the method is chosen."""
+
+    labels: dict[str, Any]
+    full: FullModel
+    lattice: Lattice
+    fitter: Fitter
+    logliks: np.ndarray | None
+
+    @property
+    def dispersion(self) -> float:
+        """A gaussian model has no dispersion to hold: each subset's likelihood takes its own variance."""
+        model = self.full.part.model
+        holds = model.family.free_dispersion and model.family.log_density and model.family_name != "gaussian"
+        return (self.full.dispersion or 1.0) if holds else 1.0
+
+
+class Game:
+    """The analysis of one segment, or of all rows.
+
+    Attributes
+    ----------
+    full_models : by imputation, the full model of each part.
+    """
+
+    def __init__(self, samples: Sequence[Sample], config: Config, labels: dict[str, Any]) -> None:
+        self.sample, self._config = samples[0], config
+        self.full_models = [
+            [full_model(part, config) for part in parts_of(sample, config)] for sample in samples
+        ]
+        self.fits = list(self._fits(labels))
+
+    def _fits(self, labels: dict[str, Any]) -> Iterator[Fit]:
+        config = self._config
+        folds = fold_shares(self.sample, config) if config.measure == "heldout_kl" else []
+        for imputation, fulls in enumerate(self.full_models):
+            for full in fulls:
+                part = full.part
+                own = labels | ({"imputation": imputation} if len(self.full_models) > 1 else {})
+                own |= {"part": part.name} if part.name else {}
+                for fold, share in enumerate(folds):
+                    held_out = HeldOut(part, share if part.rows is None else share[part.rows], config)
+                    yield Fit(
+                        own | ({"fold": fold} if len(folds) > 1 else {}), full, held_out, held_out, None
+                    )
+                if not folds:
+                    lattice = Lattice(full.solver, part.sample.players, config)
+                    yield Fit(
+                        own, full, lattice, fastest_fitter(lattice), full.saturated_logliks(lattice.observed)
+                    )
+
+    def lay_out(self, name: str, method: str, approximate: bool) -> tuple[Ledger, dict[str, Work]]:
+        """The game's ledger, and each fit's work. ``approximate`` asks for control variates."""
+        config, players = self._config, list(self.sample.players)
+        groups = complete_groups(players, self.sample.groups)
+        ledger, work = Ledger(players, method, config.seed, config.tolerance, [], groups), {}
+        buckets = (
+            buckets_of(self.sample, config.bootstrap.replicates, config.seed) if config.bootstrap else None
+        )
+        for index, fit in enumerate(self.fits):
+            record = _record(f"{name}-{index}", fit, len(players), method)
+            quadratic = quadratic_of(fit.lattice.solver) if approximate else None
+            if quadratic:
+                record = replace(
+                    record, approximation_seconds=1e-9 * (2000 + 0.06 * len(quadratic.matrix) ** 3)
+                )
+            resampler = self._resampler(fit, buckets, ledger) if buckets else None
+            if resampler:
+                counts = {"replicate_shards": resampler.count, "refit_shards": resampler.refit_count}
+                record = replace(record, replicate_unit=resampler.unit, **counts)
+            ledger.fits.append(record)
+            work[record.name] = Work(fit.fitter, quadratic, resampler)
+        return ledger, work
+
+    def _resampler(self, fit: Fit, buckets: Buckets, ledger: Ledger) -> Resampler:
+        assert self._config.bootstrap
+        if self._config.bootstrap.refit and isinstance(fit.lattice, HeldOut):
+            raise InputError(
+                "bootstrap: refit has no meaning under measure: heldout_kl, whose intervals resample the test "
+                "rows and keep the fits. Leave out refit."
+            )
+        part = fit.full.part
+        pieces = buckets.pieces.of_rows(part.rows, self.sample.rows)
+        counts = np.ones(part.sample.rows) if part.counts is None else part.counts
+        constants = {"observations": pieces.totals(counts, buckets.count)}
+        if fit.logliks is not None:
+            constants["saturated_loglik"] = pieces.totals(fit.logliks, buckets.count)
+        return Resampler(fit.lattice, buckets, pieces, ledger, constants, self._config.bootstrap.refit)
+
+    def describe(self) -> dict[str, Any]:
+        """What the reduce needs beside the shards, for the whole game and, in a hurdle, for each part."""
+        config = self._config
+        parts = {full.part.name: self._describe_part(index) for index, full in enumerate(self.full_models[0])}
+        if config.family not in HURDLES:
+            return parts[None]
+        warnings = [
+            f"In the {name} part: {text}" for name, part in parts.items() for text in part["keys"]["warnings"]
+        ]
+        keys = {"rows": self.sample.rows, "family": config.family, "warnings": warnings}
+        keys |= {key: value for key, value in parts["positive"]["keys"].items() if key == "theta"}
+        whole = {
+            "keys": keys,
+            "own_players": list(range(len(self.sample.players))),
+            "doubts": [
+                f"In the {name} part: {text}" for name, part in parts.items() for text in part["doubts"]
+            ],
+        }
+        for key in ("degrees_of_freedom", "shuffled_gains"):
+            whole[key] = [
+                zero + positive
+                for zero, positive in zip(parts["zero"][key], parts["positive"][key], strict=True)
+            ]
+        return whole | {"parts": parts}
+
+    def _describe_part(self, index: int) -> dict[str, Any]:
+        config, fulls = self._config, [fulls[index] for fulls in self.full_models]
+        full, part, model = fulls[0], fulls[0].part, fulls[0].part.model
+        fits = [fit for fit in self.fits if fit.full is full]
+        key = model.family.shape_key
+        warnings = fit_warnings(full, estimated=bool(key) and getattr(config, key or "") is None)
+        if mended := sum(fit.lattice.mended_rows for fit in fits if isinstance(fit.lattice, HeldOut)):
+            warnings.append(
+                f"In {counted(mended, 'test row')} a level is one that the training rows lack or separate. "
+                "It is predicted at its factor's mean effect."
+            )
+        keys: dict[str, Any] = {"rows": part.sample.rows, "family": model.family_name, "link": model.link}
+        if model.family_name == "binomial" and part.sample.classes:
+            keys["event"] = part.sample.classes[1]
+        if key:
+            keys[key] = float(np.mean([other.part.model.shape for other in fulls]))
+        resampled = config.bootstrap is not None and config.measure != "heldout_kl"
+        gains = shuffled_gains(full, config.seed) if resampled else {}
+        return {
+            "keys": keys | fit_summaries(full) | {"warnings": warnings},
+            "own_players": part.own_players
+            if config.zero_predictors
+            else list(range(len(part.sample.players))),
+            "degrees_of_freedom": degrees_of_freedom(full.solver),
+            "shuffled_gains": [
+                gains.get(player, 0.0) / fits[0].dispersion for player in range(len(part.sample.players))
+            ],
+            "doubts": doubts_about(full) if config.bootstrap else [],
+        }
+
+
+def _record(name: str, fit: Fit, players: int, method: str) -> FitRecord:
+    part, fitter = fit.full.part, fit.fitter
+    scoring = {
+        "null_deviance": fit.lattice.null_deviance / fit.dispersion,
+        "observations": part.observations,
+        "saturated_loglik": None if fit.logliks is None else float(fit.logliks.sum()),
+        "profiled": part.model.family_name == "gaussian",
+    }
+    shards = shard_count(players, fitter.seconds, fitter.most_free) if method == "exact" else 0
+    return FitRecord(name, fit.labels, scoring, fit.dispersion, shards, fitter.ordering_seconds)

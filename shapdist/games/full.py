@@ -1,0 +1,127 @@
+"""The full model of one part: its fit, its shape where that is estimated, and its likelihood."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from shapdist.config.schema import Config
+from shapdist.errors import FitError
+from shapdist.families.links import LINKS
+from shapdist.games.parts import NothingToExplain, Part
+from shapdist.kernel.design import THRESHOLDS
+from shapdist.kernel.layout import FAILED
+from shapdist.kernel.solver import Solver
+
+_SMALL_COUNTS = 256
+
+
+def fit_error(config: Config, players: list[str]) -> FitError:
+    held = ", ".join(players) or "no player"
+    advice = "Look for extreme values in those columns, the offset and the weights."
+    if config.link is not None:
+        advice = "Leave out link, so that the family's own is used: it keeps every mean within its range."
+    return FitError(
+        f"The {config.family} model of {config.response} with {held} could not be fitted. {advice}"
+    )
+
+
+@dataclass(frozen=True)
+class FullModel:
+    """A part, with its shape in force, and its solver. The arrays have one entry a row, as the part has."""
+
+    part: Part
+    solver: Solver
+
+    def predictors(self, rows: slice = slice(None)) -> np.ndarray:
+        """The linear predictors with the offset, as (channels, rows)."""
+        solver, offset = self.solver, self.part.model.offset
+        eta = solver.predictors(table=solver.rows.take(rows))
+        if offset is not None and solver.model.offset is None:
+            eta += offset[rows]
+        return eta + solver.shift if solver.shift else eta
+
+    @cached_property
+    def scaled(self) -> np.ndarray:
+        """The fit on its family's scale."""
+        model = self.part.model
+        with np.errstate(all="ignore"):
+            return LINKS[model.link].to_scale[model.family.scale](self.predictors()[0])[0]
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        """Of an ordered model, between its classes. The first is 0, since the predictor has an intercept."""
+        entry = next(entry for entry in self.solver.design.entries if entry.term == THRESHOLDS)
+        return self.solver.beta[entry.span][1:]
+
+    def class_chances(self, predictors: np.ndarray) -> np.ndarray:
+        """Each class's probability at those linear predictors, as (classes, rows)."""
+        if self.part.model.family.support == "ordered":
+            below = special.expit(self.thresholds[:, None] - predictors[0])
+            return np.diff(below, axis=0, prepend=0.0, append=1.0)
+        return special.softmax(np.concatenate([np.zeros_like(predictors[:1]), predictors]), axis=0)
+
+    @cached_property
+    def dispersion(self) -> float:
+        """Pearson's estimate where the family has a free dispersion, else 1."""
+        model = self.part.model
+        if not model.family.free_dispersion:
+            return 1.0
+        assert model.family.loss
+        with np.errstate(all="ignore"):
+            _, slope, _, information = model.family.loss(model.response, self.scaled, model.shape)
+            pearson = np.nan_to_num(slope * slope / information)
+        return float(model.weights @ pearson / max(self.part.observations - self.solver.rank, 1))
+
+    def saturated_logliks(self, observed: bool) -> np.ndarray | None:
+        """Each row's log-likelihood at a perfect fit; for a gaussian model, the part due to its weight."""
+        part, model = self.part, self.part.model
+        family, y = model.family, model.response
+        if family.class_loss:
+            return np.zeros(len(y))
+        if family.log_density is None:
+            return None
+        counts = 1.0 if part.counts is None else part.counts
+        if model.family_name == "gaussian":
+            return counts * np.log(part.precision) / 2
+        if family.free_dispersion:
+            if not self.dispersion > 0:
+                return None
+            return counts * family.log_density(
+                y, model.saturated(y), model.shape, self.dispersion / part.precision
+            )
+        if family.support == "proportion":
+            logliks, rows = np.zeros(len(y)), np.flatnonzero((y > 0) & (y < 1))
+            trials = (part.precision if part.sample.trials is None else part.sample.trials)[rows]
+            ways = -special.betaln(trials * y[rows] + 1, trials * (1 - y[rows]) + 1) - np.log1p(trials)
+            density = family.log_density(y[rows], model.saturated(y[rows]), 0.0, 1.0)
+            logliks[rows] = model.weights[rows] * (density + ways / trials)
+            return logliks
+        # Counts are mostly small whole numbers, whose densities can be looked up.
+        whole = y.astype(np.uint8) if y.max() < _SMALL_COUNTS else None
+        if whole is None or not np.array_equal(whole, y):
+            return model.weights * family.log_density(y, model.saturated(y, observed), model.shape, 1.0)
+        values = np.maximum(np.arange(whole.max() + 1.0), family.support == "from_one")
+        return (
+            model.weights
+            * family.log_density(values, model.saturated(values, observed), model.shape, 1.0)[whole]
+        )
+
+
+def fit_full_model(part: Part, config: Config, like: Solver | None = None) -> FullModel:
+    """Fit a part at its given shape. ``like`` is a solver of the same rows and terms."""
+    sample = part.sample
+    solver = Solver(sample.terms, part.model, len(sample.players), design=like and like.design)
+    if not solver.has_deviance:
+        raise NothingToExplain(
+            f'The intercept and the offset fit "{config.response}" exactly, so there is nothing to explain. '
+            "Check that the exposure or offset is not made from the response."
+        )
+    if solver.full.outcome[0, 0] == FAILED:
+        raise fit_error(config, list(sample.players))
+    return FullModel(part, solver)
+
+
+def with_shape(part: Part, shape: float) -> Part:
+    return replace(part, model=replace(part.model, shape=shape))

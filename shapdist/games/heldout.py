@@ -1,0 +1,135 @@
+"""Held-out fit: each subset is fitted on the training rows, and scored on the test rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shapdist.config.schema import Config
+from shapdist.data.sample import Sample, Term
+from shapdist.errors import FitError, InputError
+from shapdist.games.lattice import Lattice
+from shapdist.games.parts import Part
+from shapdist.kernel.layout import DIVERGED, FACTOR
+from shapdist.kernel.schedule import Schedule
+from shapdist.kernel.solver import COEFFICIENT_TOLERANCE, Fits, Solver
+from shapdist.kernel.sums import cross_products
+
+_FOLD_STREAM = 1
+
+
+def fold_shares(sample: Sample, config: Config) -> list[np.ndarray]:
+    """For each fold, the share of each row that is a test row: 0 or 1, unless it stands for several."""
+    if sample.test is not None:
+        return [sample.test.astype(float)]
+    rng, folds = np.random.default_rng([config.seed, _FOLD_STREAM]), config.holdout.folds
+    units = sample.cluster if sample.cluster is not None else sample.stacked_from
+    if units is not None:
+        _, units = np.unique(units, return_inverse=True)
+        fold = rng.permutation(units.max() + 1)[units] % folds
+    elif sample.frequency is not None and not np.any(sample.frequency % 1):
+        return list(
+            rng.multinomial(sample.frequency.astype(np.int64), [1 / folds] * folds).T / sample.frequency
+        )
+    else:
+        # Dealing the rows out class by class leaves no fold's training rows without a rare class.
+        kind = sample.response if sample.classes else sample.response > 0
+        fold = np.empty(sample.rows, np.intp)
+        fold[np.lexsort((rng.random(sample.rows), kind))] = np.arange(sample.rows) % folds
+    return [(fold == index).astype(float) for index in range(folds)]
+
+
+def _flag_as_factor(term: Term) -> Term:
+    """A number with two values spans the same models as a factor, whose rare level can be mended."""
+    if term.codes is not None or len(term.values) != 1:
+        return term
+    column = term.values[0]
+    high = column == column.max()
+    if high.all() or not np.all(high | (column == column.min())):
+        return term
+    return replace(term, values=(), columns=(), codes=high.view(np.int8), levels=("low", "high"))
+
+
+class HeldOut(Lattice):
+    """A `Fitter` whose deviances are those of one fold's test rows.
+
+    A level that the training rows lack, or separate, is predicted at its factor's weighted mean effect: its
+    limit would make the test deviance infinite.
+
+    Attributes
+    ----------
+    test_rows, test : the test rows' positions in the part, and their table.
+    mended_rows : how many of them have such a level.
+    """
+
+    tolerance = COEFFICIENT_TOLERANCE
+
+    def __init__(self, part: Part, share: np.ndarray, config: Config) -> None:
+        model, players = part.model, part.sample.players
+        training, self.test_rows = np.flatnonzero(share < 1), np.flatnonzero(share > 0)
+        seen = np.unique(model.response[training]) if model.classes else model.response[training]
+        if not len(self.test_rows) or len(seen) < max(model.classes, 1) or seen.min() == seen.max():
+            raise InputError(
+                f'holdout: a fold has no test rows, or its training rows lack a kind of "{config.response}". '
+                "Use fewer folds, or mark other test rows."
+            )
+        terms = [_flag_as_factor(term) for term in part.sample.terms]
+        solver = Solver(
+            terms,
+            replace(model, weights=model.weights * np.where(share < 1, 1 - share, 1)),
+            len(players),
+            training,
+        )
+        super().__init__(solver, players, config)
+        self.seconds, self.ordering_seconds = 3 * self.seconds, 3 * self.ordering_seconds
+        tested = model.absorbed(solver.shift)[0].take(self.test_rows)
+        self.test_model = replace(tested, weights=tested.weights * share[self.test_rows])
+        self.test = replace(solver.rows.take(self.test_rows), weights=self.test_model.weights)
+        self._saturated = float(self.test.weights @ self.test_model.saturated_losses(self.observed))
+        self._find_unknown_levels()
+        self.null_deviance = 2 * (solver.null_loss_on(self.test) - self._saturated)
+
+    def _find_unknown_levels(self) -> None:
+        solver, design, table = self.solver, self.solver.design, self.solver.table
+        weights = cross_products(design, table, np.ones(len(table)), table.weights, matrix=False)[0]
+        factors = [entry for entry in design.entries if entry.kind == FACTOR and entry.term >= 0]
+        unknown = (weights == 0) | (solver.roles.pins != 0)
+        self._may_diverge = False
+        if solver.model.family.support == "nominal":
+            # A level without the first class sends all its coefficients off together, which no pin can do.
+            lacks = (
+                cross_products(design, table, table.response == 0, table.weights, matrix=False)[0] == 0
+            ) & (weights > 0)
+            self._may_diverge = any(lacks[entry.span].any() for entry in factors)
+            unknown |= lacks
+        self._mends = []
+        mended = np.zeros(len(self.test), bool)
+        for entry in factors:
+            levels = unknown[entry.span]
+            if levels.any():
+                known = weights[entry.span] * ~levels
+                self._mends.append((entry.span, levels, known / (known.sum() or 1)))
+                mended |= levels[self.test.columns[entry.codes]]
+        self.mended_rows = int(mended.sum())
+
+    def fit(self, plan: Schedule, tolerance: float | None = None) -> Fits:
+        fits = super().fit(plan, tolerance)
+        if not self._may_diverge and (fits.outcome == DIVERGED).any():
+            members = plan.members[fits.outcome == DIVERGED]
+            held = ", ".join(np.array(self._players)[members[members.sum(axis=1).argmin()]])
+            raise FitError(
+                f"measure: heldout_kl has no value here: {held or 'the controls'} separate the response in the "
+                "training rows, so predictions are infinitely sure. Use measure: kl, or leave one of them out."
+            )
+        for span, levels, shares in self._mends:
+            effects = fits.betas[:, span]
+            effects[:, levels] = (shares @ effects)[:, None]
+        return fits
+
+    def deviances(self, plan: Schedule, fits: Fits) -> np.ndarray:
+        deviances = 2 * (self.solver.losses(self.test, plan.members, fits.betas) - self._saturated)
+        if not np.isfinite(deviances).all():
+            raise FitError(
+                "measure: heldout_kl has no value here: a test row's predicted mean is outside its range. "
+                "Leave out link, or tame extreme predictors with log or clip."
+            )
+        return deviances

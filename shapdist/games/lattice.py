@@ -1,0 +1,195 @@
+"""The subsets of one GLM, fitted by the kernel."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from shapdist.attribution.orderings import prefixes
+from shapdist.config.schema import Config
+from shapdist.games.fitter import Columns, Fitter
+from shapdist.games.full import fit_error
+from shapdist.kernel import schedule
+from shapdist.kernel.lanes import LANES
+from shapdist.kernel.layout import AT_EDGE, DIVERGED, FAILED
+from shapdist.kernel.quadratic import Quadratic
+from shapdist.kernel.solver import TOLERANCE, Fits, Solver
+
+# Past this many columns, a dense matrix costs more than the walk, which knows the largest factor is diagonal.
+MAX_QUADRATIC_COLUMNS = 400
+
+
+def from_chains(values: np.ndarray, orderings: int) -> np.ndarray:
+    """From the batches of ``schedule.of_orderings``, (batches, lanes, ...), to (orderings, p + 1, ...)."""
+    by_chain = values.reshape(orderings // LANES, -1, *values.shape[1:])[:, ::-1]
+    return by_chain.swapaxes(1, 2).reshape(orderings, -1, *values.shape[2:])
+
+
+def of_orderings(positions: np.ndarray) -> schedule.Schedule:
+    """Eight orderings at a time, each losing its last player from batch to batch."""
+    members = prefixes(positions)
+    return schedule.chains(members.reshape(-1, LANES, *members.shape[1:]).swapaxes(1, 2)[:, ::-1])
+
+
+class Statuses:
+    """What is to be said of a model's subsets, from who is in them and their ranks."""
+
+    def __init__(self, solver: Solver) -> None:
+        design, free = solver.design, solver.roles.free
+        self._design = design
+        counted = np.bincount(design.owner_of, free != 0, len(design.owners))
+        fitted = np.bincount(design.owner_of, solver.fitted_columns | (free < 0), len(design.owners))
+        # An interaction has a column for every cell, so some of its own are always redundant.
+        self._columns = np.where([len(owner) > 1 for owner in design.owners], fitted, counted)
+        self._at_limit = np.bincount(design.owner_of, free < 0, len(design.owners))
+        self.plain = self._columns.sum() <= solver.rank and not self._at_limit.any()
+
+    def of(self, members: np.ndarray, rank: np.ndarray, outcome: np.ndarray | int = 0) -> np.ndarray:
+        status = np.zeros(rank.shape, np.int8)
+        if not self.plain:
+            inside = self._design.inside(members)
+            status[rank < inside @ self._columns] = 1
+            status[inside @ self._at_limit > 0] = 2
+        if np.any(outcome):
+            status[outcome == DIVERGED] = 2
+            status[outcome == AT_EDGE] = 3
+        return status
+
+
+class Lattice:
+    """A `Fitter` on the lattice walk."""
+
+    most_free = 13
+    tolerance = TOLERANCE
+
+    def __init__(self, solver: Solver, players: Sequence[str], config: Config) -> None:
+        self.solver, self._players, self._config = solver, players, config
+        self.observed = config.saturated == "observed" and solver.model.family.mean is not None
+        # The paper's saturated model fits less well than the best, which lowers every deviance alike.
+        self.shift = 0.0
+        if self.observed:
+            model = solver.model
+            self.shift = 2 * (
+                solver.saturated_loss - float(model.weights @ model.saturated_losses(observed=True))
+            )
+        self.null_deviance = solver.null_deviance + self.shift
+        self._statuses = Statuses(solver)
+        design, rows = solver.design, len(solver.table)
+        # How many times more different rows a player allows; one that never repeats allows all.
+        radices = np.log(np.where(design.radices > 0, design.radices, rows))
+        by_owner = (design.needs @ radices).tolist()
+        variety, strength = [0.0] * len(players), [0.0] * len(players)
+        effects = solver.strengths()
+        for owner, members in enumerate(design.owners):
+            if len(members) == 1:
+                variety[members[0]], strength[members[0]] = by_owner[owner], effects[owner]
+        typical = by_owner[0] + sum(variety) / 2
+        weakest_first = sorted(range(len(players)), key=lambda player: strength[player])
+        if typical < math.log(rows) + 2:
+            # Lanes share a table, so they take the players that enlarge it least.
+            lanes = sorted(weakest_first, key=lambda player: variety[player])[: schedule.LANE_PLAYERS]
+        else:
+            # The walk then never drops the strongest players, whose loss spoils a start the most.
+            lanes = weakest_first[::-1][: schedule.LANE_PLAYERS]
+        self.order = lanes + [player for player in weakest_first if player not in lanes]
+
+        spread = math.sqrt(sum(value * value for value in variety)) / 2
+        merged = (
+            sum(math.exp(min(typical + 1 + z * spread, math.log(rows))) for z in (-1.3, -0.5, 0, 0.5, 1.3))
+            / 5
+        )
+        self.row_seconds = 1e-9 * (4 * design.channels + 0.4 * len(design.entries)) / LANES
+        rest = (design.columns - design.diagonal) * 0.6
+        self.algebra_seconds = 1e-9 * (3000 + 0.15 * rest * rest * (design.diagonal + rest)) / LANES
+        self.seconds = 3 * merged * self.row_seconds + self.algebra_seconds
+        self.ordering_seconds = (len(players) + 1) * (4 * rows * self.row_seconds + 3 * self.algebra_seconds)
+        self.most_free = min(self.most_free, max(3, 23 - design.columns.bit_length()))
+
+    def on(self, solver: Solver) -> "Lattice":
+        """The same players' subsets under another solver."""
+        return Lattice(solver, self._players, self._config)
+
+    def fit(self, plan: schedule.Schedule, tolerance: float | None = None) -> Fits:
+        fits = self.solver.walk(plan, tolerance or self.tolerance)
+        if fits.outcome.max() == FAILED:
+            members = plan.members[fits.outcome == FAILED][0]
+            raise fit_error(
+                self._config, [name for name, held in zip(self._players, members, strict=True) if held]
+            )
+        return fits
+
+    def deviances(self, plan: schedule.Schedule, fits: Fits) -> np.ndarray:
+        return fits.deviance + self.shift
+
+    def _columns(self, plan: schedule.Schedule) -> Columns:
+        fits = self.fit(plan)
+        status = self._statuses.of(plan.members, fits.rank, fits.outcome)
+        return {"deviance": self.deviances(plan, fits), "rank": fits.rank, "status": status}
+
+    def subtree(self, free: int, fixed: int) -> Columns:
+        masks = schedule.subtree_masks(self.order, free, fixed)
+        columns = {"mask": masks.astype(np.int32)} | self._columns(schedule.subtree(masks, len(self.order)))
+        return {name: column.reshape(-1)[: 1 << free] for name, column in columns.items()}
+
+    def subsets(self, members: np.ndarray) -> Columns:
+        columns = self._columns(schedule.apart(members))
+        return {name: column.reshape(-1)[: len(members)] for name, column in columns.items()}
+
+    def orderings(self, positions: np.ndarray) -> Columns:
+        columns = self._columns(of_orderings(positions))
+        return {name: from_chains(column, len(positions)) for name, column in columns.items()}
+
+
+class Linear:
+    """A `Fitter` on a cross-product matrix."""
+
+    most_free = 22
+
+    def __init__(self, quadratic: Quadratic, statuses: Statuses | None) -> None:
+        """Without ``statuses``, every column is meant to count in the rank."""
+        self._quadratic, self._statuses = quadratic, statuses
+        widths = quadratic.required.sum(axis=0)
+        # The widest players are eliminated least often.
+        self.order = np.argsort(widths, kind="stable").tolist()
+        sizes = 1 + np.cumsum(widths[self.order])
+        self.ordering_seconds = 1e-9 * (20 * len(widths) ** 2 + 0.06 * len(quadratic.matrix) ** 3)
+        self.seconds = 1e-9 * float(
+            6 + 0.2 * (widths[self.order] * sizes**2) @ 0.5 ** np.arange(1, len(sizes) + 1)
+        )
+
+    def _status(self, members: np.ndarray, rank: np.ndarray) -> np.ndarray:
+        if self._statuses:
+            return self._statuses.of(members, rank)
+        required = self._quadratic.required[1:]
+        return (rank < members @ required.sum(axis=0) + (~required.any(axis=1)).sum()).astype(np.int8)
+
+    def subtree(self, free: int, fixed: int) -> Columns:
+        masks, deviance, rank = self._quadratic.subtree(self.order, free, fixed)
+        status = np.zeros(len(masks), np.int8)
+        for start in range(0, 0 if self._statuses and self._statuses.plain else len(masks), 2**14):
+            some = slice(start, start + 2**14)
+            status[some] = self._status(schedule.members_of(masks[some], len(self.order)), rank[some])
+        return {"mask": masks, "deviance": deviance, "rank": rank, "status": status}
+
+    def subsets(self, members: np.ndarray) -> Columns:
+        positions = np.argsort(~members, axis=1, kind="stable").argsort(axis=1)
+        sizes = members.sum(axis=1)
+        return {
+            name: column[np.arange(len(sizes)), sizes] for name, column in self.orderings(positions).items()
+        }
+
+    def orderings(self, positions: np.ndarray) -> Columns:
+        deviance, rank = self._quadratic.chains(positions)
+        return {"deviance": deviance, "rank": rank, "status": self._status(prefixes(positions), rank)}
+
+
+def quadratic_of(solver: Solver) -> Quadratic | None:
+    return Quadratic.around_full_model(solver) if solver.design.columns <= MAX_QUADRATIC_COLUMNS else None
+
+
+def fastest_fitter(lattice: Lattice) -> Fitter:
+    solver = lattice.solver
+    quadratic = quadratic_of(solver) if solver.model.is_linear else None
+    if quadratic and quadratic.is_well_conditioned:
+        return Linear(quadratic, Statuses(solver))
+    return lattice

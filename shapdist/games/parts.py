@@ -1,0 +1,124 @@
+"""From a sample and a config to the models that are fitted: one, or a hurdle's two."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from shapdist.config.schema import Config
+from shapdist.data.sample import Sample, Term
+from shapdist.errors import InputError
+from shapdist.families.catalog import FAMILIES, HURDLES
+from shapdist.kernel.model import Model
+
+PartName = Literal["zero", "positive"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One model of some rows.
+
+    Attributes
+    ----------
+    name : which part of a hurdle model it is.
+    sample : its own rows, terms and classes; the response is as the user gave it.
+    rows : their positions in the whole sample; None for all.
+    counts : how many observations each row stands for in the likelihood: its frequency, or its sampling
+        weight scaled to mean 1. None for one each. The rest of ``model.weights`` is precision.
+    """
+
+    name: PartName | None
+    sample: Sample
+    model: Model
+    rows: np.ndarray | None
+    counts: np.ndarray | None
+
+    @property
+    def observations(self) -> float:
+        return float(self.sample.rows if self.counts is None else self.counts.sum())
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.model.weights if self.counts is None else self.model.weights / self.counts
+
+    @property
+    def own_players(self) -> list[int]:
+        """With ``zero_predictors``, a part has only some of the players."""
+        return sorted({player for term in self.sample.terms for player in term.players})
+
+
+class NothingToExplain(InputError):
+    """The response is the same in all rows of a model."""
+
+
+def _with_own_classes(sample: Sample) -> Sample:
+    """Without the classes that a segment's rows lack."""
+    codes = sample.response.astype(np.intp)
+    has_rows = np.bincount(codes, minlength=len(sample.classes)) > 0
+    if has_rows.all():
+        return sample
+    classes = tuple(label for label, kept in zip(sample.classes, has_rows, strict=True) if kept)
+    return replace(sample, response=(np.cumsum(has_rows) - 1.0)[codes], classes=classes)
+
+
+def _part(
+    name: PartName | None,
+    sample: Sample,
+    config: Config,
+    family_name: str,
+    link: str,
+    rows: np.ndarray | None = None,
+) -> Part:
+    family = FAMILIES[family_name]
+    if family.class_loss:
+        sample = _with_own_classes(sample)
+    y, offset, factors = sample.response, sample.offset, [sample.weights]
+    if sample.trials is not None:
+        y, factors = y / sample.trials, [*factors, sample.trials]
+    if sample.exposure is not None:
+        if family_name in ("gamma", "tweedie"):
+            y, factors = y / sample.exposure, [*factors, sample.exposure]
+        else:
+            offset = np.log(sample.exposure) if offset is None else np.log(sample.exposure) + offset
+    counts = sample.frequency
+    if sample.sampling_weights is not None:
+        counts = sample.sampling_weights / sample.sampling_weights.mean()
+    given = [factor for factor in (*factors, counts) if factor is not None]
+    weights = np.asarray(given[0], float) if given else np.ones(sample.rows)
+    for factor in given[1:]:
+        weights = weights * factor
+
+    if not len(y) or (y.min() == y.max() and (offset is None or y[0] <= (family.support == "from_one"))):
+        where = {"zero": " as to whether it is 0", "positive": " where it is above 0", None: ""}[name]
+        raise NothingToExplain(
+            f'The response "{config.response}" is the same in every row{where}, so there is nothing to explain.'
+            + (" Use a family without a hurdle." if name else "")
+        )
+    shape = getattr(config, family.shape_key) if family.shape_key else family.fixed_shape
+    classes = len(sample.classes) if family.class_loss else 0
+    return Part(
+        name, sample, Model(family_name, link, y, weights, offset, shape or 0.0, classes), rows, counts
+    )
+
+
+def _hurdle_sample(sample: Sample, name: PartName, exposure_as_control: bool, label: str | None) -> Sample:
+    terms = tuple(term for term in sample.terms if term.part in (None, name))
+    if sample.exposure is None or not exposure_as_control:
+        return replace(sample, terms=terms)
+    control = Term(f"log({label})", (), (np.log(sample.exposure),), (f"log({label})",))
+    return replace(sample, terms=(control, *terms), exposure=None)
+
+
+def parts_of(sample: Sample, config: Config) -> list[Part]:
+    """The models of a sample. A shape that is to be estimated is still 0."""
+    if config.family not in HURDLES:
+        return [_part(None, sample, config, config.family, config.link_name)]
+    family, positive = HURDLES[config.family], sample.response > 0
+    zero = _hurdle_sample(sample, "zero", True, config.exposure)
+    zero = replace(zero, response=positive.astype(float), offset=None, classes=("0", "above 0"))
+    rows = np.flatnonzero(positive)
+    amounts = _hurdle_sample(sample.take(rows), "positive", family == "gamma", config.exposure)
+    return [
+        _part("zero", zero, config, "binomial", "logit"),
+        _part("positive", amounts, config, family, config.link_name, rows),
+    ]

@@ -1,0 +1,215 @@
+"""Bootstrap replicates of subsets' deviances, without refitting.
+
+Under a replicate's weights a refitted deviance is, to second order, the reweighted sum of the rows' deviances
+less g' H^-1 g, where g is the score under those weights. The first part is stored as the *departure* from the
+estimate, and the second, which is what a model gains by *chance*, beside it. g and H are the full model's.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from shapdist.attribution import orderings
+from shapdist.games.buckets import Buckets, Pieces
+from shapdist.games.heldout import HeldOut
+from shapdist.games.lattice import Lattice, from_chains, of_orderings
+from shapdist.games.ledger import GROUPED, REFITS, REPLICATES, Ledger
+from shapdist.kernel import schedule
+from shapdist.kernel.lanes import LANES
+from shapdist.kernel.model import Model
+from shapdist.kernel.solver import Solver
+
+# Up to here every subset has replicates. Beyond, those of some orderings do: a departure needs two digits.
+MOST_PLAYERS_IN_FULL = 13
+_LEAST_PAIRS = 32
+_ORDERING_STREAM = 4
+# A fit this close moves a departure by far less than the replicates' own noise.
+_TOLERANCE = 1e-7
+_ROWS_AT_ONCE = 2**20
+CONSTANTS = "constants"
+
+
+def replicate_orderings(ledger: Ledger) -> dict[str, np.ndarray]:
+    """By kind, the orderings whose subsets have replicates; none where all subsets have."""
+    players = len(ledger.players)
+    if ledger.method == "exact" and players <= MOST_PLAYERS_IN_FULL:
+        return {}
+    rng = np.random.default_rng([ledger.seed, _ORDERING_STREAM])
+    pairs = players * -(-_LEAST_PAIRS // players) if ledger.method == "exact" else _LEAST_PAIRS
+    pairs = -(-pairs // 4) * 4
+    return {
+        kind: orderings.random_orderings(rng, _LEAST_PAIRS, ledger.partition(kind))
+        if kind == GROUPED
+        else orderings.balanced_orderings(rng, pairs, players)
+        for kind in ledger.kinds
+    }
+
+
+def _lists(values: np.ndarray) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(
+        pa.array(values.astype(np.float32).reshape(-1)), values.shape[-1]
+    )
+
+
+class Resampler:
+    """The replicates of one fit. They are stored over its null deviance, to stay within single precision.
+
+    ``constants`` holds, by bucket, the sums that the measures need beside the deviances.
+    """
+
+    def __init__(
+        self,
+        lattice: Lattice,
+        buckets: Buckets,
+        pieces: Pieces,
+        ledger: Ledger,
+        constants: dict[str, np.ndarray],
+        refit: bool,
+    ) -> None:
+        self._lattice, self._buckets, self._constants = lattice, buckets, constants
+        solver, players = lattice.solver, len(ledger.players)
+        self._held_out = isinstance(lattice, HeldOut)
+        model, table, self.unit = solver.model, solver.rows, abs(lattice.null_deviance)
+        if isinstance(lattice, HeldOut):
+            model, table = lattice.test_model, lattice.test
+            pieces = pieces.of_rows(lattice.test_rows, len(solver.rows))
+        self._pieces = pieces
+        self._saturated = pieces.totals(
+            model.weights * model.saturated_losses(lattice.observed), buckets.count
+        )
+        self.table = replace(
+            table if pieces.rows is None else table.take(pieces.rows), weights=pieces.spread(table.weights)
+        )
+
+        kinds = replicate_orderings(ledger)
+        self._positions = np.concatenate(list(kinds.values())) if kinds else None
+        self._seconds = lattice.seconds + len(self.table) * lattice.row_seconds
+        rest = solver.design.columns - solver.design.diagonal
+        self._seconds += (
+            1e-9 * buckets.replicates * (0.02 * buckets.count + 0.02 * rest * solver.design.columns)
+        )
+        if self._positions is None:
+            total = self._seconds * 2**players
+            fixed = max(players - 9, int(np.log2(max(total / 5, 1))), 2 * (total > 0.02))
+            self.count = 1 << min(fixed, max(players - schedule.LANE_PLAYERS, 0))
+            self._size = 2**players // self.count
+        else:
+            self.count, self._size = len(self._positions) // LANES, LANES * (players + 1)
+        refit_seconds = (
+            self.count * self._size * lattice.seconds + 0.002 + 30 * len(table) * lattice.row_seconds * LANES
+        )
+        self._refit_size = max(1, min(int(5 / refit_seconds), -(-buckets.replicates // 32)))
+        self._refit_seconds = refit_seconds * self._refit_size
+        self.refit_count = -(-buckets.replicates // self._refit_size) if refit else 0
+        if not self._held_out:
+            self._scores = self._replicate_scores()
+            full = np.ones((1, LANES, players), bool), solver.beta[None, :, None]
+            self._full_dispersion = self._bucket_deviances(*full)[1][0, 0]
+
+    def shards(self) -> Iterator[tuple[str, int | str, int, float]]:
+        """Each shard's table, part, size and rough seconds."""
+        yield REPLICATES, CONSTANTS, 0, self._seconds * LANES
+        yield from (
+            (REPLICATES, index, self._size, self._size * self._seconds) for index in range(self.count)
+        )
+        size = self._refit_size * self.count * self._size
+        yield from ((REFITS, index, size, self._refit_seconds) for index in range(self.refit_count))
+
+    def evaluate(self, table: str, part: int | str) -> pa.Table:
+        if isinstance(part, str):
+            null = self._replicates(*self._lattice.solver.null_batch, only_null=True)
+            columns = {name: values[0, 0] for name, values in null.items()}
+            return pa.table(
+                columns | {name: self._buckets.resampled(sums) for name, sums in self._constants.items()}
+            )
+        if table == REFITS:
+            return self._refits(part)
+        plan, masks = self._plan(part)
+        fits = self._lattice.fit(plan, _TOLERANCE)
+        columns = {"deviance": self._lattice.deviances(plan, fits), "rank": fits.rank} | self._replicates(
+            plan.members, fits.betas
+        )
+        rows = {name: self._in_order(values) for name, values in (columns | masks).items()}
+        return pa.table(
+            {name: _lists(values) if values.ndim > 1 else values for name, values in rows.items()}
+        )
+
+    def _plan(self, index: int) -> tuple[schedule.Schedule, dict[str, np.ndarray]]:
+        if self._positions is not None:
+            return of_orderings(self._positions[index * LANES : (index + 1) * LANES]), {}
+        order = self._lattice.order
+        masks = schedule.subtree_masks(order, self._size.bit_length() - 1, index)
+        return schedule.subtree(masks, len(order)), {"mask": masks}
+
+    def _in_order(self, values: np.ndarray) -> np.ndarray:
+        """From (batches, lanes, ...) to one row a subset."""
+        if self._positions is not None:
+            values = from_chains(values, LANES)
+        return values.reshape(-1, *values.shape[2:])[: self._size]
+
+    def _bucket_deviances(self, members: np.ndarray, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        solver, count = self._lattice.solver, self._buckets.count
+        losses, dispersions = solver.bucket_losses(self.table, self._pieces.buckets, count, members, betas)
+        return 2 * (losses.swapaxes(1, 2) - self._saturated), dispersions
+
+    def _replicates(
+        self, members: np.ndarray, betas: np.ndarray, only_null: bool = False
+    ) -> dict[str, np.ndarray]:
+        deviances, dispersions = self._bucket_deviances(members, betas)
+        departure = self._buckets.resampled(deviances) / self.unit
+        if self._held_out:
+            return {"departure": departure}
+        gains = self._lattice.solver.chance_gains(members, self._scores, only_null).swapaxes(1, 2)
+        # A smaller model leaves more unexplained, so its scores vary more than the full model's do.
+        with np.errstate(all="ignore"):
+            ratios = np.nan_to_num(dispersions / self._full_dispersion, nan=1.0, posinf=1.0).clip(0)
+        return {"departure": departure, "chance": gains * (ratios[:, :, None] / self.unit)}
+
+    def _replicate_scores(self) -> np.ndarray:
+        """The full model's score under each replicate's weights: (replicates, coefficients)."""
+        solver, count = self._lattice.solver, self._buckets.count
+        sums = np.zeros((solver.design.columns, count))
+        for start in range(0, len(self.table), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            table, buckets = self.table.take(rows), self._pieces.buckets[rows].astype(np.intp)
+            slopes = solver.slopes(table)
+            for entry in solver.design.entries:
+                terms = (
+                    slopes[entry.channel]
+                    if entry.values < 0
+                    else slopes[entry.channel] * table.columns[entry.values]
+                )
+                cells = buckets if entry.codes < 0 else table.columns[entry.codes] * np.intp(count) + buckets
+                sums[entry.span] += np.bincount(cells, terms, entry.width * count).reshape(-1, count)
+        # In double precision: a score along nearly collinear columns is a small difference of large ones.
+        return self._buckets.departures.astype(float) @ sums.T
+
+    @cached_property
+    def _all_plans(self) -> list[schedule.Schedule]:
+        return [self._plan(index)[0] for index in range(self.count)]
+
+    def _refitted(self, model: Model) -> np.ndarray:
+        """The null deviance, then that of every subset with replicates, in the order of their shards."""
+        solver = self._lattice.solver
+        refitted = Solver(
+            solver.design.terms, model, solver.players, np.flatnonzero(model.weights > 0), solver.design
+        )
+        if not refitted.has_deviance:
+            return np.full(1 + self.count * self._size, np.nan)
+        lattice = self._lattice.on(refitted)
+        deviances = [self._in_order(lattice.deviances(plan, lattice.fit(plan))) for plan in self._all_plans]
+        return np.concatenate([[lattice.null_deviance], *deviances])
+
+    def _refits(self, index: int) -> pa.Table:
+        model, pieces = self._lattice.solver.model, self._pieces
+        rows = np.arange(len(model.weights)) if pieces.rows is None else pieces.rows
+        deviances = []
+        for departures in self._buckets.departures[index * self._refit_size : (index + 1) * self._refit_size]:
+            changes = departures[pieces.buckets] * (1.0 if pieces.shares is None else pieces.shares)
+            factors = 1 + np.bincount(rows, changes, len(model.weights))
+            weights = model.weights * np.where(factors > 1e-9, factors, 0.0)
+            deviances.append(self._refitted(replace(model, weights=weights)))
+        return pa.table({"deviance": np.concatenate(deviances)})

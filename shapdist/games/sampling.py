@@ -1,0 +1,156 @@
+"""Sampled orderings: which are drawn, round by round, and what they say of the Shapley values.
+
+A GLM's orderings are costly, so few are fitted. They tell how far the game is from its quadratic
+approximation, whose own Shapley values come from many more orderings that need no pass over the rows.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shapdist.attribution import orderings
+from shapdist.games.job import Read
+from shapdist.games.ledger import APPROXIMATIONS, SUBSETS, FitRecord, Ledger, shard_name
+
+# Orderings are drawn, and seeded, in blocks of this many pairs: one vector's worth.
+BLOCK_PAIRS = 4
+# The first round is large enough for its own error to be known to about an eighth.
+_FIRST_BLOCKS = {SUBSETS: 8, APPROXIMATIONS: 64}
+# Sampling stops here even short of the tolerance, as when there is next to nothing to share out.
+_MOST_BLOCKS = {SUBSETS: 2**12, APPROXIMATIONS: 2**16}
+_MOST_SUBSETS = 2**24
+_STREAMS = {SUBSETS: 10, APPROXIMATIONS: 20}
+
+
+class Draw(NamedTuple):
+    """Some blocks of one stream of orderings, for one fit: a shard."""
+
+    table: str
+    kind: str
+    start: int
+    stop: int
+
+    def name(self, fit: FitRecord) -> str:
+        return shard_name(fit, f"{self.kind}-{self.start:06d}")
+
+    def positions(self, ledger: Ledger) -> np.ndarray:
+        stream, groups = _STREAMS[self.table] + ledger.kinds.index(self.kind), ledger.partition(self.kind)
+        rng = np.random.default_rng([ledger.seed, stream, self.start])
+        return orderings.random_orderings(rng, (self.stop - self.start) * BLOCK_PAIRS, groups)
+
+
+def ends_members(players: int) -> np.ndarray:
+    """No player, all, each alone, and all but each: the subsets that a sampled game fits exactly."""
+    alone = np.eye(players, dtype=bool)
+    return np.concatenate([np.zeros((1, players), bool), np.ones((1, players), bool), alone, ~alone])
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Mean gains, and the covariance of their errors from the fitted and from any approximate orderings."""
+
+    mean: np.ndarray
+    covariances: list[np.ndarray]
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return np.sum(self.covariances, axis=0)
+
+
+# From a view's fits, and a function that gives a fit's column, to values.
+Score = Callable[[list[list[FitRecord]], Callable[[FitRecord, str], np.ndarray]], np.ndarray]
+
+
+def summed(column: str) -> Score:
+    """Minus the fits' scaled deviances, added up: the same shares as under ``kl``."""
+    return lambda view, get: -sum(get(fit, column) / fit.dispersion for fits in view for fit in fits)
+
+
+class Sampler:
+    """Replays a game's rounds from its shards. The draws depend on the seed and the deviances alone."""
+
+    def __init__(self, ledger: Ledger, read: Read) -> None:
+        self._ledger, self._read = ledger, read
+        self.draws: list[Draw] = []
+        self.reached_tolerance = True
+        self._tables = (
+            [SUBSETS, APPROXIMATIONS] if all(fit.approximation_seconds for fit in ledger.fits) else [SUBSETS]
+        )
+
+    def rounds(self) -> Iterator[list[Draw]]:
+        """Each round's draws. The next is asked for only once their shards can be read."""
+        wanted = {
+            (table, kind): _FIRST_BLOCKS[table] for table in self._tables for kind in self._ledger.kinds
+        }
+        while new := [draw for stream, blocks in wanted.items() for draw in self._extend(*stream, blocks)]:
+            self.draws += new
+            yield new
+            wanted = self._wanted()
+
+    def _blocks(self, table: str, kind: str) -> int:
+        return max((draw.stop for draw in self.draws if draw[:2] == (table, kind)), default=0)
+
+    def _extend(self, table: str, kind: str, blocks: int) -> list[Draw]:
+        start, players = self._blocks(table, kind), len(self._ledger.players)
+        fits = self._ledger.fits
+        seconds = (
+            2
+            * BLOCK_PAIRS
+            * max(fit.seconds if table == SUBSETS else fit.approximation_seconds for fit in fits)
+        )
+        most = min(10 / seconds, 2**21 / (BLOCK_PAIRS * players * players))
+        size = max(1, int(min(max((blocks - start) / 16, 0.005 / seconds), most)))
+        return [Draw(table, kind, first, min(first + size, blocks)) for first in range(start, blocks, size)]
+
+    def _wanted(self) -> dict[tuple[str, str], int]:
+        """How many blocks each stream needs in all, by the errors so far."""
+        ledger, wanted = self._ledger, {}
+        self.reached_tolerance = True
+        most = _MOST_BLOCKS | {
+            SUBSETS: min(_MOST_BLOCKS[SUBSETS], _MOST_SUBSETS // (2 * BLOCK_PAIRS * len(ledger.players)))
+        }
+        for kind in ledger.kinds:
+            for part in ledger.parts:
+                estimate = self.estimate(ledger.view(part), kind, summed(ledger.column))
+                allowed = (ledger.tolerance * estimate.mean.sum()) ** 2
+                if estimate.covariance.diagonal().max() <= allowed:
+                    continue
+                self.reached_tolerance = False
+                # Approximate orderings are cheap, so they get the smaller part of the error.
+                portions = (0.75, 0.25) if APPROXIMATIONS in self._tables else (1.0,)
+                for table, covariance, portion in zip(
+                    self._tables, estimate.covariances, portions, strict=True
+                ):
+                    excess = float(covariance.diagonal().max() / max(portion * allowed, 1e-300))
+                    if excess > 1:
+                        blocks = math.ceil(
+                            min(self._blocks(table, kind) * min(1.1 * excess, 16), most[table])
+                        )
+                        wanted[table, kind] = max(wanted.get((table, kind), 0), blocks)
+        return wanted
+
+    def _column(self, table: str, kind: str, fit: FitRecord, column: str) -> np.ndarray:
+        tables = [self._read(table, draw.name(fit)) for draw in self.draws if draw[:2] == (table, kind)]
+        return np.concatenate([table[column].to_numpy() for table in tables])
+
+    def estimate(self, view: list[list[FitRecord]], kind: str, score: Score) -> Estimate:
+        ledger, players = self._ledger, len(self._ledger.players)
+        positions = np.concatenate(
+            [draw.positions(ledger) for draw in self.draws if draw[:2] == (SUBSETS, kind)]
+        )
+
+        def pair_gains(score: Score) -> np.ndarray:
+            values = score(view, lambda fit, column: self._column(SUBSETS, kind, fit, column))
+            return orderings.pair_means(orderings.gains(values.reshape(-1, players + 1), positions))
+
+        actual = pair_gains(score)
+        if APPROXIMATIONS not in self._tables:
+            return Estimate(actual.mean(axis=0), [orderings.covariance_of_mean(actual)])
+        rest, multiple = orderings.controlled(actual, pair_gains(summed("approximation")))
+        many = summed("gain")(view, lambda fit, column: self._column(APPROXIMATIONS, kind, fit, column))
+        many = multiple * many.reshape(-1, players)
+        covariances = [orderings.covariance_of_mean(rest), orderings.covariance_of_mean(many)]
+        return Estimate(rest.mean(axis=0) + many.mean(axis=0), covariances)

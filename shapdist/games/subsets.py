@@ -1,0 +1,157 @@
+"""The job of giving subsets their values: all of them, or those of sampled orderings, and replicates."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shapdist.attribution import orderings
+from shapdist.errors import InputError
+from shapdist.games.fitter import STATUSES, Columns, Fitter
+from shapdist.games.job import Read, Shard
+from shapdist.games.ledger import APPROXIMATIONS, SUBSETS, FitRecord, Ledger, shard_name
+from shapdist.games.resampling import Resampler
+from shapdist.games.sampling import BLOCK_PAIRS, Draw, Sampler, ends_members
+from shapdist.kernel.quadratic import Quadratic
+from shapdist.kernel.schedule import LANE_PLAYERS
+
+MAX_EXACT_PLAYERS = 28
+# `auto` is exact for up to this many players whatever the rows, and beyond while the rough cost on one core
+# stays under this many seconds.
+_ALWAYS_EXACT = 15
+_AUTO_SECONDS = 600
+_LONGEST_SHARD = 10.0
+_LABEL_TYPES = {"segment": pa.string(), "imputation": pa.int16(), "part": pa.string(), "fold": pa.int16()}
+_STATUS_NAMES = pa.array(STATUSES)
+
+
+def choose_method(method: str, players: int, seconds: float) -> str:
+    """``seconds`` is the rough cost of one subset, over all its fits."""
+    if method == "exact" and players > MAX_EXACT_PLAYERS:
+        raise InputError(
+            f"method: exact takes at most {MAX_EXACT_PLAYERS} players, and there are {players}. "
+            "Use method: sampled, or join predictors into fewer players."
+        )
+    if method != "auto":
+        return method
+    affordable = players <= MAX_EXACT_PLAYERS and seconds * 2**players <= _AUTO_SECONDS
+    return "exact" if players <= _ALWAYS_EXACT or affordable else "sampled"
+
+
+def shard_count(players: int, seconds: float, most_free: int) -> int:
+    """A power of two: enough shards to fill the cores, each worth its cold start, and none long."""
+    total = seconds * 2**players
+    wanted = 0 if total < 2e-4 else 1 if total < 4e-3 else 5 if total > 20 else min(max(players - 8, 2), 4)
+    fixed = max(wanted, math.ceil(math.log2(max(total / _LONGEST_SHARD, 1))), players - most_free)
+    return 1 << min(fixed, max(players - LANE_PLAYERS, 0))
+
+
+def _masks(members: np.ndarray) -> pa.Array:
+    packed = np.packbits(members.reshape(-1, members.shape[-1]), axis=1, bitorder="little")
+    if members.shape[-1] > 63:
+        return pa.FixedSizeBinaryArray.from_buffers(
+            pa.binary(packed.shape[1]), len(packed), [None, pa.py_buffer(packed)]
+        )
+    return pa.array(np.pad(packed, [(0, 0), (0, 8 - packed.shape[1])]).view("<i8").reshape(-1))
+
+
+def _table(columns: dict[str, Any], labels: dict[str, Any]) -> pa.Table:
+    arrays = {
+        name: pa.array(column.reshape(-1)) if isinstance(column, np.ndarray) else column
+        for name, column in columns.items()
+    }
+    if "status" in arrays:
+        arrays["status"] = pa.DictionaryArray.from_arrays(arrays["status"], _STATUS_NAMES, safe=False)
+    rows = len(arrays["mask"])
+    arrays |= {name: pa.repeat(pa.scalar(label, _LABEL_TYPES[name]), rows) for name, label in labels.items()}
+    return pa.Table.from_arrays(list(arrays.values()), names=list(arrays))
+
+
+@dataclass(frozen=True)
+class Work:
+    """What does the work of one `FitRecord`."""
+
+    fitter: Fitter
+    approximation: Quadratic | None = None
+    resampler: Resampler | None = None
+
+
+@dataclass(frozen=True)
+class SubsetJob:
+    """A `Job` over games, with each of their fits' work under the fit's name."""
+
+    ledgers: Sequence[Ledger]
+    work: dict[str, Work]
+
+    def plan(self, read: Read, rounds_done: int) -> list[Shard]:
+        shards = []
+        for game, ledger in enumerate(self.ledgers):
+            draws = (
+                next(islice(Sampler(ledger, read).rounds(), rounds_done, None), [])
+                if ledger.method == "sampled"
+                else []
+            )
+            for index, fit in enumerate(ledger.fits):
+                shards += [self._of_draw(ledger, fit, draw, (game, index, draw)) for draw in draws]
+                if rounds_done == 0:
+                    shards += self._first_shards(ledger, fit, (game, index))
+        return shards
+
+    def _first_shards(self, ledger: Ledger, fit: FitRecord, place: tuple[int, int]) -> list[Shard]:
+        work, players = self.work[fit.name], len(ledger.players)
+        if ledger.method == "sampled":
+            size = 2 * players + 2
+            shards = [
+                Shard(SUBSETS, shard_name(fit, "ends"), size, 2 * size * work.fitter.seconds, (*place, None))
+            ]
+        else:
+            size = (1 << players) // fit.shards
+            # A subtree with more players fixed in has more columns, and fewer rows that merge.
+            costs = 0.5 + np.bitwise_count(np.arange(fit.shards)) / max(fit.shards.bit_length() - 1, 1)
+            shards = [
+                Shard(
+                    SUBSETS, shard_name(fit, index), size, size * work.fitter.seconds * cost, (*place, index)
+                )
+                for index, cost in enumerate(costs.tolist())
+            ]
+        for table, part, size, seconds in work.resampler.shards() if work.resampler else []:
+            shards.append(Shard(table, shard_name(fit, part), size, seconds, (*place, part)))
+        return shards
+
+    @staticmethod
+    def _of_draw(ledger: Ledger, fit: FitRecord, draw: Draw, spec: Any) -> Shard:
+        count = 2 * BLOCK_PAIRS * (draw.stop - draw.start)
+        if draw.table == APPROXIMATIONS:
+            return Shard(draw.table, draw.name(fit), 0, count * fit.approximation_seconds, spec)
+        return Shard(draw.table, draw.name(fit), count * (len(ledger.players) + 1), count * fit.seconds, spec)
+
+    def evaluate(self, shard: Shard) -> pa.Table:
+        game, index, part = shard.spec
+        ledger = self.ledgers[game]
+        fit, players = ledger.fits[index], len(ledger.players)
+        work = self.work[fit.name]
+        if isinstance(part, Draw):
+            return self._orderings(ledger, fit, part)
+        if shard.table != SUBSETS:
+            assert work.resampler
+            return work.resampler.evaluate(shard.table, part)
+        if part is not None:
+            return _table(work.fitter.subtree(players - (fit.shards.bit_length() - 1), part), fit.labels)
+        members = ends_members(players)
+        unsampled = {"approximation": np.full(len(members), np.nan)} if work.approximation else {}
+        return _table({"mask": _masks(members)} | work.fitter.subsets(members) | unsampled, fit.labels)
+
+    def _orderings(self, ledger: Ledger, fit: FitRecord, draw: Draw) -> pa.Table:
+        work, positions = self.work[fit.name], draw.positions(ledger)
+        approximate: Columns = (
+            {"approximation": work.approximation.chains(positions)[0]} if work.approximation else {}
+        )
+        if draw.table == APPROXIMATIONS:
+            gains = orderings.pair_means(orderings.gains(approximate["approximation"], positions))
+            return pa.table({"gain": gains.reshape(-1)})
+        masks = {"mask": _masks(orderings.prefixes(positions))}
+        return _table(masks | work.fitter.orderings(positions) | approximate, fit.labels)

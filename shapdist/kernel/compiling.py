@@ -1,0 +1,49 @@
+"""How functions are compiled and cached."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+_PACKAGE = Path(__file__).parent.parent
+_TRACED = ["families/catalog", "families/classes", "families/links", "kernel/losses"]
+_COMPILED = ["lanes", "tracing", "layout", "sweep", "linalg", "merging", "newton", "walk"]
+# numba notices a change only in a function's own file, and not in what the function calls.
+_DIGEST = hashlib.sha256(
+    b"".join(
+        (_PACKAGE / f"{name}.py").read_bytes() for name in _TRACED + [f"kernel/{name}" for name in _COMPILED]
+    )
+).hexdigest()[:10]
+
+# Nothing allocates, so numba's reference counting is left out, which also shortens the compile.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only other compiled functions call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def entry(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function on its first call from Python, and keep the code for later processes.
+
+    Callers always pass the same types: processes that compile different signatures of one function at once
+    can mix up their cache files.
+    """
+    function.__qualname__ += f"_{_DIGEST}"
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No cache folder is writable.
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def callback(function: Callable[..., Any], signature: Any, name: str) -> Any:
+    """Compile a closure as a C function. ``name`` must tell it from every other closure of that source."""
+    function.__qualname__ = f"{name}_{_DIGEST}"
+    try:
+        return numba.cfunc(signature, cache=True, _nrt=False)(function)
+    except RuntimeError:  # No cache folder is writable.
+        return numba.cfunc(signature, _nrt=False)(function)

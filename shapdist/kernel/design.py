@@ -1,0 +1,212 @@
+"""Terms as the kernel reads them: a table of codes and numbers, and the entries that point into it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from shapdist.data.sample import Term
+from shapdist.kernel.layout import FACTOR, KINDS, NUMBER, QUAD, SLOPES
+from shapdist.kernel.model import Model
+
+# Rows that are looked at to judge a number column's mean, spread and repeats.
+_GLANCE = 1024
+_MAX_CODES = 2**16
+
+
+class Entry(NamedTuple):
+    """A run of coefficients in one linear predictor. ``codes`` and ``values`` are table columns, or -1."""
+
+    codes: int
+    values: int
+    first: int
+    width: int
+    owner: int
+    group: int
+    term: int = -1
+    column: int = 0
+    centre: float = 0.0
+    unit: float = 1.0
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + self.width)
+
+    @property
+    def channel(self) -> int:
+        return self.group // KINDS
+
+    @property
+    def kind(self) -> int:
+        return self.group % KINDS
+
+
+# What stands in ``Entry.term`` for the entries that are no term.
+INTERCEPT, OFFSET, THRESHOLDS = -1, -2, -3
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows by column: codes as uint16, then numbers as float64."""
+
+    response: np.ndarray
+    weights: np.ndarray
+    columns: tuple[np.ndarray, ...]
+
+    def __len__(self) -> int:
+        return len(self.response)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        response, weights, *columns = (
+            np.ascontiguousarray(column[rows]) for column in (self.response, self.weights, *self.columns)
+        )
+        return type(self)(response, weights, tuple(columns))
+
+    def padded(self) -> Self:
+        """With at least the rows that a sweep takes at once; the added ones have no weight."""
+        if len(self) >= QUAD:
+            return self
+        table = self.take(np.minimum(np.arange(QUAD), len(self) - 1))
+        return replace(table, weights=table.weights * (np.arange(QUAD) < len(self)))
+
+
+def _glance(column: np.ndarray) -> np.ndarray:
+    return column[:: max(1, len(column) // _GLANCE)]
+
+
+def _tamed(column: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """``(column - centre) / unit``, copied only where a large mean or size would cost digits."""
+    seen = _glance(column)
+    low, high = float(seen.min()), float(seen.max())
+    if low == high:
+        low, high = float(column.min()), float(column.max())
+    half, middle = high / 2 - low / 2, high / 2 + low / 2
+    if abs(middle) <= 4 * half and 1e-30 < half < 1e30:
+        return np.ascontiguousarray(column, np.float64), 0.0, 1.0
+    return (column - middle) / (half or 1.0), middle, half or 1.0
+
+
+def _as_codes(column: np.ndarray) -> tuple[np.ndarray, int] | None:
+    """Codes that tell a column's values apart, and their number, if values repeat enough to merge rows."""
+    seen = np.sort(_glance(column))
+    if np.count_nonzero(seen[1:] != seen[:-1]) > 0.7 * len(seen):
+        return None
+    codes, values = pd.factorize(column)
+    return (codes.astype(np.uint16), len(values)) if len(values) <= _MAX_CODES else None
+
+
+class Design:
+    """Where each term's coefficients and columns are.
+
+    Attributes
+    ----------
+    owners : the sets of players that bring entries into a model; the first is empty.
+    diagonal : the number of leading coefficients that belong to the largest factor.
+    order : the coefficients in the order of elimination: that factor, the intercept, then term by term.
+    """
+
+    def __init__(self, terms: Sequence[Term], model: Model, mergeable: bool = True) -> None:
+        self.terms = tuple(terms)
+        self.channels = model.channels
+        self.owners = list(dict.fromkeys([(), *(term.players for term in terms)]))
+        self._mergeable = mergeable
+        self._columns: list[tuple[np.ndarray, int, int]] = []
+        shared = [Entry(-1, -1, 0, 1, 0, NUMBER, INTERCEPT)]
+        for index, term in enumerate(terms):
+            shared += self._add_term(index, term)
+        if model.offset is not None:
+            shared.append(Entry(-1, self._add_numbers(model.offset, 0), 0, 1, 0, NUMBER, OFFSET))
+
+        ordered = model.family.support == "ordered"
+        entries = [
+            entry._replace(group=channel * KINDS + entry.group) if channel else entry
+            for channel in range(1 if ordered else model.channels)
+            for entry in shared
+        ]
+        if model.classes:
+            classes = self._add(model.response.astype(np.uint16), model.classes, 0)
+            if ordered:
+                entries += [Entry(classes, -1, 0, model.classes, 0, c * KINDS, THRESHOLDS) for c in (1, 2)]
+        self._lay_out(entries)
+
+    def _add(self, column: np.ndarray, radix: int, owner: int) -> int:
+        self._columns.append((column, radix, owner))
+        return len(self._columns) - 1
+
+    def _add_numbers(self, column: np.ndarray, owner: int) -> int:
+        coded = _as_codes(column) if self._mergeable else None
+        if coded:
+            self._add(*coded, owner)
+        return self._add(np.ascontiguousarray(column, np.float64), coded is not None, owner)
+
+    def _add_term(self, index: int, term: Term) -> list[Entry]:
+        owner, codes, width = self.owners.index(term.players), -1, 1
+        if term.codes is not None:
+            width = len(term.levels)
+            codes = self._add(term.codes.astype(np.uint16), width, owner)
+            if not term.values:
+                return [Entry(codes, -1, 0, width, owner, FACTOR, index)]
+        entries = []
+        for position, column in enumerate(term.values):
+            # Slopes may be centred only where the factor's own levels are surely in the model beside them.
+            values, centre, unit = (
+                _tamed(column) if codes < 0 or len(term.players) == 2 else (column, 0.0, 1.0)
+            )
+            place, kind = self._add_numbers(values, owner), NUMBER if codes < 0 else SLOPES
+            entries.append(Entry(codes, place, 0, width, owner, kind, index, position, centre, unit))
+        return entries
+
+    def _lay_out(self, entries: list[Entry]) -> None:
+        by_type = sorted(range(len(self._columns)), key=lambda index: self._columns[index][0].itemsize)
+        place = {old: new for new, old in enumerate(by_type)} | {-1: -1}
+        columns, radices, owners = (
+            zip(*(self._columns[old] for old in by_type), strict=True) if by_type else ((),) * 3
+        )
+        del self._columns
+        self.table_columns: tuple[np.ndarray, ...] = columns
+        self.code_columns = sum(column.itemsize == 2 for column in columns)
+        self.radices = np.array(radices, np.int64)
+        self.needs = (np.arange(len(self.owners))[:, None] == np.array(owners)).astype(np.int64)
+
+        plain = [entry for entry in entries if entry.group == FACTOR and len(self.owners[entry.owner]) < 2]
+        largest = max(plain, key=lambda entry: entry.width, default=None)
+        self.diagonal = largest.width if largest else 0
+        self.entries: list[Entry] = []
+        count = 0
+        for entry in sorted(entries, key=lambda entry: (entry.group, entry is not largest)):
+            # A class's upper threshold is the next class's lower one.
+            first = count - entry.width + 1 if entry.term == THRESHOLDS and entry.channel == 2 else count
+            self.entries.append(Entry(place[entry.codes], place[entry.values], first, *entry[3:]))
+            count = first + entry.width
+        self.columns = count
+        self.packed_entries = np.array([entry[:6] for entry in self.entries], np.int64)
+
+        owner_of, turn = [0] * count, [0] * count
+        for entry in self.entries:
+            owner_of[entry.span] = [entry.owner] * entry.width
+            turn[entry.span] = [THRESHOLDS - 1 if entry.first < self.diagonal else entry.term] * entry.width
+        self.owner_of = np.array(owner_of, np.int64)
+        self.order = np.argsort(turn, kind="stable").astype(np.int64)
+        lengths = np.arange(1, count + 1, dtype=np.int64)
+        lengths[: self.diagonal] = 1
+        self.row_start = np.cumsum(lengths) - lengths
+        self.hessian_size = int(lengths.sum())
+        self.row_start[: self.diagonal] = 0
+
+    def diagonal_of(self, packed: np.ndarray) -> np.ndarray:
+        return packed[self.row_start + np.arange(self.columns)]
+
+    def unpack(self, packed: np.ndarray) -> np.ndarray:
+        """A packed matrix as a full symmetric one."""
+        index = np.arange(self.columns)
+        high, low = np.maximum.outer(index, index), np.minimum.outer(index, index)
+        return np.where((high >= self.diagonal) | (high == low), packed[self.row_start[high] + low], 0.0)
+
+    def inside(self, members: np.ndarray) -> np.ndarray:
+        """From who is in each subset, (..., players), to whether each owner is, (..., owners)."""
+        required = np.zeros((members.shape[-1], len(self.owners)))
+        for owner, players in enumerate(self.owners):
+            required[list(players), owner] = 1
+        return members @ required == required.sum(axis=0)

@@ -1,0 +1,104 @@
+"""The memory that compiled code works on.
+
+Compiled functions take one record, ``State``, of sizes, settings and addresses. One argument of one type
+compiles in half the time of dozens of arrays, and can have only one signature in the cache.
+
+An *entry* is a factor, a number column or a factor's slopes in one linear predictor (its *channel*). It
+belongs to an *owner*: the set of players that bring it into a model. Owner 0 is in every model. A *batch*
+is eight subsets, one a lane. A *table* is a list of addresses: rows, perhaps merged, by column.
+"""
+
+import numpy as np
+
+# Rows whose linear predictors stay in the first-level cache between the three steps of a sweep.
+BLOCK = 64
+# Rows that the loops take at once. A table has at least this many.
+QUAD = 4
+SECANT_PAIRS = 4
+
+# The fields of an entry. Entries are sorted by group: channel * KINDS + kind.
+CODES, VALUES, FIRST, WIDTH, OWNER, GROUP, ENTRY_SIZE = range(7)
+FACTOR, SLOPES, NUMBER, KINDS = range(4)
+# The head of a table. Its columns' addresses follow, codes before numbers.
+ROWS, RESPONSES, WEIGHTS, ARENA_TOP, TABLE_HEAD = range(5)
+# The fields of a batch's step in a schedule. Batches count from 1: 0 is the model that the walk starts from.
+PARENT, SLOT, DESCENDANTS, HINT_A, HINT_B, HINT_BOTH, STEP_SIZE = range(7)
+# What a sweep computes beside the loss.
+GRADIENT, HESSIAN, BUCKETS, PREDICTORS = range(4)
+# What a fit reports, each as a vector.
+LOSS, RANK, OUTCOME, SWEEPS, REPORT_SIZE = range(5)
+CONVERGED, DIVERGED, AT_EDGE, FAILED = range(4)
+# What the compiled entry point can be asked to do.
+WALK, SWEEP, MERGE, CHANCE = range(4)
+
+_INTEGERS = {
+    "channels": "linear predictors a row",
+    "columns": "coefficients",
+    "diagonal": "the first coefficients, those of the largest factor, whose block of the Hessian is diagonal",
+    "hessian_size": "vectors in a packed Hessian",
+    "entry_count": "",
+    "owner_count": "",
+    "code_columns": "",
+    "table_size": "words in a table",
+    "batches": "",
+    "mode": "what a sweep computes",
+    "bucket_count": "or the number of replicates",
+    "aliased": "whether any subset can have aliased columns",
+    "careful": "whether every step takes the exact Hessian",
+    "bounded": "whether a fit can lie on the edge of the means' range",
+    "unitless": "whether the linear predictor is free of the response's unit, so that a step has a size",
+    "has_classes": "whether the response is a class, which merging must not average",
+    "merge_limit": "the most rows that a merged table may have",
+    "arena_end": "",
+    "live_count": "coefficients that some lane fits",
+    "live_diagonal": "those of them in the diagonal block",
+}
+_ADDRESSES = {
+    "loss": "the family's function",
+    "settings": "its shape, barrier and centre",
+    "entries": "",
+    "row_start": "by coefficient: where its row of a packed Hessian starts",
+    "order": "the coefficients in the order of elimination: of aliased ones, the later is left out",
+    "owners": "by coefficient",
+    "free": "by coefficient: 1 where it is fitted, -1 where it is pinned but counts in the rank, else 0",
+    "pins": "by coefficient: its value where it is not fitted",
+    "spreads": "by coefficient: its column's root mean square",
+    "null": "by coefficient: the null model",
+    "needs": "by owner and table column: whether the owner reads it",
+    "radices": "by table column: the number of codes; for numbers, 1 where codes stand for them, else 0",
+    "steps": "by batch",
+    "inside": "by batch and owner: 1 in the lanes that hold it",
+    "tables": "by slot",
+    "hessian_of": "by slot: the slot whose Hessian stands for it",
+    "hessians": "by slot",
+    "gram": "the packed cross products of the columns",
+    "betas": "by batch and coefficient",
+    "misses": "by batch and coefficient: the fit less its start from the parent",
+    "reports": "by batch",
+    "buckets": "by row; or the replicates' scores",
+    "output": "",
+    "slots": "the hash table for merging",
+    "groups": "the merged rows' keys and sums",
+}
+_NUMBERS = {
+    "null_loss": "",
+    "scale": "the null deviance",
+    "tolerance": "the Newton decrement, over the null deviance, at which a fit stops",
+    "noise": "the rounding error of a loss",
+}
+# Scratch space, by what its length in vectors follows.
+SCRATCH_BY_ENTRY = ("chosen", "bounds", "cursors", "present", "wanted")
+SCRATCH_BY_COLUMN = (
+    *("live", "live_start", "active", "pivots", "trial", "gradient"),
+    *("point", "slope", "direction", "change"),
+)
+SCRATCH_OTHER = ("etas", "curvatures", "losses", "ones", "padded", "factors", "secants")
+
+STATE = np.dtype(
+    [
+        (name, np.int64)
+        for name in (*_INTEGERS, *_ADDRESSES, *SCRATCH_BY_ENTRY, *SCRATCH_BY_COLUMN, *SCRATCH_OTHER)
+    ]
+    + [(name, np.float64) for name in _NUMBERS]
+)
+State = np.record

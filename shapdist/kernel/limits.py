@@ -1,0 +1,77 @@
+"""Which coefficients are fitted, and which are known beforehand: references, and levels at a limit.
+
+A level whose responses all lie on one edge of their range, such as a region without claims, has an infinite
+coefficient in every model that holds it. Pinning it far out gives the limiting deviance at no cost.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapdist.kernel.design import OFFSET, THRESHOLDS, Design, Table
+from shapdist.kernel.layout import FACTOR
+from shapdist.kernel.model import EDGE, Model
+from shapdist.kernel.sums import cross_products
+
+# The thresholds beyond the first and the last class lie further out than any sum of pinned levels.
+_NO_THRESHOLD = 1e9
+
+
+@dataclass(frozen=True)
+class Roles:
+    """By coefficient.
+
+    Attributes
+    ----------
+    free : 1 where it is fitted; -1 where it is pinned at a limit, and counts in the rank; else 0.
+    pins : its value where it is not fitted.
+    squares : its column's sum of squares over the table's rows.
+    gram : the packed cross products of the columns, without weights.
+    """
+
+    free: np.ndarray
+    pins: np.ndarray
+    squares: np.ndarray
+    gram: np.ndarray
+
+
+def _edges(model: Model, y: np.ndarray) -> Iterator[tuple[int, float, np.ndarray]]:
+    """Each channel and sign in which a level can run off, with the rows that hold it back."""
+    support = model.family.support
+    if support == "nominal":
+        yield from ((channel, -1.0, y == channel + 1) for channel in range(model.channels))
+    elif model.link in ("log", "logit", "probit", "cloglog") and support not in ("real", "positive"):
+        yield 0, -1.0, y > (support == "from_one")
+        if model.link != "log":
+            yield 0, 1.0, y < max(1, model.classes - 1)
+
+
+def assign_roles(design: Design, table: Table, model: Model) -> Roles:
+    counted = (table.weights > 0).astype(float)
+    edges = list(_edges(model, table.response))
+    first_holds, gram = cross_products(design, table, edges[0][2] if edges else counted, counted)
+    squares = design.diagonal_of(gram)
+    free, pins = (squares > 0).astype(float), np.zeros(design.columns)
+    factors = [entry for entry in design.entries if entry.kind == FACTOR and entry.term >= 0]
+
+    is_level = np.full(design.columns, -1)
+    for entry in factors:
+        is_level[entry.span] = entry.channel
+    for index, (channel, sign, holds) in enumerate(edges if factors else []):
+        held = cross_products(design, table, holds, counted, matrix=False)[0] if index else first_holds
+        at_limit = (is_level == channel) & (held == 0) & (squares > 0)
+        free[at_limit], pins[at_limit] = -1.0, sign * EDGE
+
+    size = np.where(free > 0, squares, free * -0.5)
+    for entry in design.entries:
+        if entry.term == OFFSET:
+            free[entry.first], pins[entry.first] = 0.0, 1.0
+        elif entry.term == THRESHOLDS and entry.channel == 1:
+            # The intercept stands for the first threshold.
+            free[entry.first : entry.first + 2] = free[entry.first + entry.width] = 0.0
+            pins[entry.first], pins[entry.first + entry.width] = -_NO_THRESHOLD, _NO_THRESHOLD
+        elif entry.kind == FACTOR and entry.term >= 0:
+            # The commonest level is the reference, which keeps the others clear of the intercept.
+            free[entry.first + size[entry.span].argmax()] = 0.0
+    return Roles(free, pins, squares, gram)

@@ -1,0 +1,139 @@
+"""L D L' factors of eight packed matrices at once, over the coefficients that each lane fits.
+
+A packed matrix keeps its lower triangle by rows, but of the largest factor's block only the diagonal, so
+that a factor of thousands of levels costs in proportion to its levels.
+"""
+
+from shapdist.kernel.compiling import inner
+from shapdist.kernel.lanes import (
+    Lanes,
+    Pointer,
+    any_lane,
+    doubles,
+    integers,
+    larger,
+    shift,
+    splat,
+    vectors,
+    where,
+)
+from shapdist.kernel.layout import State
+
+# A column is aliased when the earlier ones leave less than this share of its sum of squares.
+ALIAS_TOLERANCE = 1e-12
+# A Hessian's pivot is held above this share of its diagonal: below, it is rounding error.
+_PIVOT_FLOOR = 1e-14
+
+
+@inner
+def cell(state: State, matrix: Pointer, a: int, b: int) -> Lanes:
+    high, low = max(a, b), min(a, b)
+    if high < state.diagonal and high != low:
+        return splat(0.0)
+    return matrix[integers(state.row_start)[high] + low]
+
+
+@inner
+def _dot(a: Pointer, b: Pointer, count: int) -> Lanes:
+    even = odd = splat(0.0)
+    for i in range(0, count - 1, 2):
+        even += a[i] * b[i]
+        odd += a[i + 1] * b[i + 1]
+    if count & 1:
+        even += a[count - 1] * b[count - 1]
+    return even + odd
+
+
+@inner
+def _forward(state: State, x: Pointer, count: int) -> None:
+    """Solve L z = x in place, for the first ``count`` live coefficients."""
+    factors, starts = vectors(state.factors), integers(state.live_start)
+    for i in range(state.live_diagonal, count):
+        x[i] -= _dot(shift(factors, starts[i]), x, i)
+
+
+@inner
+def factorise(state: State, matrix: Pointer, drop_aliased: bool) -> Lanes:
+    """Factor the active part of a matrix, and return 1 in the lanes where it is as good as singular.
+
+    ``pivots`` takes the reciprocals of D, and 0 where a coefficient is not active. A negative pivot is
+    turned over, so that a step goes downhill even where the loss is not convex.
+    """
+    live, active, pivots = integers(state.live), vectors(state.active), vectors(state.pivots)
+    singular = splat(0.0)
+    for i in range(state.live_count):
+        diagonal = pivot = cell(state, matrix, live[i], live[i])
+        if i >= state.live_diagonal:
+            row = shift(vectors(state.factors), integers(state.live_start)[i])
+            for j in range(i):
+                row[j] = cell(state, matrix, live[i], live[j])
+            _forward(state, row, i)
+            for j in range(i):
+                ratio = row[j] * pivots[j]
+                pivot -= ratio * row[j]
+                row[j] = ratio
+        if drop_aliased:
+            active[live[i]] *= pivot > diagonal * ALIAS_TOLERANCE
+        floor = abs(diagonal) * _PIVOT_FLOOR + 1e-200
+        singular = larger(singular, active[live[i]] * (abs(pivot) < floor))
+        pivots[i] = where(active[live[i]], 1.0 / larger(abs(pivot), floor), 0.0)
+    return singular
+
+
+@inner
+def quadratic_form(state: State, x: Pointer) -> Lanes:
+    """Return x' H^-1 x, and leave L^-1 x in ``x``."""
+    _forward(state, x, state.live_count)
+    total = splat(0.0)
+    for i in range(state.live_count):
+        total += x[i] * x[i] * vectors(state.pivots)[i]
+    return total
+
+
+@inner
+def solve(state: State, x: Pointer) -> None:
+    """Replace ``x`` by H^-1 x."""
+    _forward(state, x, state.live_count)
+    for i in range(state.live_count):
+        x[i] *= vectors(state.pivots)[i]
+    for i in range(state.live_count - 1, state.live_diagonal - 1, -1):
+        row, value = shift(vectors(state.factors), integers(state.live_start)[i]), x[i]
+        for j in range(i):
+            x[j] -= row[j] * value
+
+
+@inner
+def inner_product(state: State, a: Pointer, b: Pointer) -> Lanes:
+    return _dot(a, b, state.live_count)
+
+
+@inner
+def _list_live(state: State) -> None:
+    order, live, starts = integers(state.order), integers(state.live), integers(state.live_start)
+    count = size = state.live_diagonal = 0
+    for index in range(state.columns):
+        if any_lane(vectors(state.active)[order[index]]):
+            live[count], starts[count] = order[index], size
+            if order[index] < state.diagonal:
+                state.live_diagonal += 1
+            else:
+                size += count
+            count += 1
+    state.live_count = count
+
+
+@inner
+def activate(state: State, inside: Pointer) -> Lanes:
+    """Mark the coefficients that each lane fits, list those that any does, and return each lane's rank."""
+    active, owners, free = vectors(state.active), integers(state.owners), doubles(state.free)
+    for column in range(state.columns):
+        active[column] = inside[owners[column]] * abs(free[column])
+    if state.aliased:
+        _list_live(state)
+        factorise(state, vectors(state.gram), state.aliased != 0)
+    rank = splat(0.0)
+    for column in range(state.columns):
+        rank += active[column]
+        active[column] *= max(free[column], 0.0)
+    _list_live(state)
+    return rank

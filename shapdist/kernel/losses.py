@@ -1,0 +1,125 @@
+"""A family and a link, compiled as a small C function over a block of rows.
+
+The walk is compiled once and calls these by address, so a further family costs a fraction of a second.
+"""
+
+import threading
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from shapdist.families.catalog import FAMILIES
+from shapdist.families.links import LINKS, unchanged
+from shapdist.kernel.compiling import callback
+from shapdist.kernel.lanes import LANES, VECTOR
+from shapdist.kernel.layout import BLOCK
+from shapdist.kernel.tracing import Traced, shuffle, spread
+
+# Not a family: a row's slope is its response and its curvature its weight, which gives X'Wy and X'WX.
+CROSS_PRODUCTS = "cross_products"
+# Rows in one vector: a single row's exp is one long chain of steps, which would leave the core idle.
+_ROWS = 4
+_POINTER = types.CPointer(types.float64)
+_SIGNATURE = types.void(types.int64, types.int64, *[_POINTER] * 6)
+
+
+def is_bounded(family: str, link: str) -> bool:
+    """Whether the best fit may put a mean on the edge of its range, at a finite linear predictor."""
+    edges = {"non_negative": ("identity", "sqrt"), "proportion": ("identity", "log")}
+    return link in edges.get(FAMILIES[family].support, ())
+
+
+def row_loss(family_name: str, link: str, y: Any, predictors: Any, shape: Any) -> tuple[Any, list, list]:
+    """A row's loss, its slope in each linear predictor and its curvatures, for arrays or traced vectors."""
+    if family_name == CROSS_PRODUCTS:
+        count = len(predictors)
+        return 0.0, [y] * count, [float(a == b) for a in range(count) for b in range(a + 1)]
+    family = FAMILIES[family_name]
+    if family.loss is None:
+        assert family.class_loss
+        return family.class_loss(y, predictors)
+    to_scale = LINKS[link].to_scale[family.scale]
+    t, rate, bend = to_scale(predictors[0])
+    loss, slope, curvature, _ = family.loss(y, t, shape)
+    if to_scale is unchanged:
+        return loss, [slope], [curvature]
+    return loss, [slope * rate], [curvature * rate * rate + slope * bend]
+
+
+def _write_loop(builder: Any, name: str, arguments: list[Any], in_full: bool) -> None:
+    family, link, channels = name.split("__")
+    rows, _, responses, weights, settings, predictors, curvatures, losses = arguments
+    width = _ROWS * LANES
+    wide = ir.VectorType(ir.DoubleType(), width)
+    shape, barrier, centre = (
+        spread(builder, builder.load(builder.gep(settings, [rows.type(index)])), width) for index in range(3)
+    )
+    total = cgutils.alloca_once_value(builder, wide([0.0] * width))
+
+    with cgutils.for_range_slice(builder, rows.type(0), rows, rows.type(_ROWS)) as (row, _):
+
+        def of_rows(numbers: Any) -> Any:
+            place = builder.bitcast(
+                builder.gep(numbers, [row]), ir.VectorType(wide.element, _ROWS).as_pointer()
+            )
+            picks = [lane // LANES for lane in range(width)]
+            return Traced(builder, shuffle(builder, builder.load(place, align=8), picks))
+
+        def place(block: Any, index: int) -> Any:
+            position = builder.mul(builder.add(row, rows.type(index * BLOCK)), rows.type(LANES))
+            return builder.bitcast(builder.gep(block, [position]), wide.as_pointer())
+
+        y, weight = of_rows(responses), of_rows(weights)
+        if family != CROSS_PRODUCTS and is_bounded(family, link):
+            # A response drawn a little towards the mean is a log barrier that keeps the fit off the edge.
+            y = y + barrier * (centre - y)
+        etas = [Traced(builder, builder.load(place(predictors, c), align=64)) for c in range(int(channels))]
+        loss, slopes, bends = row_loss(family, link, y, etas, shape)
+        outputs = [(predictors, slopes), (curvatures, bends), (losses, [loss])]
+        for block, items in outputs if in_full else outputs[:1]:
+            for index, item in enumerate(items):
+                builder.store((weight * item).value, place(block, index), align=64)
+        builder.store((Traced(builder, builder.load(total)) + weight * loss).value, total)
+
+    each_row = [list(range(row * LANES, (row + 1) * LANES)) for row in range(_ROWS)]
+    summed: Any = sum(Traced(builder, shuffle(builder, builder.load(total), picks)) for picks in each_row)
+    end = builder.gep(losses, [rows.type(BLOCK * LANES)])
+    builder.store(summed.value, builder.bitcast(end, VECTOR.as_pointer()))
+
+
+@intrinsic(prefer_literal=True)
+def _evaluate(typing: Any, name: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        items = cgutils.unpack_tuple(builder, values[1])
+        with builder.if_else(cgutils.is_true(builder, items[1])) as branches:
+            for in_full, branch in zip((True, False), branches, strict=True):
+                with branch:
+                    _write_loop(builder, name.literal_value, items, in_full)
+        return context.get_dummy_value()
+
+    return types.void(name, arguments), generate
+
+
+_compiled: dict[str, Any] = {}
+_compiling = threading.Lock()
+
+
+def loss_address(family: str, link: str, channels: int) -> int:
+    """The address of a function that turns a block's linear predictors into weighted slopes, in place.
+
+    It writes the block's loss after the ``BLOCK`` row losses; ``in_full`` adds those and the curvatures.
+    """
+    name = f"{family}__{link}__{channels}"
+
+    def block(
+        rows: int, in_full: int, y: Any, weights: Any, settings: Any, etas: Any, curvatures: Any, losses: Any
+    ) -> None:
+        _evaluate(name, (rows, in_full, y, weights, settings, etas, curvatures, losses))
+
+    with _compiling:
+        if name not in _compiled:
+            _compiled[name] = callback(block, _SIGNATURE, name)
+    return _compiled[name].address

@@ -1,0 +1,112 @@
+"""Merging the rows that a batch's models cannot tell apart."""
+
+import numpy as np
+
+from shapdist.kernel.compiling import inner
+from shapdist.kernel.lanes import Pointer, codes, doubles, halves, integers, shift
+from shapdist.kernel.layout import ARENA_TOP, BLOCK, QUAD, RESPONSES, ROWS, TABLE_HEAD, WEIGHTS, State
+
+# The words of a merged row.
+_KEY, _SOURCE, _WEIGHT, _TOTAL, GROUP_SIZE = range(5)
+# A table is merged if that leaves at most this share of its rows.
+SHRINK = 0.8
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@inner
+def _count_cells(state: State) -> float:
+    """Mark the columns that the batch reads, and return how many different rows they allow; 0 for any."""
+    wanted, present = integers(state.wanted), integers(state.present)
+    columns, cells = state.table_size - TABLE_HEAD, 1.0
+    for column in range(columns):
+        wanted[column] = 0
+        for owner in range(state.owner_count):
+            wanted[column] |= present[owner] & integers(state.needs)[owner * columns + column]
+        if wanted[column]:
+            cells *= integers(state.radices)[column]
+    return cells
+
+
+@inner
+def _group(state: State, table: Pointer, cells: float, limit: int) -> int:
+    """Sum rows by key, and return the number of groups, or 0 on giving up.
+
+    A slot of the hash table remembers the last key only. A clash then splits a group in two, which costs
+    a row and no accuracy, and the loop needs neither probing, nor a branch, nor a cleared table.
+    """
+    keys, slots = integers(state.etas), halves(state.slots)
+    words, sums = integers(state.groups), doubles(state.groups)
+    y, weights = doubles(table[RESPONSES]), doubles(table[WEIGHTS])
+    bits = 4
+    while 1 << bits < 2 * limit:
+        bits += 1
+    multiplier, drop = (np.uint64(1), np.uint64(0)) if cells <= 2 << bits else (_GOLDEN, np.uint64(63 - bits))
+    count, words[_KEY], sums[_WEIGHT], sums[_TOTAL] = 0, -1, 0.0, 0.0
+    for start in range(0, table[ROWS], 4 * BLOCK):
+        rows = min(4 * BLOCK, table[ROWS] - start)
+        for i in range(rows):
+            keys[i] = 0
+        for column in range(state.code_columns):
+            if integers(state.wanted)[column]:
+                radix, levels = (
+                    integers(state.radices)[column],
+                    shift(codes(table[TABLE_HEAD + column]), start),
+                )
+                for i in range(rows):
+                    keys[i] = keys[i] * radix + levels[i]
+        for i in range(rows):
+            slot = np.uint64(keys[i]) * multiplier >> drop
+            found = np.int64(slots[slot])
+            found *= found <= count
+            found *= words[found * GROUP_SIZE + _KEY] == keys[i]
+            count += found == 0
+            group = found + count * (found == 0)
+            slots[slot] = group
+            old, new = found * GROUP_SIZE, group * GROUP_SIZE
+            words[new + _KEY], words[new + _SOURCE] = keys[i], start + i
+            sums[new + _WEIGHT] = sums[old + _WEIGHT] + weights[start + i]
+            sums[new + _TOTAL] = sums[old + _TOTAL] + weights[start + i] * y[start + i]
+        # Rows that hardly repeat in the first eighth of a table will not halve it.
+        if count > limit or (8 * start > table[ROWS] and count > 0.98 * (start + rows)):
+            return 0
+    return count
+
+
+@inner
+def merge(state: State, table: Pointer, merged: Pointer, descendants: int) -> None:
+    """Fill in ``merged``: the table with equal rows merged, or the table itself where that does not pay."""
+    for word in range(state.table_size):
+        merged[word] = table[word]
+    cells = _count_cells(state)
+    worth_trying = table[ROWS] * min(4.0 ** (1 + descendants), 1e6)
+    if not 0 < cells < min(worth_trying, 2.0**62) or table[ROWS] <= BLOCK or state.merge_limit == 0:
+        return
+    count = _group(state, table, cells, min(int(SHRINK * table[ROWS]), state.merge_limit))
+    rows, top = (count + QUAD - 1) // QUAD * QUAD, table[ARENA_TOP]
+    size = rows * (16 + 2 * state.code_columns + 8 * (state.table_size - TABLE_HEAD - state.code_columns))
+    if count == 0 or top + size > state.arena_end:
+        return
+
+    words, sums = shift(integers(state.groups), GROUP_SIZE), shift(doubles(state.groups), GROUP_SIZE)
+    sources = halves(state.slots)
+    merged[ROWS], merged[RESPONSES], merged[WEIGHTS] = rows, top, top + 8 * rows
+    for row in range(rows):
+        # The padding repeats the last row, without weight.
+        group = min(row, count - 1) * GROUP_SIZE
+        sources[row] = words[group + _SOURCE]
+        mean = sums[group + _TOTAL] / sums[group + _WEIGHT]
+        doubles(top)[row] = doubles(table[RESPONSES])[sources[row]] if state.has_classes else mean
+        doubles(top)[rows + row] = sums[group + _WEIGHT] * (row < count)
+    top += 16 * rows
+    for column in range(state.table_size - TABLE_HEAD):
+        if integers(state.wanted)[column]:
+            source, merged[TABLE_HEAD + column] = table[TABLE_HEAD + column], top
+            if column < state.code_columns:
+                for row in range(rows):
+                    codes(top)[row] = codes(source)[sources[row]]
+                top += 2 * rows
+            else:
+                for row in range(rows):
+                    doubles(top)[row] = doubles(source)[sources[row]]
+                top += 8 * rows
+    merged[ARENA_TOP] = top

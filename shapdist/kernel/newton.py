@@ -1,0 +1,198 @@
+"""Minimise the loss of eight models, from a start, by Newton steps.
+
+A step uses the Hessian that was last factored, perhaps an ancestor's, mended by BFGS updates. The exact
+one is built when progress is slow. A fit stops when the Newton decrement g' H^-1 g, which is the deviance
+still to gain, is small, and reports the loss less that gain.
+"""
+
+import numpy as np
+
+from shapdist.kernel.compiling import inner
+from shapdist.kernel.lanes import (
+    Lanes,
+    Pointer,
+    any_lane,
+    doubles,
+    integers,
+    larger,
+    shift,
+    smaller,
+    splat,
+    vectors,
+    where,
+)
+from shapdist.kernel.layout import (
+    CONVERGED,
+    DIVERGED,
+    FAILED,
+    GRADIENT,
+    HESSIAN,
+    LOSS,
+    OUTCOME,
+    SECANT_PAIRS,
+    SWEEPS,
+    State,
+)
+from shapdist.kernel.linalg import cell, factorise, inner_product, solve
+from shapdist.kernel.sweep import sweep
+
+_MAX_SWEEPS = 600
+# A bounded fit that is turned back this often is pressing on the edge, and needs the barrier.
+_MAX_BOUNDED_RETREATS = 12
+# The next three are decrements over the null deviance. Further than this, no old Hessian will do.
+_FAR = 2e-3
+# Under separation the decrement is only about half of what is left, so a careful fit goes on to here,
+_CAREFUL = 1e-10
+# and to here while its steps still move the linear predictor.
+_STALLED = 1e-12
+# A step under separation moves some row by about 1; a step that has converged moves all by nearly nothing.
+_STILL = 1e-3
+
+
+@inner
+def set_null_start(state: State, lanes: Lanes) -> None:
+    trial, active, live = vectors(state.trial), vectors(state.active), integers(state.live)
+    for i in range(state.live_count):
+        trial[live[i]] = where(lanes * active[live[i]], doubles(state.null)[live[i]], trial[live[i]])
+
+
+@inner
+def _find_direction(state: State, pairs: int) -> Lanes:
+    """The two-loop recursion of L-BFGS on top of the factored Hessian. Returns the decrement."""
+    count, direction, slope = state.live_count, vectors(state.direction), vectors(state.slope)
+    stride = 2 * count + 2
+    for i in range(count):
+        direction[i] = -slope[i]
+    for pair in range(pairs - 1, -1, -1):
+        moved = shift(vectors(state.secants), pair * stride)
+        weight = moved[2 * count + 1] = moved[2 * count] * inner_product(state, moved, direction)
+        for i in range(count):
+            direction[i] -= weight * moved[count + i]
+    solve(state, direction)
+    for pair in range(pairs):
+        moved = shift(vectors(state.secants), pair * stride)
+        weight = moved[2 * count + 1] - moved[2 * count] * inner_product(
+            state, shift(moved, count), direction
+        )
+        for i in range(count):
+            direction[i] += weight * moved[i]
+    return -inner_product(state, slope, direction)
+
+
+@inner
+def _accept(state: State, pair: int) -> None:
+    """Move to the trial point, and keep the changes of point and slope as that secant pair."""
+    count, live, point, slope = (
+        state.live_count,
+        integers(state.live),
+        vectors(state.point),
+        vectors(state.slope),
+    )
+    moved = shift(vectors(state.secants), pair * (2 * count + 2))
+    for i in range(count):
+        new_point, new_slope = vectors(state.trial)[live[i]], vectors(state.gradient)[live[i]]
+        moved[i], moved[count + i] = new_point - point[i], new_slope - slope[i]
+        point[i], slope[i] = new_point, new_slope
+    curvature = inner_product(state, moved, shift(moved, count))
+    moved[2 * count] = where(curvature > state.scale * 1e-15, 1.0 / curvature, 0.0)
+
+
+@inner
+def _movement(state: State) -> Lanes:
+    """The sum over rows of the squared change of the linear predictor under a full step."""
+    live, direction, total = integers(state.live), vectors(state.direction), splat(0.0)
+    for i in range(state.live_count if state.unitless else 0):
+        row = direction[i] * cell(state, vectors(state.gram), live[i], live[i])
+        for j in range(i if i >= state.live_diagonal else 0):
+            row += 2.0 * direction[j] * cell(state, vectors(state.gram), live[i], live[j])
+        total += row * direction[i]
+    return total
+
+
+@inner
+def _longest_step(state: State) -> Lanes:
+    """The share of a full step that keeps it within ten times the size of the coefficients."""
+    here, step = splat(1.0), splat(0.0)
+    for i in range(state.live_count):
+        spread = doubles(state.spreads)[integers(state.live)[i]]
+        here = larger(here, abs(vectors(state.point)[i]) * spread)
+        step = larger(step, abs(vectors(state.direction)[i]) * spread)
+    return smaller(10.0 * here / step, 1.0)
+
+
+@inner
+def _step(state: State, size: Lanes) -> None:
+    for i in range(state.live_count):
+        move = where(size, size * vectors(state.direction)[i], 0.0)
+        vectors(state.trial)[integers(state.live)[i]] = vectors(state.point)[i] + move
+
+
+@inner
+def minimise(
+    state: State, table: Pointer, hessian: Pointer, exact: bool, careful: bool, report: Pointer
+) -> bool:
+    """Fit from ``trial``, leave the coefficients there, and fill in the report's loss and outcome.
+
+    Unless ``exact`` or ``careful``, a Hessian must be factored already. Returns whether ``hessian`` was built.
+    """
+    best, previous, decrement = splat(state.null_loss), splat(np.inf), splat(np.inf)
+    size = singular = diverged = splat(0.0)
+    barrier = doubles(state.settings)[1] > 0
+    if barrier:
+        best = splat(np.inf)
+    pairs = accepted = retreats = slow = 0
+    built = False
+    for _ in range(_MAX_SWEEPS):
+        exact = exact or careful
+        built = built or exact
+        loss = sweep(state, table, vectors(state.trial), HESSIAN if exact else GRADIENT, hessian)
+        report[SWEEPS] += 1.0 + 0.001 * exact
+        worse = 1.0 - (loss <= best + state.noise) * (loss > -np.inf)
+        if any_lane(worse):
+            retreats += 1
+            if accepted == 0:
+                # A start that is worse than the null model is given up for it.
+                if retreats > 1:
+                    break
+                set_null_start(state, worse)
+                best, careful = splat(np.inf), True
+            elif state.bounded and not barrier and retreats > _MAX_BOUNDED_RETREATS:
+                break
+            else:
+                size = where(worse, where(size * decrement > state.noise * 0.01, size * 0.3, 0.0), size)
+                _step(state, size)
+                exact = True
+            continue
+
+        _accept(state, min(pairs, SECANT_PAIRS - 1))
+        pairs = 0 if exact or accepted == 0 else min(pairs + 1, SECANT_PAIRS)
+        if exact:
+            singular = factorise(state, hessian, not exact)
+        best, decrement = loss, _find_direction(state, pairs)
+        accepted += 1
+        crawling = decrement > previous * 0.1
+        stalled = crawling * (decrement < state.scale * _STALLED)
+        done = decrement < state.scale * (min(state.tolerance, _CAREFUL) if careful else state.tolerance)
+        if careful and not any_lane(1.0 - larger(done, stalled)):
+            moving = _movement(state) > _STILL
+            done, diverged = done * (1.0 - moving), larger(moving, singular * state.unitless)
+        if careful:
+            done = larger(done, stalled)
+        if not any_lane(1.0 - done):
+            previous = splat(0.0)
+            break
+
+        is_slow = any_lane(crawling * (1.0 - done))
+        slow += is_slow
+        careful = careful or slow > 2
+        exact = is_slow or pairs == SECANT_PAIRS or any_lane(decrement > state.scale * _FAR)
+        size, previous = _longest_step(state) * (1.0 - stalled), decrement
+        _step(state, size)
+
+    # A fit that ran out of steps still stands if it has next to nothing left to gain.
+    close = decrement < state.scale * max(state.tolerance, 10 * _CAREFUL)
+    if accepted:
+        _step(state, close * (1.0 - diverged) * (1 - state.bounded))
+    report[LOSS] = best - 0.5 * decrement
+    report[OUTCOME] = where(close, where(diverged, DIVERGED, CONVERGED), FAILED)
+    return built

@@ -1,0 +1,169 @@
+"""Games whose deviance is quadratic in the coefficients, which need no pass over the rows.
+
+A linear model's is exactly so, and any other's is nearly so around its full fit. A subset's deviance is what
+is left of the response's cell in the cross-product matrix once the subset's columns are eliminated.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shapdist.kernel.compiling import entry, inner
+from shapdist.kernel.lanes import Pointer, doubles, shift
+from shapdist.kernel.solver import Solver
+
+# With the columns scaled to 1, a pivot under this is an aliased column,
+_ALIASED = 1e-11
+# and an eigenvalue between that and this would cost the deviances their eighth digit.
+_WELL_CONDITIONED = 1e-6
+
+
+@inner
+def _eliminate(source: Pointer, target: Pointer, column: int) -> int:
+    """Take a packed matrix's last column out of the earlier ones, and return its share of the rank."""
+    row = shift(source, column * (column + 1) // 2)
+    counts = row[column] > _ALIASED
+    inverse, cell = 1.0 / row[column] if counts else 0.0, 0
+    for i in range(column):
+        ratio = row[i] * inverse
+        for j in range(i + 1):
+            target[cell + j] = source[cell + j] - ratio * row[j]
+        cell += i + 1
+    return counts
+
+
+@entry
+def _subtree(
+    stack: np.ndarray,
+    needs: np.ndarray,
+    ends: np.ndarray,
+    bits: np.ndarray,
+    path: np.ndarray,
+    masks: np.ndarray,
+    deviances: np.ndarray,
+    ranks: np.ndarray,
+) -> None:
+    """Count the free players' subsets up. Each adds one player to an earlier one, whose matrix is on the stack.
+
+    Columns ``ends[j]`` to ``ends[j + 1]`` are decided with free player j; those from ``ends[-2]`` on, at the
+    root. ``path`` holds each depth's mask, rank and the depth whose matrix stands for it.
+    """
+    size, level, depth = stack.shape[1], len(bits) - 1, 0
+    for index in range(len(masks)):
+        mask, rank, held = path[depth, 0] | bits[level], path[depth, 1], path[depth, 2]
+        depth += 1
+        for column in range(ends[level + 1] - 1, ends[level] - 1, -1):
+            if needs[column] & mask == needs[column]:
+                rank += _eliminate(
+                    shift(doubles(stack), held * size), shift(doubles(stack), depth * size), column
+                )
+                held = depth
+        path[depth, 0], path[depth, 1], path[depth, 2] = mask, rank, held
+        masks[index], deviances[index], ranks[index] = mask, stack[held, 0], rank
+        level = 0
+        while index >> level & 1:
+            level += 1
+        depth -= level
+
+
+@entry
+def _chains(
+    matrix: np.ndarray, work: np.ndarray, columns: np.ndarray, deviances: np.ndarray, ranks: np.ndarray
+) -> None:
+    """For each row of ``columns``, the response and then an order, eliminate from the last to the first."""
+    count = len(matrix)
+    for chain in range(len(columns)):
+        cell = rank = 0
+        for i in range(count):
+            for j in range(i + 1):
+                work[cell + j] = matrix[columns[chain, i], columns[chain, j]]
+            cell += i + 1
+        for done in range(count):
+            deviances[chain, done], ranks[chain, done] = work[0], rank
+            if done < count - 1:
+                rank += _eliminate(doubles(work), doubles(work), count - 1 - done)
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """Cross products of the response (first) and the columns (scaled to 1), and each column's players."""
+
+    matrix: np.ndarray
+    required: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, owners: Sequence[Sequence[int]], players: int) -> Self:
+        """``owners`` lists, for each column after the response, the players that bring it in."""
+        lengths = np.sqrt(np.abs(matrix.diagonal()))
+        lengths[0] = 1
+        lengths[lengths == 0] = 1
+        required = np.zeros((len(matrix), players), bool)
+        for column, owner in enumerate(owners, 1):
+            required[column, list(owner)] = True
+        return cls(matrix / lengths / lengths[:, None], required)
+
+    @classmethod
+    def around_full_model(cls, solver: Solver) -> Self:
+        design = solver.design
+        kept = np.flatnonzero(solver.roles.free > 0)
+        hessian, beta = design.unpack(solver.hessian)[np.ix_(kept, kept)], solver.beta[kept]
+        matrix = np.empty((len(kept) + 1, len(kept) + 1))
+        matrix[1:, 1:] = hessian
+        matrix[0, 1:] = matrix[1:, 0] = hessian @ beta
+        matrix[0, 0] = solver.full.deviance[0, 0] + matrix[0, 1:] @ beta
+        return cls.of(matrix, [design.owners[owner] for owner in design.owner_of[kept]], solver.players)
+
+    @property
+    def is_well_conditioned(self) -> bool:
+        values = np.linalg.eigvalsh(self.matrix[1:, 1:])
+        return not np.any((values > _ALIASED / 100) & (values < _WELL_CONDITIONED))
+
+    def subtree(
+        self, order: Sequence[int], free: int, fixed: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The masks, deviances and ranks of a subtree, as ``schedule.subtree_masks`` defines it."""
+        root = sum(1 << player for bit, player in enumerate(order[free:]) if fixed >> bit & 1)
+        position = np.minimum(np.argsort(order), free)
+        levels = np.where(self.required, position, free).min(axis=1)
+        levels[0] = -1
+        columns = np.argsort(levels, kind="stable")
+        stack = np.empty((free + 2, len(columns) * (len(columns) + 1) // 2))
+        stack[0] = self.matrix[columns[:, None], columns][np.tri(len(columns), dtype=bool)]
+        masks, deviances, ranks = (
+            np.empty(1 << free, np.int32),
+            np.empty(1 << free),
+            np.empty(1 << free, np.int16),
+        )
+        _subtree(
+            stack,
+            self.required[columns] @ (1 << np.arange(len(order), dtype=np.int64)),
+            np.searchsorted(levels[columns], np.arange(free + 2)).astype(np.int64),
+            np.array([*(1 << player for player in order[:free]), root], np.int64),
+            np.zeros((free + 3, 3), np.int64),
+            masks,
+            deviances,
+            ranks,
+        )
+        return masks, np.maximum(deviances, 0, out=deviances), ranks
+
+    def chains(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The deviances and ranks of each ordering's first 0 to p players, from each player's position."""
+        count, players = positions.shape
+        # A column enters with the last of its players.
+        enters = np.zeros((count, len(self.matrix)), np.int64)
+        for column, owner in enumerate(self.required):
+            if owner.any():
+                enters[:, column] = positions[:, owner].max(axis=1) + 1
+        enters[:, 0] = players + 1
+        deviances, ranks = np.empty(enters.shape), np.empty(enters.shape, np.int16)
+        work = np.empty(len(self.matrix) * (len(self.matrix) + 1) // 2)
+        _chains(self.matrix, work, np.argsort(-enters, kind="stable").astype(np.int64), deviances, ranks)
+        cells = enters + (players + 2) * np.arange(count)[:, None]
+        done = (
+            np.bincount(cells.ravel(), minlength=count * (players + 2))
+            .reshape(count, -1)
+            .cumsum(axis=1)[:, :-1]
+        )
+        return np.maximum(np.take_along_axis(deviances, done, 1), 0), np.take_along_axis(ranks, done, 1)

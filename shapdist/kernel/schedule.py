@@ -1,0 +1,80 @@
+"""Which subsets are fitted together, and which fit each starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from shapdist.kernel.lanes import LANES
+from shapdist.kernel.layout import DESCENDANTS, HINT_A, HINT_B, HINT_BOTH, PARENT, SLOT, STEP_SIZE
+
+LANE_PLAYERS = 3
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Batches in the order of fitting.
+
+    Attributes
+    ----------
+    members : bool, (batches, lanes, players).
+    steps : (1 + batches, STEP_SIZE), the first row standing for the full model.
+    """
+
+    members: np.ndarray
+    steps: np.ndarray
+
+
+@cache
+def _lattice_steps(depth: int) -> np.ndarray:
+    """Batch 1 + d drops the players at d's bits. Counting d up is a depth-first walk."""
+    dropped = np.arange(1 << depth)
+    lowest = dropped & -dropped
+    parent = dropped - lowest
+    second = parent & -parent
+    third = (parent - second) & -(parent - second)
+    steps = np.zeros((1 + len(dropped), STEP_SIZE), np.int64)
+    steps[2:, PARENT] = 1 + parent[1:]
+    steps[1:, SLOT] = 1 + np.bitwise_count(dropped)
+    steps[1:, DESCENDANTS] = np.where(dropped, lowest, 1 << depth) - 1
+    steps[1:, HINT_A] = np.where(second, 1 + dropped - second, 0)
+    steps[1:, HINT_B] = np.where(third, 1 + dropped - third, 0)
+    steps[1:, HINT_BOTH] = np.where(third, 1 + dropped - second - third, 0)
+    return steps
+
+
+def subtree_masks(order: Sequence[int], free: int, fixed: int) -> np.ndarray:
+    """The masks of a subtree, (batches, lanes).
+
+    The first ``free`` players of ``order`` take every combination: three across the lanes, and the others
+    from batch to batch, the earliest toggling most often. The bits of ``fixed`` say which of the rest are in.
+    """
+    masks = np.array([sum(1 << player for bit, player in enumerate(order[free:]) if fixed >> bit & 1)])
+    for player in order[:free]:
+        masks = np.concatenate([masks | 1 << player, masks])
+    return np.resize(masks, max(LANES, len(masks))).reshape(-1, LANES)
+
+
+def members_of(masks: np.ndarray, players: int) -> np.ndarray:
+    return (masks[..., None] >> np.arange(players) & 1).astype(bool)
+
+
+def subtree(masks: np.ndarray, players: int) -> Schedule:
+    return Schedule(members_of(masks, players), _lattice_steps(len(masks).bit_length() - 1))
+
+
+def chains(members: np.ndarray) -> Schedule:
+    """Lanes that each lose players from batch to batch: ``members`` is (chains, length, lanes, players)."""
+    count, length = members.shape[:2]
+    position = np.tile(np.arange(length), count)
+    steps = np.zeros((1 + count * length, STEP_SIZE), np.int64)
+    steps[1:, PARENT] = np.where(position, np.arange(count * length), 0)
+    steps[1:, SLOT] = 1
+    return Schedule(members.reshape(count * length, LANES, -1), steps)
+
+
+def apart(members: np.ndarray) -> Schedule:
+    """Any subsets, (subsets, players), each fitted from the full model. The last batch is filled up."""
+    filled = members[np.minimum(np.arange(-(-len(members) // LANES) * LANES), len(members) - 1)]
+    return chains(filled.reshape(-1, 1, LANES, members.shape[-1]))

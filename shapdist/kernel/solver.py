@@ -1,0 +1,259 @@
+"""Fitting any subsets of one design under one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from shapdist.data.sample import Term
+from shapdist.families.links import LINKS
+from shapdist.kernel import layout
+from shapdist.kernel.design import INTERCEPT, THRESHOLDS, Design, Table
+from shapdist.kernel.lanes import LANES, aligned
+from shapdist.kernel.limits import assign_roles
+from shapdist.kernel.losses import is_bounded, loss_address, row_loss
+from shapdist.kernel.model import Model
+from shapdist.kernel.schedule import Schedule, apart
+from shapdist.kernel.sums import linear_predictors, merged
+from shapdist.kernel.workspace import Workspace
+
+# The decrement, over the null deviance, at which a fit stops. What is left after taking the decrement off
+# is under 1e-8 even if the Hessian at hand overstates the curvature threefold.
+TOLERANCE = 5e-9
+# Coefficients, and a held-out deviance, err by the root of the decrement.
+COEFFICIENT_TOLERANCE = 1e-17
+# With so few rows a coefficient, one row can change the Hessian, and a sweep costs little anyway.
+_FEW_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Fitted batches: each array is (batches, lanes), and ``betas`` (batches, coefficients, lanes)."""
+
+    deviance: np.ndarray
+    rank: np.ndarray
+    outcome: np.ndarray
+    sweeps: np.ndarray
+    betas: np.ndarray
+
+
+class Solver:
+    """The full and the null model, fitted, and all that further subsets start from.
+
+    Attributes
+    ----------
+    model : with its offset absorbed where possible; ``shift`` is what that took off the intercept.
+    table : the rows that are fitted, merged. ``rows`` has every row as it was given.
+    beta, hessian, full : the full model's coefficients, packed Hessian of the loss, and fit.
+    """
+
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        model: Model,
+        players: int,
+        rows: np.ndarray | None = None,
+        design: Design | None = None,
+    ) -> None:
+        """Fit on all rows, or on ``rows``. A ``design`` of the same terms and offset saves building one."""
+        self.model, self.shift = model.absorbed()
+        self.players = players
+        self.design = design or Design(terms, self.model, mergeable=not model.is_linear)
+        response, weights = (
+            np.ascontiguousarray(v, float) for v in (self.model.response, self.model.weights)
+        )
+        self.rows = Table(response, weights, self.design.table_columns)
+        fitted = self.model if rows is None else self.model.take(rows)
+        self.table = merged(
+            self.design, self.rows if rows is None else self.rows.take(rows), model.classes > 0
+        )
+        self.roles = assign_roles(self.design, self.table, fitted)
+        self._spreads = np.sqrt(self.roles.squares / len(self.table))
+        self._careful = len(fitted.response) < _FEW_ROWS * self.design.columns
+        self._mean = float(self.table.weights @ self.table.response / self.table.weights.sum())
+        self.saturated_loss = float(fitted.weights @ fitted.saturated_losses())
+        self.aliased = True
+
+        self.beta = self.null_beta = self._null_start(fitted)
+        self.hessian, self._outcome = self.roles.gram, layout.FAILED
+        nobody = np.zeros((1, players), bool)
+        self._set_null(self.null_loss_on(self.table))
+        if fitted.offset is not None:
+            null = self._walk(apart(nobody), COEFFICIENT_TOLERANCE, only_null=True)[0]
+            self.null_beta = null.betas[0, :, 0] * (self.roles.free > 0)
+            self._set_null(null.deviance[0, 0] / 2 + self.saturated_loss)
+
+        self.full, space = self._walk(apart(~nobody), TOLERANCE)
+        self.beta, self._outcome = self.full.betas[0, :, 0].copy(), int(self.full.outcome[0, 0])
+        self.hessian = space.vectors("hessians", 2)[1, :, 0].copy()
+        self.rank = int(self.full.rank[0, 0])
+        self.aliased = self.rank < np.count_nonzero(self.roles.free)
+        self.fitted_columns = space.vectors("active")[0, :, 0] > 0
+
+    def _set_null(self, loss: float) -> None:
+        self._null_loss, self.null_deviance = float(loss), float(2 * (loss - self.saturated_loss))
+        self._noise = 1e-13 * (abs(self._null_loss) + abs(self.saturated_loss) + self.null_deviance)
+
+    @property
+    def has_deviance(self) -> bool:
+        """Whether the null model leaves more than rounding error to explain."""
+        return not self.null_deviance <= 100 * self._noise
+
+    @property
+    def held_bytes(self) -> int:
+        """Roughly what it keeps in memory."""
+        row = 16 + sum(column.itemsize for column in self.rows.columns)
+        return row * (len(self.rows) + len(self.table)) + 16 * self.design.hessian_size
+
+    @property
+    def working_bytes(self) -> int:
+        """Roughly what one thread needs beside that."""
+        return 200 * min(len(self.table), 2**22) + 8 * LANES * 8 * self.design.hessian_size
+
+    def _null_start(self, model: Model) -> np.ndarray:
+        """The null model's coefficients: exact without an offset, and within the link's range with one."""
+        beta, support = np.zeros(self.design.columns), model.family.support
+        if model.classes:
+            shares = (
+                np.bincount(self.table.response.astype(int), self.table.weights) / self.table.weights.sum()
+            )
+            cuts = special.logit(np.cumsum(shares)[:-1])
+            intercepts = np.log(shares[1:] / shares[0]) if support == "nominal" else -cuts[:1]
+        else:
+            mean = self._mean
+            if support == "real" and model.link != "identity" and mean <= 0:
+                mean = float(np.abs(self.table.response).mean())
+            # A truncated count's link is that of its rate, and not of its mean.
+            to_predictor = model.saturated if model.family.mean else LINKS[model.link].predictor
+            intercepts = to_predictor(np.array([mean]))
+        if model.offset is not None:
+            if model.link == model.family.scale or model.link in ("probit", "cloglog"):
+                intercepts = intercepts - model.offset.mean()
+            else:
+                intercepts = intercepts - (model.offset.max() if model.link == "log" else model.offset.min())
+        for entry in self.design.entries:
+            if entry.term == INTERCEPT:
+                beta[entry.first] = intercepts[entry.channel]
+            elif entry.term == THRESHOLDS and entry.channel == 1:
+                beta[entry.first + 1 : entry.first + entry.width] = cuts - cuts[0]
+        return beta
+
+    def _workspace(
+        self, table: Table, members: np.ndarray, slots: int = 1, only_null: bool = False
+    ) -> Workspace:
+        model, roles = self.model, self.roles
+        space = Workspace(self.design, table, self.design.inside(members), slots)
+        space.set(
+            loss=loss_address(model.family_name, model.link, model.channels),
+            settings=np.array([model.shape, 0.0, self._mean]),
+            free=roles.free * self._in_null if only_null else roles.free,
+            pins=roles.pins * self._in_null if only_null else roles.pins,
+            aliased=self.aliased,
+        )
+        return space
+
+    @cached_property
+    def _in_null(self) -> np.ndarray:
+        """Which coefficients the null model has: controls are not among them."""
+        result = np.zeros(self.design.columns)
+        for entry in self.design.entries:
+            result[entry.span] = entry.term < 0
+        return result
+
+    def _walk(self, schedule: Schedule, tolerance: float, only_null: bool = False) -> tuple[Fits, Workspace]:
+        batches, slots = len(schedule.members), int(schedule.steps[:, layout.SLOT].max()) + 1
+        space = self._workspace(self.table, schedule.members, slots, only_null)
+        if self._outcome != layout.FAILED:
+            space.allow_merging(self.model.classes > 0, tables=min(slots - 1, 4))
+        betas, reports = space.vectors("betas", batches + 1), space.vectors("reports", batches + 1)
+        betas[0], reports[0] = self.beta[:, None], self._outcome
+        space.vectors("misses", batches + 1)[0] = 0
+        space.vectors("hessians", slots)[0] = self.hessian[:, None]
+        space.vectors("gram")[0] = self.roles.gram[:, None]
+        space.set(
+            steps=schedule.steps,
+            hessian_of=np.zeros(slots, np.int64),
+            spreads=self._spreads,
+            null=self.null_beta,
+            careful=self._careful,
+            bounded=is_bounded(self.model.family_name, self.model.link),
+            unitless=self.model.link in ("log", "logit", "probit", "cloglog"),
+            null_loss=self._null_loss,
+            scale=self.null_deviance,
+            tolerance=tolerance,
+            noise=self._noise,
+        )
+        space.run(layout.WALK)
+        loss, rank, outcome, sweeps = reports[1:].swapaxes(0, 1)
+        deviance = np.maximum(2 * (loss - self.saturated_loss), 0.0)
+        return Fits(deviance, rank.astype(np.int16), outcome.astype(np.int8), sweeps, betas[1:]), space
+
+    def walk(self, schedule: Schedule, tolerance: float = TOLERANCE) -> Fits:
+        """Fit a schedule's subsets."""
+        return self._walk(schedule, tolerance)[0]
+
+    def _sweeps(self, space: Workspace, betas: np.ndarray, mode: int) -> np.ndarray:
+        space.vectors("betas", len(betas) + 1)[1:] = betas
+        space.set(mode=mode)
+        space.run(layout.SWEEP)
+        return space.vectors("reports", len(betas) + 1)[1:, layout.LOSS]
+
+    def losses(self, table: Table, members: np.ndarray, betas: np.ndarray) -> np.ndarray:
+        """The loss on any table of batches' coefficients, as (batches, lanes)."""
+        return self._sweeps(self._workspace(table, members), betas, layout.GRADIENT)
+
+    @property
+    def null_batch(self) -> tuple[np.ndarray, np.ndarray]:
+        """The members and coefficients of a batch that holds the null model."""
+        beta = self.null_beta + self.roles.pins * self._in_null
+        return np.zeros((1, LANES, self.players), bool), beta[None, :, None]
+
+    def null_loss_on(self, table: Table) -> float:
+        return float(self.losses(table, *self.null_batch)[0, 0])
+
+    def strengths(self) -> list[float]:
+        """By owner, roughly how much its coefficients move the full model's linear predictor."""
+        design, fitted = self.design, self.roles.free >= 0
+        weights = design.diagonal_of(self.hessian) * fitted
+        beta = np.where(fitted, self.beta, 0.0)
+        strengths = np.bincount(design.owner_of, weights * beta * beta, len(design.owners))
+        for entry in design.entries:
+            if entry.width > 1 and entry.term >= 0:
+                own = weights[entry.span]
+                strengths[entry.owner] -= (own @ beta[entry.span]) ** 2 / (own.sum() or 1)
+        return strengths.tolist()
+
+    def bucket_losses(
+        self, table: Table, buckets: np.ndarray, count: int, members: np.ndarray, betas: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Losses summed by the rows' buckets, (batches, buckets, lanes), and each model's dispersion."""
+        space, output = self._workspace(table, members), aligned(len(betas), count + 2)
+        space.set(buckets=np.resize(buckets, layout.QUAD) if len(buckets) < layout.QUAD else buckets)
+        space.set(bucket_count=count, output=output)
+        self._sweeps(space, betas, layout.BUCKETS)
+        return output[:, :count], output[:, count] / output[:, count + 1]
+
+    def chance_gains(self, members: np.ndarray, scores: np.ndarray, only_null: bool) -> np.ndarray:
+        """g' H^-1 g over each subset's columns, with the full model's H: (batches, scores, lanes)."""
+        space = self._workspace(self.table, members, only_null=only_null)
+        output = aligned(len(members), len(scores))
+        space.vectors("hessians")[0] = self.hessian[:, None]
+        space.vectors("gram")[0] = self.roles.gram[:, None]
+        space.set(buckets=np.ascontiguousarray(scores, float), bucket_count=len(scores), output=output)
+        space.run(layout.CHANCE)
+        return output
+
+    def predictors(self, beta: np.ndarray | None = None, table: Table | None = None) -> np.ndarray:
+        """The linear predictors of ``model``, (channels, rows): by default the full model's, on every row."""
+        return linear_predictors(self.design, table or self.rows, self.beta if beta is None else beta)
+
+    def slopes(self, table: Table) -> np.ndarray:
+        """The full model's weighted slope of each row's loss in each linear predictor, (channels, rows)."""
+        model = self.model
+        with np.errstate(all="ignore"):
+            slopes = row_loss(
+                model.family_name, model.link, table.response, self.predictors(table=table), model.shape
+            )[1]
+        return np.array(slopes) * table.weights

@@ -1,0 +1,138 @@
+"""The walk: fit a tree of batches, each from its parent, whose subsets hold its own lane by lane."""
+
+from shapdist.kernel.compiling import entry, inner
+from shapdist.kernel.lanes import Pointer, any_lane, doubles, integers, larger, shift, splat, vectors, where
+from shapdist.kernel.layout import (
+    AT_EDGE,
+    BUCKETS,
+    CHANCE,
+    CONVERGED,
+    DESCENDANTS,
+    FAILED,
+    HINT_A,
+    HINT_B,
+    HINT_BOTH,
+    LOSS,
+    MERGE,
+    OUTCOME,
+    PARENT,
+    RANK,
+    REPORT_SIZE,
+    SLOT,
+    STEP_SIZE,
+    SWEEP,
+    SWEEPS,
+    WALK,
+    State,
+)
+from shapdist.kernel.linalg import activate, cell, factorise, quadratic_form, solve
+from shapdist.kernel.merging import merge
+from shapdist.kernel.newton import minimise, set_null_start
+from shapdist.kernel.sweep import choose_entries, sweep
+
+# A batch with this many descendants builds its own Hessian for them.
+_WORTH_A_HESSIAN = 7
+# The barrier falls tenfold at a time, to where it moves the deviance by a like share.
+_BARRIER_STEPS = 10
+
+
+@inner
+def _start_from_parent(state: State, parent: Pointer, hessian: Pointer, miss: Pointer) -> None:
+    """Put in ``trial`` the point nearest the parent's fit, by its Hessian, without the dropped columns."""
+    live, active, change = integers(state.live), vectors(state.active), vectors(state.change)
+    factorise(state, hessian, state.columns < 0)
+    for i in range(state.live_count):
+        change[i] = splat(0.0)
+    for column in range(state.columns):
+        dropped = parent[column] * (1.0 - active[column])
+        if doubles(state.free)[column] > 0 and any_lane(dropped):
+            for i in range(state.live_count):
+                change[i] += cell(state, hessian, live[i], column) * dropped
+    solve(state, change)
+    for i in range(state.live_count):
+        miss[live[i]] = where(active[live[i]], parent[live[i]] + change[i], 0.0)
+
+
+@inner
+def _fit(state: State, batch: int) -> None:
+    columns, step = state.columns, shift(integers(state.steps), batch * STEP_SIZE)
+    slot, above = step[SLOT], integers(state.steps)[step[PARENT] * STEP_SIZE + SLOT]
+    inside = shift(vectors(state.inside), batch * state.owner_count)
+    report, hessian_of = shift(vectors(state.reports), batch * REPORT_SIZE), integers(state.hessian_of)
+    table = shift(integers(state.tables), slot * state.table_size)
+    trial, active, misses = vectors(state.trial), vectors(state.active), vectors(state.misses)
+    miss, own_hessian = (
+        shift(misses, batch * columns),
+        shift(vectors(state.hessians), slot * state.hessian_size),
+    )
+
+    choose_entries(state, inside)
+    if slot != above:
+        merge(state, shift(integers(state.tables), above * state.table_size), table, step[DESCENDANTS])
+    report[RANK], report[SWEEPS] = activate(state, inside), splat(0.0)
+    inherited = vectors(state.reports)[step[PARENT] * REPORT_SIZE + OUTCOME]
+    cold = any_lane(inherited > AT_EDGE - 1)
+    for column in range(columns):
+        miss[column] = splat(0.0)
+    if not cold:
+        hessian = shift(vectors(state.hessians), hessian_of[above] * state.hessian_size)
+        _start_from_parent(state, shift(vectors(state.betas), step[PARENT] * columns), hessian, miss)
+    a, b, both = step[HINT_A] * columns, step[HINT_B] * columns, step[HINT_BOTH] * columns
+    for column in range(columns):
+        # What that start missed when the same player was dropped from larger models, extrapolated.
+        hint = misses[a + column] + misses[b + column] - misses[both + column]
+        pin = inside[integers(state.owners)[column]] * doubles(state.pins)[column]
+        trial[column] = where(active[column], miss[column] + hint, pin)
+    if cold:
+        set_null_start(state, splat(1.0))
+
+    careful = state.careful != 0 or any_lane(inherited > CONVERGED)
+    built = minimise(state, table, own_hessian, step[DESCENDANTS] >= _WORTH_A_HESSIAN, careful, report)
+    if state.bounded and any_lane(report[OUTCOME] > FAILED - 1):
+        set_null_start(state, splat(1.0))
+        for stage in range(_BARRIER_STEPS):
+            doubles(state.settings)[1] = 0.1 ** (stage + 1.0)
+            built = minimise(state, table, own_hessian, built, state.bounded != 0, report)
+        doubles(state.settings)[1] = 0.0
+        report[OUTCOME] = larger(report[OUTCOME], AT_EDGE)
+    hessian_of[slot] = slot if built else hessian_of[above]
+
+    regular = (report[OUTCOME] + inherited) <= CONVERGED
+    for column in range(columns):
+        vectors(state.betas)[batch * columns + column] = trial[column]
+        miss[column] = where(regular * active[column], trial[column] - miss[column], 0.0)
+
+
+@inner
+def _chance_gains(state: State, inside: Pointer, gains: Pointer) -> None:
+    """For each replicate's score g, what a refit would gain in each lane's model: g' H^-1 g."""
+    activate(state, inside)
+    factorise(state, vectors(state.hessians), state.columns < 0)
+    change = vectors(state.change)
+    for replicate in range(state.bucket_count):
+        score = shift(doubles(state.buckets), replicate * state.columns)
+        for i in range(state.live_count):
+            change[i] = splat(score[integers(state.live)[i]])
+        gains[replicate] = quadratic_form(state, change)
+
+
+@entry
+def run(state: State, task: int) -> None:
+    """Do one task for every batch. One entry point means that all is compiled and linked once."""
+    tables, output = integers(state.tables), vectors(state.output)
+    for batch in range(1, state.batches + 1):
+        inside = shift(vectors(state.inside), batch * state.owner_count)
+        report = shift(vectors(state.reports), batch * REPORT_SIZE)
+        choose_entries(state, inside)
+        if task == WALK:
+            _fit(state, batch)
+        elif task == MERGE:
+            merge(state, tables, shift(tables, state.table_size), state.columns + 10)
+        elif task == SWEEP:
+            report[LOSS] = sweep(
+                state, tables, shift(vectors(state.betas), batch * state.columns), state.mode, output
+            )
+            output = shift(output, state.bucket_count + 2 if state.mode == BUCKETS else 0)
+        elif task == CHANCE:
+            _chance_gains(state, inside, output)
+            output = shift(output, state.bucket_count)

@@ -1,0 +1,130 @@
+"""One call of the compiled code: its state record, and the arrays behind the addresses in it."""
+
+from typing import Any
+
+import numpy as np
+
+from shapdist.kernel import layout
+from shapdist.kernel.design import Design, Table
+from shapdist.kernel.lanes import LANES, aligned
+from shapdist.kernel.layout import ARENA_TOP, BLOCK, KINDS, RESPONSES, ROWS, TABLE_HEAD, WEIGHTS
+from shapdist.kernel.merging import GROUP_SIZE, SHRINK
+from shapdist.kernel.walk import run
+
+# Merging to more rows than this would take gigabytes a thread, and miss the cache at every row.
+_MAX_MERGED_ROWS = 2**22
+_ONES = np.ones(BLOCK)
+_FIELDS = {name: index for index, name in enumerate(layout.STATE.names or ())}
+
+
+def _address(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
+
+
+class Workspace:
+    """Memory for ``batches`` of one design on one table. It belongs to one thread."""
+
+    def __init__(self, design: Design, table: Table, inside: np.ndarray, slots: int = 1) -> None:
+        """``inside`` is (batches, lanes, owners)."""
+        self._table = table.padded()
+        self._fields: list[Any] = [0] * len(_FIELDS)
+        self._kept: dict[str, np.ndarray] = {}
+        batches, columns, channels = len(inside), design.columns, design.channels
+        width = len(table.columns)
+        small = len(design.entries) + len(design.owners) + width + KINDS * channels
+        sizes = dict.fromkeys(layout.SCRATCH_BY_ENTRY, small) | dict.fromkeys(
+            layout.SCRATCH_BY_COLUMN, columns
+        )
+        sizes |= {
+            "etas": BLOCK * channels,
+            "curvatures": BLOCK * channels * (channels + 1) // 2,
+            "losses": BLOCK + 1,
+            "padded": 1,
+            "factors": design.hessian_size,
+            "secants": layout.SECANT_PAIRS * (2 * columns + 2),
+            "gram": design.hessian_size,
+            "hessians": design.hessian_size * slots,
+            "inside": (batches + 1) * len(design.owners),
+            "betas": (batches + 1) * columns,
+            "misses": (batches + 1) * columns,
+            "reports": (batches + 1) * layout.REPORT_SIZE,
+        }
+        self._block = aligned(sum(sizes.values()))
+        self._spans: dict[str, tuple[int, int]] = {}
+        base, start = _address(self._block), 0
+        for name, size in sizes.items():
+            self._spans[name] = start, start + size
+            self._fields[_FIELDS[name]] = base + start * LANES * 8
+            start += size
+        self.vectors("inside", batches + 1)[1:] = inside.swapaxes(1, 2)
+
+        self._tables = np.zeros((slots + 1, TABLE_HEAD + width), np.int64)
+        rows = self._table
+        self._tables[0] = (
+            len(rows),
+            _address(rows.response),
+            _address(rows.weights),
+            0,
+            *map(_address, rows.columns),
+        )
+        self.set(
+            channels=channels,
+            columns=columns,
+            diagonal=design.diagonal,
+            hessian_size=design.hessian_size,
+            entry_count=len(design.entries),
+            owner_count=len(design.owners),
+            code_columns=design.code_columns,
+            table_size=TABLE_HEAD + width,
+            batches=batches,
+            entries=design.packed_entries,
+            row_start=design.row_start,
+            order=design.order,
+            owners=design.owner_of,
+            tables=self._tables,
+            ones=_ONES,
+            needs=design.needs,
+            radices=design.radices,
+        )
+
+    def vectors(self, name: str, rows: int = 1) -> np.ndarray:
+        """A field's vectors, as (rows, any, lanes)."""
+        start, end = self._spans[name]
+        return self._block[start:end].reshape(rows, -1, LANES)
+
+    def set(self, **fields: Any) -> None:
+        """Set fields of the state. An array stands for its address."""
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                self._kept[name] = value
+                value = _address(value)
+            self._fields[_FIELDS[name]] = value
+
+    def allow_merging(self, has_classes: bool, tables: int) -> None:
+        """Set aside room for that many merged tables of the largest size. Pages count only once touched."""
+        limit = min(int(SHRINK * len(self._table)), _MAX_MERGED_ROWS) + layout.QUAD
+        row_bytes = 16 + sum(column.itemsize for column in self._table.columns)
+        self._arena = np.empty(tables * (limit + layout.QUAD) * row_bytes, np.uint8)
+        self._tables[0, ARENA_TOP] = _address(self._arena)
+        self.set(
+            merge_limit=limit,
+            arena_end=_address(self._arena) + len(self._arena),
+            slots=np.empty(max(32, 4 << limit.bit_length()), np.uint32),
+            groups=np.empty((limit + 8 * BLOCK) * GROUP_SIZE, np.int64),
+            has_classes=has_classes,
+        )
+
+    def merged_table(self) -> Table:
+        """The table that a merge left in the first slot."""
+        head = self._tables[1].tolist()
+        if head[RESPONSES] == self._tables[0, RESPONSES]:
+            return self._table
+
+        def column(address: int, dtype: Any) -> np.ndarray:
+            return np.frombuffer(self._arena, dtype, head[ROWS], address - _address(self._arena))
+
+        columns = tuple(map(column, head[TABLE_HEAD:], (old.dtype for old in self._table.columns)))
+        return Table(column(head[RESPONSES], np.float64), column(head[WEIGHTS], np.float64), columns)
+
+    def run(self, task: int) -> None:
+        run(np.array([tuple(self._fields)], layout.STATE)[0], task)
