@@ -35,6 +35,23 @@ class Document:
         return f"{self.path}, line {line}" if line else str(self.path)
 
 
+class _Typed(float):
+    """A number that may be a name, such as question 1.10 or item 01, and as text is what was typed."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _as_typed(value: Any, text: str) -> Any:
+    if type(value) not in (int, float) or str(value) == text:
+        return value
+    number = _Typed(value)
+    number.text = text
+    return number
+
+
 def read_document(path: Path) -> Document:
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
@@ -62,12 +79,11 @@ def read_document(path: Path) -> Document:
             node, ScalarNode
         ):
             raise InputError(f"{place}: a config holds plain values only. Remove the tag {quoted(tag)}.")
-        # An item such as 01 names a column or a level, and would lose its zero as a number.
-        if tag in ("str", "timestamp", "value") or (node.value[:1] == "0" and node.value[1:].isdigit()):
+        if tag in ("str", "timestamp", "value"):
             return node.value
         try:
-            return yaml.constructor.construct_object(node)
-        except (ValueError, KeyError):
+            return _as_typed(yaml.constructor.construct_object(node), node.value)
+        except (ValueError, KeyError, OverflowError):
             raise InputError(f"{place}: {quoted(node.value)} is no {tag}. Put it in quotes.") from None
 
     def mapping(node: MappingNode, keys: Keys) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import codecs
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, StringConstraints, WithJsonSchema
@@ -35,7 +36,7 @@ Names = Annotated[
 def _as_labels(value: Any) -> Any:
     value = as_list(value)
     if isinstance(value, list | tuple):
-        return [str(label) if isinstance(label, bool) else label for label in value]
+        return [str(label).removesuffix(".0") if isinstance(label, Real) else label for label in value]
     return value
 
 

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def config_from_keys(keys: Mapping[str, Any]) -> Config:
     """The config of a call to `analyze`, where `data` may be absent."""
-    config = validate(Config, keys, None)
+    if keys.get("bootstrap", True) is None:
+        keys = {**keys, "bootstrap": False}
+    config = validate(Config, _filled(keys, None, None), None)
     if isinstance(config, list):
         raise InputError("\n".join(map(str, config)))
     return config
@@ -28,8 +30,8 @@ def load_config(path: str | os.PathLike, date: datetime.date | None = None) -> "
     from shapdist.config.sensitivity import SensitivityConfig
 
     document = read_document(Path(path))
-    folder = Path(path).absolute().parent
-    keys = _placed(document.keys, folder, (date or datetime.date.today()).isoformat())
+    folder = Path(path).absolute().parent.resolve()
+    keys = _filled(document.keys, date, folder)
     model: type[Config | SensitivityConfig] = SensitivityConfig if "sensitivity" in keys else Config
     config = validate(model, keys, {"folder": folder})
     problems = config if isinstance(config, list) else []
@@ -41,20 +43,25 @@ def load_config(path: str | os.PathLike, date: datetime.date | None = None) -> "
     return config
 
 
-def _placed(keys: dict[str, Any], folder: Path, day: str) -> dict[str, Any]:
-    """The keys with the day filled in and their paths resolved. An empty key is left to its default."""
+def _filled(keys: Mapping[str, Any], date: datetime.date | None, folder: Path | None) -> dict[str, Any]:
+    """The keys with the day filled in, and their paths resolved where there is a folder."""
+
+    def dated(text: str) -> str:
+        return text.replace("{date}", f"{date or datetime.date.today():%Y-%m-%d}")
 
     def resolved(value: Any) -> Any:
-        if not isinstance(value, str) or not value.strip():
+        if not isinstance(value, str | os.PathLike) or not (path := dated(os.fspath(value)).strip()):
             return value
-        value = value.strip().replace("{date}", day)
-        return value if "://" in value else os.path.normpath(folder / os.path.expanduser(value))
+        return (
+            path if folder is None or "://" in path else os.path.normpath(folder / os.path.expanduser(path))
+        )
 
+    # A key without a value is left to its default.
     keys = {key: value for key, value in keys.items() if value is not None or key not in Config.model_fields}
     for key in {"data", "output"} & keys.keys():
         keys[key] = resolved(keys[key])
-    if isinstance(keys.get("data"), dict) and "path" in keys["data"]:
-        keys["data"] = keys["data"] | {"path": resolved(keys["data"]["path"])}
+    if isinstance(keys.get("data"), Mapping) and "path" in keys["data"]:
+        keys["data"] = {**keys["data"], "path": resolved(keys["data"]["path"])}
     if isinstance(keys.get("filter"), str):
-        keys["filter"] = keys["filter"].replace("{date}", day)
+        keys["filter"] = dated(keys["filter"])
     return keys

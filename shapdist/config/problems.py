@@ -112,7 +112,7 @@ def _message(detail: Mapping[str, Any]) -> str:
     if value is None or kind == "string_too_short":
         return "has no value. Give it one, or remove it."
     if isinstance(value, str | int | float):
-        given = quoted(without_credentials(str(value)))
+        given = quoted(value)
     else:
         given = "a mapping" if isinstance(value, Mapping) else f"a {type(value).__name__}"
     if kind == "literal_error":

@@ -8,7 +8,9 @@ from typing import SupportsInt
 
 def quoted(text: object, longest: int = 80) -> str:
     """A user's text on one line, in quotes, cut short where it is long."""
-    shown = "".join(sign if sign.isprintable() else " " for sign in str(text)[: longest + 1])
+    shown = "".join(
+        sign if sign.isprintable() else " " for sign in without_credentials(str(text))[: longest + 1]
+    )
     return f'"{shown}"' if len(shown) <= longest else f'"{shown[:longest]}…"'
 
 
@@ -39,5 +41,9 @@ def suggestion(word: object, choices: Iterable[str], most: int = 20) -> str:
 
 def without_credentials(text: str) -> str:
     """The text, with the user, password and query of each URL in it taken out."""
-    text = re.sub(r"(?<=://)\S*@", "", text)
-    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", text)
+    if "://" not in text:
+        return text
+    text = re.sub(r"(?<=://)[^/\s]*@", "", text)
+    text = re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", text)
+    # A secret key may hold slashes. A path may hold an @, but has no colon before its first slash.
+    return re.sub(r"(?<=://)[^/:\s]+:[^@:\s]*@", "", text)

@@ -143,7 +143,7 @@ def levels_seen(codes: np.ndarray, levels: int) -> np.ndarray:
 
 def is_whole(values: np.ndarray) -> bool:
     blocks = (values[start : start + BLOCK] for start in range(0, len(values), BLOCK))
-    return not any((np.abs(block - np.rint(block)) > 0).any() for block in blocks)
+    return not any((np.floor(block) < block).any() for block in blocks)
 
 
 def number_column(values: np.ndarray) -> Column:

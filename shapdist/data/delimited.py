@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice, product
 from typing import IO, Any
 
@@ -17,9 +17,9 @@ from shapdist.config.schema import Source
 from shapdist.config.wording import counted, quoted
 from shapdist.data.arrow import column_from_arrow, is_too_long, text_from_arrow
 from shapdist.data.cells import NA_WORDS, Style
-from shapdist.data.column import Column
+from shapdist.data.column import Column, row_number
 from shapdist.data.layout import HEAD_ROWS, header_row, names_found, refuse_totals
-from shapdist.data.notation import decimal_mark
+from shapdist.data.notation import decimal_mark, matches
 from shapdist.data.table import Table
 from shapdist.errors import InputError
 
@@ -60,9 +60,10 @@ class DelimitedTable(Table):
     def load(self, positions: Sequence[int]) -> None:
         kinds = {position: self._likely_type(position) for position in positions}
         table = self._read(kinds)
+        self._refuse_open_quote(table.num_rows)
         if (is_blank := _blank_rows(table)).any():
-            if len(kinds) < len(self.names):
-                is_blank &= self._blank_in_all_columns()
+            # A row that only lacks the used columns is no empty row: it counts as dropped.
+            is_blank &= np.concatenate([matches(block, r"^[\s\x00]*$") for block in self._whole_rows()])
             table = table.filter(~is_blank)
         self.arrays = dict(zip(kinds, table.columns, strict=True))
         del table
@@ -138,15 +139,33 @@ class DelimitedTable(Table):
                 raise
         return self._read(kinds | {int(failed[1]): _TEXT})
 
-    def _blank_in_all_columns(self) -> np.ndarray:
-        """Tell an empty row from one that only lacks the used columns, a block at a time."""
+    def _whole_rows(self) -> Iterator[pa.Array]:
+        """Each row's cells joined by NUL, a block at a time."""
         options = self._options(dict.fromkeys(range(len(self.names)), pa.binary()), [])
         with self.opened() as file:
-            blocks = [
-                pc.match_substring_regex(pc.binary_join_element_wise(*batch.columns, b""), r"^\s*$")
-                for batch in arrow_csv.open_csv(file, **options)
-            ]
-        return pa.chunked_array(blocks, pa.bool_()).to_numpy()
+            for batch in arrow_csv.open_csv(file, **options):
+                yield pc.binary_join_element_wise(*batch.columns, b"\0")
+
+    def _refuse_open_quote(self, rows: int) -> None:
+        """A quote that is never closed swallows the rows below it, and the parser takes them for one cell."""
+        lines, has_quotes = 0, False
+        with self.opened() as file:
+            while block := file.read(1 << 20):
+                lines += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+                has_quotes = has_quotes or b'"' in block
+        if not has_quotes or lines <= self.skipped_lines + rows:
+            return
+        # A note may well span lines, but none of them has all the cells of a row and a number among them.
+        mark, start = rf"\x{ord(self.separator):02x}", 0
+        like_a_row = rf"\n(?:[^{mark}\n\x00]*{mark}){{{min(len(self.names) - 1, 1000)}}}"
+        with_number = rf"\n(?:[^\n\x00]*{mark})?-?[\d.,]+(?:{mark}|\r?\n)"
+        for block in self._whole_rows():
+            if (is_open := matches(block, like_a_row) & matches(block, with_number)).any():
+                raise InputError(
+                    f'a cell in {row_number(start + int(is_open.argmax()), None)} opens a quote (") that '
+                    "takes in the rows below it. Close the quote, or remove it."
+                )
+            start += len(block)
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:

@@ -5,7 +5,7 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
 from shapdist.config.schema import Source
 from shapdist.config.wording import listed, quoted, suggestion
@@ -23,7 +23,7 @@ class ExcelTable(Table):
         try:
             book = CalamineWorkbook.from_filelike(file)
             sheet, rivals = _sheet(book, source, wanted)
-            grid = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)[source.skip_rows or 0 :]
+            grid = _grid(book, sheet)[source.skip_rows or 0 :]
         except CalamineError as error:
             raise InputError(f"cannot be read as a workbook: {error}. Save it again, as .xlsx.") from None
         head = [[_text(cell) for cell in row] for row in grid[:HEAD_ROWS]]
@@ -51,6 +51,19 @@ class ExcelTable(Table):
         return text_from_arrow(pa.chunked_array([texts], pa.string()), self.style, rows)
 
 
+def _grid(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    """The sheet's cells from A1. A cell that is merged down over several rows is in each of them."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        for row in grid[top + 1 : bottom + 1]:
+            row[left : left + 1] = grid[top][left : left + 1]
+    return grid
+
+
 def _text(cell: Any) -> str:
     return number_label(cell) if isinstance(cell, float) else str(cell)
 
@@ -71,7 +84,7 @@ def _sheet(book: CalamineWorkbook, source: Source, wanted: Collection[str]) -> t
         return names[0], []
     merits = {}
     for name in names:
-        head = book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
+        head = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
         merits[name] = max((names_found(row, wanted) for row in head), default=-1)
     best = [name for name in names if merits[name] == max(merits.values())]
     return best[0], best[1:]

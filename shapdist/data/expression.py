@@ -52,6 +52,12 @@ class Expression:
         return InputError(f"{self.key}: {quoted(self.text, 200)} {cause}")
 
 
+def written(name: str) -> str:
+    """A column's name as it stands inside a term."""
+    is_word = re.fullmatch(r"[^\W\d][\w.]*", name) and name.lower() not in _WORDS
+    return name if is_word else f"`{name}`"
+
+
 def names_in(text: str) -> set[str]:
     """What may name a column in the text, case-folded."""
     tokens = _TOKEN.finditer(text[:MAX_LENGTH])

@@ -3,11 +3,13 @@
 import csv
 import lzma
 import os
+import shutil
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import fsspec
@@ -36,8 +38,8 @@ _ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 def opened(source: Source, wanted: Collection[str]) -> Iterator[Table]:
     """The source's table. Whatever is refused while it is in use names the file."""
     try:
-        with _explained(source):
-            yield _table_at(source, wanted)
+        with _explained(source), ExitStack() as stack:
+            yield _table_at(source, wanted, stack)
     except InputError as error:
         place = without_credentials(source.path)
         raise InputError("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None
@@ -53,6 +55,8 @@ def _explained(source: Source) -> Iterator[None]:
             f"is not {source.encoding or 'UTF-8'} text. Save it as UTF-8, or give data its encoding, as in "
             "data: {path: …, encoding: windows-1252}; Excel's Unicode text is utf-16."
         ) from None
+    except FileNotFoundError:
+        raise InputError("there is no such file, or it cannot be reached. Check the path.") from None
     except (
         OSError,
         EOFError,
@@ -66,27 +70,33 @@ def _explained(source: Source) -> Iterator[None]:
         raise InputError(f"cannot be read: {cause}. Check that it is whole and can be opened.") from None
 
 
-def _table_at(source: Source, wanted: Collection[str]) -> Table:
-    """The table at a source. The ``wanted`` names, case-folded, help to find its header."""
+def _table_at(source: Source, wanted: Collection[str], stack: ExitStack) -> Table:
+    """The ``wanted`` names, case-folded, help to find the header."""
     try:
         filesystem, path = fsspec.url_to_fs(source.path)
     except (ImportError, ValueError) as error:
         raise InputError(f"cannot be opened: {without_credentials(str(error))}") from None
-    is_local = isinstance(filesystem, LocalFileSystem)
+    is_local, is_web = isinstance(filesystem, LocalFileSystem), path.startswith(("http://", "https://"))
     style = Style(decimal=source.decimal, na=tuple(source.na or ()))
-    name = PurePosixPath(path.split("?")[0].lower() if "://" in path else path.lower())
+    name = PurePosixPath(path.split("?")[0].lower() if is_web else path.lower())
     is_compressed = name.suffix in _ARROW_CODECS or infer_compression(name.name)
     suffix = PurePosixPath(name.stem).suffix if is_compressed else name.suffix
-    is_folder = not filesystem.isfile(path)
+    is_folder = not is_web and not filesystem.isfile(path)
+    if suffix in _UNREAD:
+        raise InputError(f"{suffix} files are not read. Save the data as Parquet, CSV or Excel.")
+    # Only Parquet in a store can be read in parts. Anything else is fetched once, and opened several times.
+    if is_web or not (is_local or is_folder or suffix in _PARQUET):
+        copy = os.path.join(stack.enter_context(TemporaryDirectory()), "data")
+        with filesystem.open(path, block_size=0 if is_web else None) as remote, open(copy, "wb") as local:
+            shutil.copyfileobj(remote, local, 1 << 22)
+        path, is_local = copy, True
 
     def stream() -> IO[bytes]:
-        if name.suffix in _ARROW_CODECS:
-            return pa.input_stream(path if is_local else filesystem.open(path), _ARROW_CODECS[name.suffix])
         if name.suffix == ".zip":
-            return _only_member(filesystem.open(path))
-        if is_local and not is_compressed and suffix not in _LABELLED + _WORKBOOKS:
-            return pa.OSFile(path)
-        return filesystem.open(path, compression=infer_compression(name.name))
+            return _only_member(path)
+        if name.suffix in _ARROW_CODECS or not (is_compressed or suffix in _LABELLED + _WORKBOOKS):
+            return pa.input_stream(path, _ARROW_CODECS.get(name.suffix))
+        return LocalFileSystem().open(path, compression=infer_compression(name.name))
 
     if is_folder or suffix in _PARQUET:
         from shapdist.data.parquet import ParquetTable
@@ -104,15 +114,13 @@ def _table_at(source: Source, wanted: Collection[str]) -> Table:
         from shapdist.data.labelled import LabelledTable
 
         return LabelledTable(stream, suffix, source)
-    if suffix in _UNREAD:
-        raise InputError(f"{suffix} files are not read. Save the data as Parquet, CSV or Excel.")
     from shapdist.data.delimited import DelimitedTable
 
     return DelimitedTable(stream, source, wanted)
 
 
 class FeatherTable(Table):
-    def __init__(self, opened: Any, style: Style) -> None:
+    def __init__(self, opened: Callable[[], IO[bytes]], style: Style) -> None:
         self.opened, self.style = opened, style
         with opened() as file:
             super().__init__(pa.ipc.open_file(file).schema.names)
@@ -126,8 +134,8 @@ class FeatherTable(Table):
         return column_from_arrow(table.column(0), self.style, rows)
 
 
-def _only_member(file: IO[bytes]) -> IO[bytes]:
-    archive = zipfile.ZipFile(file)
+def _only_member(path: str) -> IO[bytes]:
+    archive = zipfile.ZipFile(path)
     members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
     if len(members) != 1:
         raise InputError(f"holds {counted(len(members), 'file')}: {listed(members)}. Unpack the one to read.")

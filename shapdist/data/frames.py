@@ -60,11 +60,12 @@ class PandasTable(Table):
         self.frame = frame
 
     def column(self, position: int, rows: np.ndarray | None = None) -> Column:
-        return column_from_pandas(self.frame[self.headers[position]].values, _TYPED, rows)
+        return column_from_pandas(self.frame[self.headers[position]], _TYPED, rows)
 
 
-def column_from_pandas(values: Any, style: Style, rows: np.ndarray | None = None) -> Column:
-    """A series' values. NumPy numbers and a categorical's codes are used where they lie."""
+def column_from_pandas(series: pd.Series, style: Style, rows: np.ndarray | None = None) -> Column:
+    """NumPy numbers and a categorical's codes are used where they lie."""
+    values = series.values if isinstance(series.dtype, np.dtype) else series.array
     if isinstance(values, pd.Categorical):
         codes = np.ascontiguousarray(values.codes)
         return category_column(codes, values.categories.tolist(), bool(values.ordered)).take(rows)
@@ -74,7 +75,7 @@ def column_from_pandas(values: Any, style: Style, rows: np.ndarray | None = None
             flag_column(np.ascontiguousarray(values)) if values.dtype.kind == "b" else number_column(values)
         )
     if isinstance(values, pd.arrays.SparseArray):
-        return column_from_pandas(values.to_dense(), style, rows)
+        return column_from_pandas(series.sparse.to_dense(), style, rows)
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):

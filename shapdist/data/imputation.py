@@ -44,7 +44,8 @@ def imputed(config: Config, roles: Roles, rows: Rows) -> list[Rows]:
     )
     rows.warnings.append(f"Missing values were imputed: {filled}. {caveat}")
 
-    chain = _Chain(columns, np.random.default_rng(config.seed))
+    # A stream of its own: data that were simulated from the same seed would otherwise be their own noise.
+    chain = _Chain(columns, np.random.default_rng([config.seed, *b"imputation"]))
     # With one incomplete column, nothing that an imputation is drawn from changes between cycles.
     is_alone = sum(column.has_gaps for column in columns.values()) == 1
     completions = []

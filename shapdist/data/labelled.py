@@ -53,7 +53,7 @@ class LabelledTable(Table):
 
     def column(self, position: int, rows: np.ndarray | None = None) -> Column:
         header = self.headers[position]
-        column = column_from_pandas(self.frame[header].values, self.style, rows)
+        column = column_from_pandas(self.frame[header], self.style, rows)
         labels = self.metadata.variable_value_labels.get(header)
         if not labels or column.kind not in ("number", "text") or not len(column.values):
             return column

@@ -8,7 +8,7 @@ import numpy as np
 from shapdist.config.schema import Stack
 from shapdist.config.wording import listed, quoted
 from shapdist.data.column import Column, code_type, recoded
-from shapdist.data.table import Table, Unusable
+from shapdist.data.table import Table
 from shapdist.errors import InputError
 
 
@@ -58,11 +58,11 @@ def _end_to_end(blocks: dict[str, Column]) -> Column:
     filled = {name: block for name, block in blocks.items() if not block.gaps().all()} or blocks
     for name, block in filled.items():
         if block.doubt:
-            raise Unusable(f"is stacked from {quoted(name)}, which {block.doubt}")
+            raise InputError(f"stack: {quoted(name)} {block.doubt}")
     factors = [block for block in filled.values() if block.is_factor]
     if len(factors) < len(filled):
         if any(factor.numbers is None for factor in factors):
-            raise Unusable(f"is stacked from both numbers and text: {listed(filled)}. Make them alike.")
+            raise InputError(f"stack: {listed(filled)} hold both numbers and text. Make them alike.")
         parts = [
             block.as_numbers().values if name in filled else np.full(len(block.values), np.nan)
             for name, block in blocks.items()

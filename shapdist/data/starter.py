@@ -15,7 +15,7 @@ from shapdist.config.load import config_from_keys
 from shapdist.config.schema import Config, Source
 from shapdist.config.wording import counted, listed, without_credentials
 from shapdist.data.column import Column, is_whole, number_label
-from shapdist.data.expression import names_in, parse
+from shapdist.data.expression import names_in, parse, written
 from shapdist.data.files import opened
 from shapdist.data.missing import lost_kind
 from shapdist.data.prepare import prepare_samples
@@ -24,6 +24,7 @@ from shapdist.data.roles import MAX_PLAYERS, Roles, roles_of
 from shapdist.data.rows import Rows
 from shapdist.data.screening import reason_to_leave_out
 from shapdist.data.table import Table
+from shapdist.data.terms import MAX_COLUMNS
 from shapdist.errors import InputError
 from shapdist.families.catalog import support_of
 
@@ -74,19 +75,14 @@ def starter_config(
     with opened(source, names_in(response)) as table:
         roles, rows, candidates = _survey(config, source, table)
         target = rows.value(roles.single["response"])
+        if target.gaps().all():
+            raise roles.single["response"].refusal("is empty in every row. Choose another column.")
         keys["family"] = family or _likely_family(target)
         if exposure := exposure or _likely_exposure(keys["family"], rows):
             keys["exposure"] = exposure
         config = config_from_keys(keys)
         candidates = [entry for entry in candidates if entry.name.casefold() not in names_in(exposure or "")]
-        is_incomplete = np.zeros(rows.count, bool)
-        for entry in candidates:
-            if entry.is_listed:
-                column = rows.columns[table.position(entry.name)]
-                _judge(entry, column, lost_kind(config, target, column.gaps()))
-                is_incomplete |= column.gaps() & entry.is_listed
-    for entry in [entry for entry in candidates if entry.is_listed][MAX_PLAYERS:]:
-        entry.is_listed, entry.remark = False, f"past the limit of {MAX_PLAYERS} players"
+        is_incomplete = _choose(candidates, config, target, rows)
     keys["predictors"] = [entry.name for entry in candidates if entry.is_listed]
     if not keys["predictors"]:
         reasons = "".join(f" {entry.name}: {entry.remark}." for entry in candidates[:10])
@@ -134,6 +130,23 @@ def _survey(config: Config, source: Source, table: Table) -> tuple[Roles, Rows, 
     return roles, rows, candidates
 
 
+def _choose(candidates: list[_Candidate], config: Config, response: Column, rows: Rows) -> np.ndarray:
+    """Judge each column, and return the rows in which a chosen one is missing."""
+    columns = {rows.names[position]: column for position, column in rows.columns.items()}
+    is_incomplete, players, width = np.zeros(rows.count, bool), 0, 0
+    for entry in (entry for entry in candidates if entry.is_listed):
+        column = columns[entry.name]
+        _judge(entry, column, lost_kind(config, response, column.gaps()))
+        if not entry.is_listed:
+            continue
+        players, width = players + 1, width + (len(column.as_factor().levels) if column.is_factor else 2)
+        if players > MAX_PLAYERS or width > MAX_COLUMNS:
+            entry.is_listed, entry.remark = False, "left out: past the limit on players or design columns"
+        else:
+            is_incomplete |= column.gaps()
+    return is_incomplete
+
+
 def _known(column: Column) -> np.ndarray:
     return column.values[~column.gaps()]
 
@@ -148,8 +161,10 @@ def _likely_family(response: Column) -> str:
     if values.min() < 0:
         return "gaussian"
     deviations = values - values.mean()
-    is_skewed = np.mean(deviations**3) > np.mean(deviations**2) ** 1.5
-    if values.min() == 0 and is_whole(values) and (distinct <= 100 or values.mean() < 100):
+    skewness = np.mean(deviations**3) / np.mean(deviations**2) ** 1.5
+    is_skewed = skewness > 1
+    # Ratings from 0 are whole numbers too, but they do not trail off to the right.
+    if values.min() == 0 and is_whole(values) and values.mean() < 100 and skewness > 0.25:
         return "poisson"
     if values.min() == 0:
         return "tweedie" if is_skewed and np.mean(values == 0) > 0.05 else "gaussian"
@@ -191,7 +206,7 @@ def _judge(entry: _Candidate, column: Column, kind_lost: str | None) -> None:
     if reason := next((reason for reason, holds in reasons.items() if reason and holds), None):
         entry.is_listed, entry.remark = False, f"left out: {reason}"
         return
-    name = entry.name if re.fullmatch(r"[^\W\d][\w.]*", entry.name) else f"`{entry.name}`"
+    name = written(entry.name)
     if column.is_factor:
         entry.remark = counted(len(distinct), "level")
     elif len(distinct) > MANY_VALUES:

@@ -51,9 +51,14 @@ def terms_of(config: Config, roles: Roles, players: Sequence[str], rows: Rows) -
         _check_width(terms)
     for names in config.interactions:
         positions = [player_position("interactions", name, players) for name in names]
+        if len(set(positions)) < len(positions):
+            raise InputError(f"interactions: {names} names a player twice. For a square, use poly(x, 2).")
+        before = len(terms)
         for members in product(*(by_player[position] for position in positions)):
             if len(parts := {member.part for member in members} - {None}) < 2:
                 terms.append(_interaction(members, next(iter(parts), None), terms))
+        if len(terms) == before:
+            raise InputError(f"interactions: {names} are in different parts of the hurdle. Put them in one.")
     return tuple(terms)
 
 
