@@ -117,6 +117,8 @@ def main() -> None:
             "CSV, 3 of the columns": (sample_bytes, csv, ["x0", "f0"]),
             f"Parquet folder, {rows:,} rows, 11 columns": (sample_bytes, parquet),
         }.items():
+            # The first time warms the system's cache of the file.
+            alone(measured, *job)
             lines.append(f"{title:44} {alone(measured, *job)}")
     # Last, since a child process starts from its parent's peak memory.
     time_frames()

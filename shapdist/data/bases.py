@@ -56,6 +56,8 @@ def cr(x: np.ndarray, df: object = None, knots: object = None) -> list[np.ndarra
         every = np.quantile(np.unique(x), np.linspace(0, 1, _whole(df, "df", 2, MAX_COLUMNS)))
     else:
         every = np.unique(np.r_[x.min(), _inner_knots(knots, x), x.max()])
+    span = every[-1] - every[0]
+    x, every = (x - every[0]) / span, (every - every[0]) / span
     return [CubicSpline(every, unit, bc_type="natural")(x) for unit in np.eye(len(every))[1:]]
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,15 @@ import pyarrow.compute as pc
 
 from shapdist.config.wording import counted, listed, quoted
 from shapdist.data import notation
-from shapdist.data.column import LARGEST_EXACT, Column, flag_column, looked_up, recoded, row_number
+from shapdist.data.column import (
+    LARGEST_EXACT,
+    MAX_LEVELS,
+    Column,
+    flag_column,
+    looked_up,
+    recoded,
+    row_number,
+)
 
 # Missing among numbers. Among words they may be meant: NA is also North America.
 NA_WORDS = frozenset(
@@ -33,6 +42,7 @@ NA_WORDS = frozenset(
         "—",
     }
 )
+_FOR_STRAYS = "Correct it, list it under data's na, or write C(…) for a factor."
 _STARTS_AS_NUMBER = re.compile(r"[-+−(.,$€£¥₹ ]*\d")
 
 
@@ -44,13 +54,13 @@ class Style:
     ----------
     typed : the source has types of its own, so that its text is meant as text.
     decimal : the mark that the user declared.
-    usual_decimal : the mark that the source's other columns show.
+    marks : the decimal marks that the source's first rows show, in any column.
     point_is_decimal : with nothing else to go by, 1.234 is not a thousand and more.
     """
 
     typed: bool = True
     decimal: str | None = None
-    usual_decimal: str | None = None
+    marks: str = ""
     point_is_decimal: bool = True
     na: tuple[str, ...] = ()
 
@@ -59,6 +69,7 @@ def column_from_cells(cells: pa.Array, codes: np.ndarray, style: Style, rows: np
     """The column whose rows hold ``cells[codes]``. Only ``rows`` are kept, and only they decide."""
     codes = codes if rows is None else codes[rows]
     cells = pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
+    cells = cells if style.typed else notation.unquoted(cells)
     if style.typed and len(cells) <= 1000 and not any(map(_STARTS_AS_NUMBER.match, cells.to_pylist())):
         return _text_column(cells, codes, style)
     counts = _counts(codes, len(cells))
@@ -80,30 +91,36 @@ def column_from_cells(cells: pa.Array, codes: np.ndarray, style: Style, rows: np
     doubt = ""
     if is_ambiguous.any():
         doubt = (
-            f"can be read in two ways: {example(is_ambiguous)} has either decimals or thousands. "
-            'Give data a decimal: "." or ",".'
+            f"can be read in two ways: the mark of {example(is_ambiguous)} may or may not be the decimal "
+            "mark. "
+            'Give data a decimal, "." or ",", write all numbers with one mark, or write C(…) for a factor.'
         )
     elif not is_text.any() and len(units := notation.units_in(written)) > 1:
         doubt = f"mixes the units {listed(units)}. Convert them to one, or write C(…) for a factor."
     elif not is_text.any() and not style.typed:
         column = Column(spread(numbers))
-        if np.abs(numbers).max(initial=0) >= LARGEST_EXACT and notation.matches(written, r"^\d+$").all():
-            column.exact = spread(np.array(written.to_pylist(), object), 0)
+        if (
+            np.abs(numbers).max(initial=0) >= LARGEST_EXACT
+            and notation.matches(written, r"^-?\d{1,99}$").all()
+        ):
+            column.exact = spread(np.array([int(cell) for cell in written.to_pylist()], object), 0)
         return column
     elif is_text.any() and _are_strays(counts[filled], is_text):
         doubt = (
             f"holds numbers, but also text in {counted(counts[filled][is_text].sum())}, such as "
-            f"{example(is_text)}. Correct it, list it under data's na, or write C(…) for a factor."
+            f"{example(is_text)}. {_FOR_STRAYS}"
         )
     elif is_text.any() and not style.typed:
         lowered = pc.utf8_lower(written)
         if _among(lowered, ("true", "false")).all():
             return flag_column(spread(_among(lowered, ("true",)).astype(np.int8), -1))
-        readings = notation.read_dates(written)
+        is_date = notation.look_like_dates(written)
+        readings = notation.read_dates(written) if is_date.all() else []
         if len(readings) == 1:
             return Column(spread(readings[0]), "date")
-        doubt = _doubt_of_words(written, example(is_text), is_date=bool(readings))
-    column = _text_column(cells, codes, style)
+        doubt = _doubt_of_dates(readings, is_date, counts[filled], example) or _doubt_of_words(written)
+    is_unordered = len(filled) > MAX_LEVELS
+    column = _names_column(cells, codes, style) if is_unordered else _text_column(cells, codes, style)
     column.doubt = doubt
     if style.typed and not doubt and not is_text.any() and len(filled):
         column.numbers = _numbers(pa.array(column.levels, pa.string()), style)[0]
@@ -130,12 +147,22 @@ def _numbers(cells: pa.Array, style: Style) -> tuple[np.ndarray, np.ndarray]:
     if style.decimal or not notation.matches(cells, "[.,]").any():
         return notation.read_numbers(cells, style.decimal or "."), settled
     with_point, with_comma = (notation.read_numbers(cells, mark) for mark in ".,")
-    lead = int(np.isnan(with_comma).sum() - np.isnan(with_point).sum())
-    if lead:
-        return with_point if lead > 0 else with_comma, settled
-    if style.usual_decimal:
-        return with_point if style.usual_decimal == "." else with_comma, settled
-    if np.isnan(with_point).any() or (style.point_is_decimal and not notation.matches(cells, ",").any()):
+    only_point, only_comma = (
+        np.isnan(with_comma) & ~np.isnan(with_point),
+        np.isnan(with_point) & ~np.isnan(with_comma),
+    )
+    is_text = np.isnan(with_point) & np.isnan(with_comma)
+    if is_text.any():
+        # Strays or a factor, whichever the mark.
+        return np.where(np.isnan(with_point), with_comma, with_point), settled
+    if only_comma.any():
+        # Beside numbers with points, 1,2 may as well be a list of answers.
+        return with_comma, only_comma if only_point.any() or "." in style.marks else settled
+    if only_point.any() or style.marks == ".":
+        return with_point, settled
+    if style.marks == ",":
+        return with_comma, settled
+    if style.point_is_decimal and not notation.matches(cells, ",").any():
         return with_point, settled
     return with_point, with_point != with_comma
 
@@ -148,11 +175,26 @@ def _are_strays(counts: np.ndarray, is_text: np.ndarray) -> bool:
     return (~is_text).sum() > max(10, 2 * is_text.sum())
 
 
-def _doubt_of_words(words: pa.Array, example: str, is_date: bool) -> str:
-    if is_date:
+def _doubt_of_dates(readings: list, is_date: np.ndarray, counts: np.ndarray, example: Callable) -> str:
+    fix = "Save them as year-month-day, or write C(…) for a factor."
+    if readings:
         return (
-            f"holds dates, such as {example}, whose day and month could be either way round. "
-            "Save them as year-month-day, or write C(…) for a factor."
+            f"holds dates, such as {example(is_date)}, whose day and month could be either way round. {fix}"
+        )
+    if is_date.all():
+        return (
+            f"holds dates, such as {example(is_date)}, but in several forms or with an impossible one. {fix}"
+        )
+    if _are_strays(counts, ~is_date):
+        return f"holds dates, but also {example(~is_date)}. {_FOR_STRAYS}"
+    return ""
+
+
+def _doubt_of_words(words: pa.Array) -> str:
+    if len(words) > 20 and notation.have_one_unit(words):
+        return (
+            f"holds numbers with a unit, such as {quoted(words[0].as_py())}. "
+            "Move the unit to the header, or write C(…) for a factor."
         )
     if len(words) <= 1000:
         spelling: dict[str, str] = {}
@@ -163,6 +205,13 @@ def _doubt_of_words(words: pa.Array, example: str, is_date: bool) -> str:
                     "Spell them alike, or write C(…) to keep them apart."
                 )
     return ""
+
+
+def _names_column(cells: pa.Array, codes: np.ndarray, style: Style) -> Column:
+    """Too many levels for a predictor: they can only tell rows or clusters apart, and need no sorting."""
+    names = pc.if_else(_among(cells, ("", *style.na)), None, cells).dictionary_encode()
+    levels = names.dictionary.to_numpy(zero_copy_only=False).tolist()
+    return Column(recoded(codes, names.indices.fill_null(-1).to_numpy()), "text", levels)
 
 
 def _text_column(cells: pa.Array, codes: np.ndarray, style: Style) -> Column:

@@ -9,6 +9,7 @@ import numpy as np
 from shapdist.config.wording import listed
 from shapdist.errors import InputError
 
+MAX_LEVELS = 20_000
 BLOCK = 1 << 15
 # Past this, float64 cannot tell neighbouring whole numbers apart.
 LARGEST_EXACT = 2**53
@@ -106,7 +107,9 @@ class Column:
             codes = codes.astype(code_type(len(distinct)))
         if self.kind == "date":
             return Column(codes, "category", date_labels(distinct), ordered=True).as_factor()
-        levels = [number_label(value) for value in distinct.tolist()]
+        is_single = self.exact is None and was_single(distinct)
+        shown = distinct.astype(np.float32) if is_single else distinct.tolist()
+        levels = [number_label(value) for value in shown]
         return Column(codes, "category", levels, ordered=True, numbers=distinct.astype(float)).as_factor()
 
 
@@ -146,6 +149,13 @@ def is_whole(values: np.ndarray) -> bool:
     return not any((np.floor(block) < block).any() for block in blocks)
 
 
+def was_single(values: np.ndarray) -> bool:
+    """Whether fractions were stored as float32, as Stata does, so that 0.3 arrives as 0.30000001."""
+    spread = values[:: len(values) // 2048 + 1]
+    with np.errstate(over="ignore"):
+        return not is_whole(spread) and np.array_equal(spread.astype(np.float32), spread, equal_nan=True)
+
+
 def number_column(values: np.ndarray) -> Column:
     column = Column(np.ascontiguousarray(values, dtype=np.float64))
     if values.dtype.kind in "iu" and len(values) and max(map(abs, column.bounds)) >= LARGEST_EXACT:
@@ -161,7 +171,7 @@ def date_column(moments: np.ndarray) -> Column:
     return Column((moments - np.datetime64(0, "D")) / np.timedelta64(1, "D"), "date")
 
 
-def number_label(value: float) -> str:
+def number_label(value: object) -> str:
     return str(value).removesuffix(".0")
 
 

@@ -19,7 +19,7 @@ from shapdist.data.arrow import column_from_arrow, is_too_long, text_from_arrow
 from shapdist.data.cells import NA_WORDS, Style
 from shapdist.data.column import Column, row_number
 from shapdist.data.layout import HEAD_ROWS, header_row, names_found, refuse_totals
-from shapdist.data.notation import decimal_mark, matches
+from shapdist.data.notation import decimal_marks, matches, unquoted
 from shapdist.data.table import Table
 from shapdist.errors import InputError
 
@@ -40,7 +40,7 @@ class DelimitedTable(Table):
         self.separator = source.separator or _separator(lines, wanted)
         head, ends = _split(lines, self.separator)
         header = header_row(head, wanted)
-        super().__init__(head[header])
+        super().__init__(unquoted(pa.array([name.strip() for name in head[header]])).to_pylist())
         self.skipped_lines = skipped + ends[header]
         self.head = [row for row in head[header + 1 :] if any(map(str.strip, row))]
         # R writes row names without a header, and some programs end each row with a separator.
@@ -51,9 +51,9 @@ class DelimitedTable(Table):
         elif self.head and not self.names[-1] and all(len(row) == len(self.names) - 1 for row in self.head):
             super().__init__(self.names[:-1])
         cells = pa.array({cell.strip() for row in self.head for cell in row}, pa.string())
-        usual = None if source.decimal else decimal_mark(cells)
-        self.style = Style(False, source.decimal, usual, self.separator == ",", tuple(source.na or ()))
-        self.decimal = source.decimal or usual or ("." if self.separator == "," else None)
+        marks = source.decimal or decimal_marks(cells)
+        self.style = Style(False, source.decimal, marks, self.separator == ",", tuple(source.na or ()))
+        self.decimal = marks if len(marks) == 1 else "." if self.separator == "," else None
         self.arrays: dict[int, pa.ChunkedArray] = {}
         self.columns: dict[int, Column] = {}
 
@@ -151,7 +151,7 @@ class DelimitedTable(Table):
         lines, has_quotes = 0, False
         with self.opened() as file:
             while block := file.read(1 << 20):
-                lines += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
                 has_quotes = has_quotes or b'"' in block
         if not has_quotes or lines <= self.skipped_lines + rows:
             return

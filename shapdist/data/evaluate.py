@@ -19,6 +19,7 @@ from shapdist.data.column import (
     flag_column,
     looked_up,
     number_label,
+    was_single,
 )
 from shapdist.data.table import tidy
 from shapdist.errors import InputError
@@ -178,6 +179,8 @@ def _literal(column: Column, value: Value) -> np.ndarray | float:
     """What a column of numbers or dates is compared with."""
     if column.kind == "date" and isinstance(value, float):
         raise InputError(f'compares a date with {number_label(value)}. Write a date, such as "2024-12-31".')
+    if isinstance(value, float) and column.kind == "number" and was_single(column.values):
+        return float(np.float32(value)) if value % 1 else value
     if not isinstance(value, str):
         return _operand(value)
     try:
@@ -255,7 +258,7 @@ def _cut(x: Value, edges: Value) -> Column:
     bounds, values = np.array([_literal(x, edge) for edge in edges]), np.asarray(_operand(x))
     if not (np.diff(bounds) > 0).all() or np.isnan(bounds).any():
         raise InputError("needs its edges in rising order.")
-    names = date_labels(bounds) if x.kind == "date" else [number_label(edge) for edge in bounds.tolist()]
+    names = date_labels(bounds) if x.kind == "date" else [str(edge).removesuffix(".0") for edge in edges]
     levels = [f"<= {names[0]}", *(f"({low}, {high}]" for low, high in pairwise(names)), f"> {names[-1]}"]
     codes = np.searchsorted(bounds, values).astype(code_type(len(levels)))
     return Column(codes, "category", levels, ordered=True).blanked(~np.isfinite(values))

@@ -13,7 +13,7 @@ from shapdist.data.arrow import text_from_arrow
 from shapdist.data.cells import Style
 from shapdist.data.column import Column, number_label
 from shapdist.data.layout import HEAD_ROWS, header_row, names_found, refuse_totals
-from shapdist.data.notation import decimal_mark
+from shapdist.data.notation import decimal_marks
 from shapdist.data.table import Table
 from shapdist.errors import InputError
 
@@ -35,8 +35,8 @@ class ExcelTable(Table):
             )
         self.grid = [row for row in grid[header + 1 :] if any(_text(cell).strip() for cell in row)]
         written = {cell.strip() for row in self.grid[:HEAD_ROWS] for cell in row if isinstance(cell, str)}
-        usual = decimal_mark(pa.array(written, pa.string()))
-        self.style = Style(False, source.decimal, usual, na=tuple(source.na or ()))
+        marks = decimal_marks(pa.array(written, pa.string()))
+        self.style = Style(False, source.decimal, marks, na=tuple(source.na or ()))
 
     def load(self, positions: Sequence[int]) -> None:
         refuse_totals((self.names[position], self.column(position)) for position in positions)
@@ -46,7 +46,7 @@ class ExcelTable(Table):
         if all(type(cell) in (float, int) or cell == "" for cell in cells):
             return Column(np.array([np.nan if cell == "" else cell for cell in cells], float)).take(rows)
         # True numbers join the cells that hold numbers as text, in the same notation.
-        mark = self.style.decimal or self.style.usual_decimal or "."
+        mark = self.style.decimal or self.style.marks[:1] or "."
         texts = [_text(cell).replace(".", mark) if isinstance(cell, float) else _text(cell) for cell in cells]
         return text_from_arrow(pa.chunked_array([texts], pa.string()), self.style, rows)
 

@@ -30,6 +30,7 @@ _ALLOWED = (
     *(ast.Compare, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn),
 )
 _HINTS = {
+    r"(?i)\bis\b|isna|isnull|notna": "To keep the rows that have a value, write x == x.",
     r"[&|]|!(?!=)": "Write and, or, not in words.",
     r"\w\s*:\s*\w": "An interaction goes under interactions, as a list of players.",
     r"^[^(]*[^=<>!]=[^=]": "Write == to compare.",
@@ -160,7 +161,7 @@ def _column(name: str, text: str, table: Table) -> int:
 
 
 def _not_understood(text: str, table: Table) -> InputError:
-    if _misspelt_header(text, table) or re.fullmatch(r"[\w ]+", text):
+    if _misspelt_header(text, table) or (re.fullmatch(r"[\w ]+", text) and " is " not in text.lower()):
         return table.unknown(text)
     hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, text[:500])]
     rule = (

@@ -32,9 +32,10 @@ def read_numbers(cells: pa.Array, decimal: str) -> np.ndarray:
     is_plain = matches(cells, plain)
     numbers = np.full(len(cells), np.nan)
     numbers[is_plain] = _cast(cells.filter(is_plain), decimal)
-    if is_plain.all():
+    is_dressed = ~is_plain if is_plain.all() else ~is_plain & matches(cells, r"^\PL*\d")
+    if not is_dressed.any():
         return numbers
-    rest = _replaced(cells.filter(~is_plain), "[−–]", "-")
+    rest = _replaced(cells.filter(is_dressed), "[−–]", "-")
     is_percent = matches(rest, "%")
     rest = _replaced(rest, rf"^([-+(]?){_UNIT}{_SPACE}?|{_SPACE}?{_UNIT}(\)?)$", r"\1\2")
     rest = _replaced(rest, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
@@ -43,7 +44,7 @@ def read_numbers(cells: pa.Array, decimal: str) -> np.ndarray:
     grouped = rf"^[+-]?[1-9](?:\d{{0,2}}(?:{group}\d{{3}})+|\d?(?:,\d\d)+{group}\d{{3}})(?:{point}\d*)?$"
     is_number = matches(rest, plain) | matches(rest, grouped)
     found = _cast(_replaced(rest.filter(is_number), group, ""), decimal)
-    numbers[np.flatnonzero(~is_plain)[is_number]] = np.where(is_percent[is_number], found / 100, found)
+    numbers[np.flatnonzero(is_dressed)[is_number]] = np.where(is_percent[is_number], found / 100, found)
     return numbers
 
 
@@ -57,11 +58,28 @@ def units_in(cells: pa.Array) -> list[str]:
     return sorted(units.unique().to_pylist())
 
 
-def decimal_mark(cells: pa.Array) -> str | None:
-    """The mark of the numbers that can be read in only one way, where they all agree."""
+def decimal_marks(cells: pa.Array) -> str:
+    """The marks of the numbers that can be read in only one way: none, one or both."""
     with_point, with_comma = (~np.isnan(read_numbers(cells, mark)) for mark in ".,")
-    only_point, only_comma = (with_point & ~with_comma).any(), (with_comma & ~with_point).any()
-    return None if only_point == only_comma else "." if only_point else ","
+    return "." * bool((with_point & ~with_comma).any()) + "," * bool((with_comma & ~with_point).any())
+
+
+def look_like_dates(cells: pa.Array) -> np.ndarray:
+    return matches(cells, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}")
+
+
+def have_one_unit(cells: pa.Array) -> bool:
+    """Whether the cells are all like "12 kg"."""
+    if not matches(cells, r"^-?\d[\d.,]* ?\pL[\pL/²³]*$").all():
+        return False
+    return len(_replaced(cells, r"^[-\d., ]+", "").unique()) == 1
+
+
+def unquoted(cells: pa.Array) -> pa.Array:
+    """Without the quotes that a parser keeps when a space comes before them."""
+    return (
+        _replaced(cells, r'^"\s*(.*?)\s*"$', r"\1") if pc.any(pc.starts_with(cells, '"')).as_py() else cells
+    )
 
 
 def read_dates(cells: pa.Array) -> list[np.ndarray]:

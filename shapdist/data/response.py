@@ -63,6 +63,7 @@ def _classes(config: Config, term: Expression, factor: Column) -> Column:
         raise term.refusal(
             f"has {len(labels):,} values ({listed(labels, 6)}), and binomial needs two. Use family: "
             "ordered_logit or multinomial_logit, give trials for counts, or leave a label out with filter."
+            + (f" It {factor.note}" if factor.note else "")
         )
     if len(labels) > MAX_CLASSES:
         raise term.refusal(

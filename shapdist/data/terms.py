@@ -11,7 +11,7 @@ import numpy as np
 
 from shapdist.config.schema import Config
 from shapdist.config.wording import quoted, suggestion
-from shapdist.data.column import Column, code_type
+from shapdist.data.column import MAX_LEVELS, Column, code_type
 from shapdist.data.expression import Expression
 from shapdist.data.roles import Roles
 from shapdist.data.rows import Rows
@@ -19,7 +19,6 @@ from shapdist.data.sample import Term
 from shapdist.data.table import tidy
 from shapdist.errors import InputError
 
-MAX_LEVELS = 20_000
 MAX_COLUMNS = 2_000
 MISSING_LEVEL = "(missing)"
 

@@ -1,5 +1,7 @@
 """A small survey, and ways to prepare and compare samples."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,7 +28,7 @@ def survey(rows=60, seed=0):
 
 def samples(data, **keys):
     keys = {"response": "visits", "family": "poisson"} | keys
-    if hasattr(data, "columns"):
+    if not isinstance(data, str | Path | dict):
         return prepare_samples(config_from_keys(keys), data)
     return prepare_samples(config_from_keys(keys | {"data": data}))
 

@@ -131,6 +131,40 @@ def test_another_column_settles_the_decimal_mark(tmp_path):
     assert cells(sample(path, predictors=["x"]), "x")[0] == 1234
 
 
+@pytest.mark.parametrize(
+    ("written", "cause"),
+    [
+        (["2.5", "3,5"] * 10, "decimal mark"),
+        ([f"{n % 25} kg" for n in range(100)], "with a unit"),
+        (["2024-01-02", "2024-01-03"] * 10 + ["unknown"], 'also "unknown" in data row 21'),
+        (["2024-01-02", "2024-01-03"] * 10 + ["0000-00-00"], "impossible"),
+        (["2024-01-02", "25/01/2024"] * 10, "several forms"),
+    ],
+)
+def test_numbers_and_dates_never_become_a_factor_in_silence(tmp_path, written, cause):
+    assert cause in refusal(with_column(tmp_path, written))
+
+
+def test_a_list_of_answers_is_no_number(tmp_path):
+    path = saved(tmp_path, 'visits,x,owns\n1,2.5,"1,2"\n0,3.5,"1,3"\n2,1.5,1\n')
+    assert '"1,2" in data row 1' in refusal(path)
+    assert term(sample(path, predictors=["C(owns)"]), "C(owns)").levels == ("1", "1,2", "1,3")
+
+
+def test_a_space_may_come_before_a_quote(tmp_path):
+    lines = [", ".join(f'"{cell}"' for cell in row) for row in [FRAME.columns, *FRAME.values]]
+    assert_holds(sample(saved(tmp_path, "\n".join(lines))), FRAME)
+
+
+def test_very_many_names_are_clusters_but_no_predictor(tmp_path):
+    names = [f"K{n}{pad}" for n in range(21_000) for pad in ("", " ")] + [""]
+    path = saved(
+        tmp_path, "visits,x,id\n" + "".join(f"{n % 3},{n % 7},{name}\n" for n, name in enumerate(names))
+    )
+    assert sample(path, cluster="id").cluster.tolist() == [n // 2 for n in range(42_000)]
+    assert "21,000 levels" in refusal(path)
+
+
 def test_mixed_currencies_are_refused(tmp_path):
     assert "mixes the units" in refusal(with_column(tmp_path, ["$5", "€6", "$7"]))
 

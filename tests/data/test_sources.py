@@ -34,6 +34,7 @@ FRAMES = {
     "arrow-backed": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
     "categorical": lambda frame: frame.astype({"region": "category"}),
     "polars": pl.from_pandas,
+    "polars lazy": lambda frame: pl.from_pandas(frame).lazy(),
     "polars categorical": lambda frame: pl.from_pandas(frame).cast({"region": pl.Categorical}),
     "arrow": lambda frame: pa.Table.from_batches(pa.table(frame).to_batches(max_chunksize=7)),
 }

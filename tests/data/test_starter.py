@@ -80,7 +80,7 @@ def test_costly_gaps_become_a_category(tmp_path):
 
 
 def test_a_wide_file_stays_within_the_limits(tmp_path):
-    factors = {f"f{j}": RNG.integers(0, 60, 200).astype(str).astype(object) + "th" for j in range(50)}
+    factors = {f"f{j}": [f"L{n}" for n in RNG.integers(0, 60, 200)] for j in range(50)}
     numbers = {f"x{j}": RNG.normal(size=200) for j in range(250)}
     assert len(started(tmp_path, pd.concat([FRAME, pd.DataFrame(factors | numbers)], axis=1))[2].players) > 30
 

@@ -79,6 +79,12 @@ def test_a_gap_leaves_a_condition_open_unless_another_part_settles_it():
     assert sample(frame, predictors=["x"], filter="not (a == 1 and b == 1)").position.tolist() == [1, 2, 3]
 
 
+def test_single_precision_compares_as_it_was_typed():
+    frame = FRAME.assign(x=np.float32([0.1, 0.3, 0.5] * 20))
+    prepared = sample(frame, predictors=["C(x)", "cut(x, [0.1])"], filter="x <= 0.3")
+    assert [found.levels for found in prepared.terms] == [("0.1", "0.3"), ("<= 0.1", "> 0.1")]
+
+
 def test_a_misspelt_level_in_a_filter_is_pointed_out():
     assert 'Did you mean "North"' in sample(survey(), filter='region != "Nroth"').warnings[0]
     assert 'Did you mean "North"' in refusal(FRAME, filter='region == "Nroth"')
@@ -125,6 +131,7 @@ def test_code_is_refused_and_quoted(text):
         ("tenure:income", "interactions"),
         ("(tenure > 1) & (income > 1)", "and, or, not"),
         ("tenure = 1", "=="),
+        ("tenure is not None", "x == x"),
         ("region == North", "in quotes"),
         ("day > 2024", "Write a date"),
         ("bs(tenure, dof=5)", "df"),
