@@ -2,12 +2,24 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from shapdist.config.wording import listed
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from shapdist.report.compare import Comparison
+    from shapdist.report.plots import Plots
+
 FORMAT = 1
+# What a part or a segment takes over from the result that holds it.
+_INHERITED = ("kind", "response", "labels", "by", "segment")
 
 
 class Result:
@@ -40,6 +52,16 @@ class Result:
         return self._subsets()
 
     @property
+    def total(self) -> float:
+        """The measure of the model with all players."""
+        return self._key("total")
+
+    @property
+    def baseline(self) -> float:
+        """The measure of the model with no player. Shapley values add up to ``total - baseline``."""
+        return self._key("baseline")
+
+    @property
     def variance(self) -> float:
         """Of a sensitivity analysis: the variance of the model's output."""
         return self._key("variance")
@@ -49,7 +71,150 @@ class Result:
         """Of a sensitivity analysis: how often the model was evaluated."""
         return self._key("evaluations")
 
-    def _key(self, name: str) -> Any:
-        if name not in self.content:
-            raise AttributeError(f"This result has no {name}.")
-        return self.content[name]
+    @property
+    def warnings(self) -> list[str]:
+        """Its own warnings, and those that only its segments have."""
+        own = self.content.get("warnings", [])
+        levels: dict[str, list[str]] = {}
+        for level, segment in self.content.get("segments", {}).items():
+            for warning in segment["warnings"]:
+                levels.setdefault(warning, []).append(level)
+        return own + [
+            f"In segment{'s' * (len(where) > 1)} {listed(where)}: {warning}"
+            for warning, where in levels.items()
+            if warning not in own
+        ]
+
+    @cached_property
+    def parts(self) -> dict[str, "Result"]:
+        """Of a hurdle model: the results of its ``zero`` and ``positive`` parts."""
+        return self._inner("parts", "part")
+
+    @cached_property
+    def segments(self) -> dict[str, "Result"]:
+        """With ``by``: each segment's result."""
+        return self._inner("segments", "segment")
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """With ``groups``: one row a group, taken as one player."""
+        return _frame(self._key("groups"), "group")
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        """With the bootstrap: a player's Shapley value less another's, and its interval."""
+        return _frame(self._key("differences"), "player", "other")
+
+    @property
+    def dominance(self) -> pd.DataFrame:
+        """One row a pair in which ``player`` dominates ``other``: its strongest ``level``, and the evidence."""
+        relations = self._key("dominance")
+        reproduced = relations.get("reproducibility", {})
+        pairs = {
+            a: {
+                b: {"level": level if "strongest" in relations else "general"}
+                | ({"wins": relations["complete"][a][b]} if "complete" in relations else {})
+                | {f"reproducibility_{name}": held[a][b] for name, held in reproduced.items()}
+                for b, level in relations.get("strongest", relations.get("general")).get(a, {}).items()
+            }
+            for a in self.importance.index
+        }
+        return _frame(pairs, "player", "other")
+
+    @property
+    def conditional_dominance(self) -> pd.DataFrame:
+        """Each player's mean gain in models of 1, 2, … players. A sampled result has none."""
+        gains = pd.DataFrame(self._key("dominance", "conditional")).T.loc[self.importance.index]
+        return gains.set_axis(pd.RangeIndex(1, gains.shape[1] + 1, name="size"), axis=1)
+
+    @property
+    def complete_dominance(self) -> pd.DataFrame:
+        """The fraction of subsets in which the row's player gains more than the column's."""
+        order = self.importance.index
+        return pd.DataFrame(self._key("dominance", "complete")).T.reindex(index=order, columns=list(order))
+
+    @property
+    def plot(self) -> "Plots":
+        """The report's plots: ``result.plot()``, ``result.plot.dominance(ax)`` and so on."""
+        from shapdist.report.plots import Plots
+
+        return Plots(self)
+
+    def compare(self, after: "Result") -> "Comparison":
+        """What moved from this result to a later one."""
+        from shapdist.report.compare import compare
+
+        return compare(self, after)
+
+    def to_markdown(self) -> str:
+        """The printed tables and warnings, as Markdown."""
+        from shapdist.report.markup import markdown
+        from shapdist.report.printed import printed_tables
+
+        return markdown(printed_tables(self), self.warnings)
+
+    def to_latex(self) -> str:
+        """The printed tables and warnings, for LaTeX with the booktabs package."""
+        from shapdist.report.markup import latex
+        from shapdist.report.printed import printed_tables
+
+        return latex(printed_tables(self), self.warnings)
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str | None:
+        """Write the report, one page that needs nothing else; or return it, where there is no path."""
+        from shapdist.report.page import report_html
+
+        page = report_html(self)
+        if path is None:
+            return page
+        Path(path).expanduser().write_text(page, encoding="utf-8")
+        return None
+
+    def to_excel(self, path: str | PathLike[str]) -> None:
+        """Write a workbook with a sheet for each table, at full precision."""
+        from shapdist.report.excel import workbook
+
+        Path(path).expanduser().write_bytes(workbook(self))
+
+    def __rich__(self) -> "RenderableType":
+        from shapdist.report.terminal import render
+
+        return render(self)
+
+    def __repr__(self) -> str:
+        from shapdist.report.terminal import as_text
+
+        return as_text(self.__rich__())
+
+    def _repr_html_(self) -> str:
+        from shapdist.report.html import notebook_html
+
+        return notebook_html(self)
+
+    def _inner(self, key: str, label: str) -> dict[str, "Result"]:
+        inherited = {name: self.content[name] for name in _INHERITED if name in self.content}
+        return {
+            name: Result(inherited | {label: name} | content, partial(self._subsets_where, label, name))
+            for name, content in self.content.get(key, {}).items()
+        }
+
+    def _subsets_where(self, column: str, value: str) -> pd.DataFrame:
+        fits = self.subsets
+        return fits[fits[column] == value].reset_index(drop=True) if column in fits else fits
+
+    def _key(self, *path: str) -> Any:
+        found = self.content
+        for name in path:
+            if name not in found:
+                raise AttributeError(f"This result has no {'.'.join(path)}.")
+            found = found[name]
+        return found
+
+
+def _frame(nested: dict[str, Any], *levels: str) -> pd.DataFrame:
+    """One row for each innermost mapping, indexed by the keys that lead to it."""
+    rows: list[tuple[tuple[str, ...], Any]] = [((), nested)]
+    for _ in levels:
+        rows = [((*keys, key), inner) for keys, row in rows for key, inner in row.items()]
+    index = pd.MultiIndex.from_tuples([keys for keys, _ in rows], names=levels)
+    return pd.DataFrame([row for _, row in rows], index if len(levels) > 1 else index.get_level_values(0))

@@ -1,0 +1,142 @@
+"""What an auditor needs to know of a run."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from shapdist import __version__
+from shapdist.config.wording import counted
+from shapdist.report.reading import Reading
+from shapdist.report.text import figure, joined, plain
+
+_PROPERTIES = {
+    "monotone": ("A player never lowers it.", "A player can lower it, so values may be negative."),
+    "lower_bound": ("It starts at 0 for the null model.", "It has no lower bound of 0."),
+    "upper_bound": ("A perfect fit scores 1.", "It is not scaled to the best possible fit."),
+}
+_CONCLUSIONS = {
+    "ranks": "rank the players",
+    "shares": "read the values as shares of the fit",
+    "absolute importance": "read a value as a fraction of all there is to explain",
+}
+_ESTIMATORS = {
+    "exhaustive": "Every subset of the inputs, at quasi-random points",
+    "permutation": "Sampled orderings of the inputs, at quasi-random points",
+    "max_order": "Interactions up to a fixed order, at quasi-random points",
+    "surrogate": "From the coefficients of a surrogate fitted to the runs",
+}
+
+
+def facts(reading: Reading, manifest: dict[str, Any]) -> list[tuple[str, str]]:
+    found = list(_of_effects(reading) if reading.kind == "sensitivity" else _of_game(reading))
+    if manifest.get("date"):
+        found.append(("Date", manifest["date"]))
+    if manifest.get("fingerprint"):
+        found.append(("Fingerprint", f"{manifest['fingerprint']}, of the analysed data and the model"))
+    versions = manifest.get("versions", {"shapdist": __version__})
+    return [*found, ("Versions", ", ".join(f"{name} {version}" for name, version in versions.items()))]
+
+
+def config_text(manifest: dict[str, Any]) -> str:
+    """The run's config with its defaults, but without the keys that are unset."""
+    if "config" not in manifest:
+        return ""
+    from ruamel.yaml import YAML
+
+    writer, text = YAML(), io.StringIO()
+    writer.default_flow_style = None
+    writer.dump(_set_keys(manifest["config"]), text)
+    return "\n".join(map(plain, text.getvalue().splitlines()))
+
+
+def _set_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: _set_keys(item) for key, item in value.items() if item not in (None, [], {})}
+
+
+def _of_game(reading: Reading) -> Iterator[tuple[str, str]]:
+    content = reading.content
+    if reading.kind == "model":
+        yield "Measure", _measure(reading)
+        for name, model in reading.fitted_models().items():
+            yield f"Model, {name}" if name else "Model", _model(model.content)
+        yield "Rows", _rows(content)
+    unit = "fit" if reading.kind == "model" else "value"
+    if content["method"] == "exact":
+        yield "Method", f"Exact: every subset of the players, {counted(content['fits'], unit)}."
+    else:
+        largest = max(reading.column("sampling_error"))
+        yield (
+            "Method",
+            f"Sampled: {content['orderings']:,} orderings of the players, {counted(content['fits'], unit)}. "
+            f"The largest sampling error of a Shapley value is {largest:.2g}.",
+        )
+    if reading.kind == "model":
+        yield "Intervals", _intervals(reading.bootstrap)
+
+
+def _measure(reading: Reading) -> str:
+    content = reading.content
+    properties = content["measure_properties"]
+    sentences = [f"{reading.measure[0].upper()}{reading.measure[1:]}."]
+    sentences += [texts[not properties[name]] for name, texts in _PROPERTIES.items()]
+    sentences.append(f"You may {joined([_CONCLUSIONS[name] for name in reading.allows])}.")
+    if barred := [text for name, text in _CONCLUSIONS.items() if name not in reading.allows]:
+        sentences.append(f"You may not {', or '.join(barred)}.")
+    if "zeta" in content:
+        sentences.append(f"On these data a perfect fit would score {figure(content['zeta'])}.")
+    return " ".join([*sentences, "The values describe this model's fit, and say nothing of cause."])
+
+
+def _model(content: dict[str, Any]) -> str:
+    about = [content["family"]]
+    about += [f"{content['link']} link"] if "link" in content else []
+    about += [f"{key} {figure(content[key])}" for key in ("theta", "power") if key in content]
+    about += [f"of the event “{plain(content['event'])}”"] if "event" in content else []
+    text = f"{', '.join(about)}."
+    for title, key in (("Deviance", "deviance"), ("Log-likelihood", "loglik")):
+        if key in content and f"null_{key}" in content:
+            text += f" {title} {figure(content[key])}, against {figure(content[f'null_{key}'])} for the null model."
+    return text
+
+
+def _rows(content: dict[str, Any]) -> str:
+    text = f"{content['rows']:,} analysed; {content.get('rows_dropped', 0):,} dropped for missing values"
+    if "rows_outliers" in content:
+        text += f"; {content['rows_outliers']:,} removed as outliers"
+    return f"{text}."
+
+
+def _intervals(bootstrap: dict[str, Any]) -> str:
+    if not bootstrap or "withheld" in bootstrap:
+        return f"None. {bootstrap.get('withheld', '')}".strip()
+    how = "each refitted" if bootstrap["refit"] else "each found to second order"
+    kind = {
+        "corrected": "They are net of what each player gains by chance.",
+        "percentile": "They are plain percentiles, which lie too high for a player of many columns.",
+    }[bootstrap["interval"]]
+    return (
+        f"{100 * bootstrap['level']:g}%, from {counted(bootstrap['replicates'], 'bootstrap replicate')}, {how}. {kind} "
+        "A lead is called sure where the interval of the difference lies above 0, pair by pair."
+    )
+
+
+def _of_effects(reading: Reading) -> Iterator[tuple[str, str]]:
+    content = reading.content
+    yield (
+        "Measure",
+        f"Shares of the output's variance, which is {figure(content['variance'])}. Shapley effects add up to 1, "
+        "even where inputs depend on one another; Sobol indices need not.",
+    )
+    yield "Method", f"{_ESTIMATORS[content['method']]}: {counted(content['evaluations'], 'evaluation')}."
+    if "max_order" in content:
+        yield (
+            "Order",
+            f"Up to {content['max_order']}, which holds {content['explained']:.1%} of the variance.",
+        )
+    if "r2" in content:
+        dropped = counted(content.get("rows_dropped", 0), "run")
+        yield "Surrogate", f"Cross-validated R² {content['r2']:.3f}; {dropped} dropped for missing values."
+    how = "resampling the runs" if content["method"] == "surrogate" else "independent repeats of the sampling"
+    yield "Intervals", f"{100 * reading.level:g}%, from {how}."

@@ -1,0 +1,175 @@
+"""The plots of Shapley values and of the model's fit, for the page and for ``result.plot`` alike."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from shapdist.report import tables
+from shapdist.report.canvas import (
+    BLUE,
+    FONT_SIZE,
+    GREEN,
+    GREY,
+    INK,
+    LINE,
+    ORANGE,
+    PALE_BLUE,
+    PALE_GREY,
+    PURPLE,
+    SKY,
+    VERMILION,
+    Canvas,
+    Key,
+    as_text,
+    folded,
+    lines_of,
+    row_axes,
+    xy_axes,
+)
+from shapdist.report.reading import NOISE_MARK, Reading
+from shapdist.report.table import Cell, Table
+
+MOST_ROWS = 25
+_SERIES = list(zip((BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY), "os^Dv*", strict=True))
+
+
+def bars(ax: Axes, across: Any, start: Any, end: Any, thickness: float, upright: bool, **style: Any) -> Any:
+    """Many bars as one artist, which is drawn far more quickly than one for each."""
+    sides = np.asarray(across, float)[:, None] + thickness * np.array([-0.5, 0.5, 0.5, -0.5])
+    ends = np.stack(np.broadcast_arrays(start, start, end, end), axis=1).astype(float)
+    collection = PolyCollection(np.stack([sides, ends] if upright else [ends, sides], axis=2), **style)  # type: ignore[arg-type]
+    ax.add_collection(collection)
+    ax.autoscale_view()
+    return collection
+
+
+def _numbers(rows: Sequence[dict[str, Any]], key: str) -> np.ndarray:
+    return np.array([row.get(key) for row in rows], float)
+
+
+def _values(canvas: Canvas, reading: Reading, names: list[str], rows: list[dict[str, Any]]) -> Axes:
+    noisy = [row.get("above_noise") is False for row in rows]
+    corrected, bounded = "corrected" in rows[0], rows[0].get("lower") is not None
+    labels = ["Shapley value"] + [f"{NOISE_MARK} no better than noise"] * any(noisy)
+    labels += ["corrected, " * corrected + reading.interval] * bounded
+    key = Key(labels if len(labels) > 1 else [])
+    ax, places = row_axes(canvas, names, reading.measure, key)
+    colours = [PALE_GREY if is_noise else PALE_BLUE for is_noise in noisy]
+    bars(ax, places, 0, _numbers(rows, "shapley"), 0.2, False, facecolors=colours, linewidths=0)
+    handles: list[Any] = [Patch(color=PALE_BLUE), *[Patch(color=PALE_GREY)] * any(noisy)]
+    if bounded:
+        ax.hlines(places, _numbers(rows, "lower"), _numbers(rows, "upper"), INK, linewidth=1.3)
+        centres = _numbers(rows, "corrected" if corrected else "shapley")
+        ax.plot(centres, places, "o", color=INK, markersize=4)
+        handles += ax.plot([], [], "o-", color=INK, markersize=4, linewidth=1.3)
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
+    ax.grid(axis="x", color="#eceef0")
+    if key.labels:
+        key.draw(ax, handles)
+    return ax
+
+
+def importance(canvas: Canvas, reading: Reading, most: int = MOST_ROWS) -> Axes:
+    players = reading.order[:most]
+    return _values(
+        canvas, reading, list(map(reading.marked, players)), [reading.rows[name] for name in players]
+    )
+
+
+def groups(canvas: Canvas, reading: Reading, most: int = MOST_ROWS) -> Axes:
+    order = tables.group_order(reading)[:most]
+    names = [tables.group_name(reading, group) for group in order]
+    return _values(canvas, reading, names, [reading.content["groups"][group] for group in order])
+
+
+def first_and_last(canvas: Canvas, reading: Reading, most: int = MOST_ROWS) -> Axes:
+    players = reading.order[:most]
+    rows = [reading.rows[player] for player in players]
+    if reading.kind == "sensitivity":
+        labels = {"sobol_first": "first-order", "shapley": "Shapley", "sobol_total": "total"}
+    else:
+        labels = {"first": "alone", "shapley": "Shapley", "last": "on top of all"}
+    key = Key(list(labels.values()))
+    ax, places = row_axes(canvas, list(map(reading.marked, players)), reading.measure, key)
+    first, shapley, last = values = np.array([_numbers(rows, name) for name in labels])
+    ax.hlines(places, values.min(axis=0), values.max(axis=0), GREY, linewidth=1)
+    handles = [
+        *ax.plot(first, places, "o", color=BLUE, markerfacecolor="white", markersize=7, markeredgewidth=1.4),
+        *ax.plot(shapley, places, "|", color=INK, markersize=11, markeredgewidth=1.4),
+        *ax.plot(last, places, "D", color=VERMILION, markersize=4),
+    ]
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
+    ax.grid(axis="x", color="#eceef0")
+    key.draw(ax, handles)
+    return ax
+
+
+def conditional(canvas: Canvas, reading: Reading) -> Axes:
+    gains, order = reading.content["dominance"]["conditional"], reading.order
+    named, others = order[: len(_SERIES)], order[len(_SERIES) :]
+    key = Key([*map(reading.marked, named), *["the others"] * bool(others)])
+    ax = xy_axes(canvas, "players in the model", "mean gain", key)
+    sizes = np.arange(1, len(order) + 1)
+    rest = (
+        ax.plot(sizes, np.array([gains[name] for name in others]).T, color=PALE_GREY, lw=1) if others else []
+    )
+    lines = [
+        ax.plot(sizes, gains[player], color=colour, marker=marker, markersize=4.5, linewidth=1.3)[0]
+        for player, (colour, marker) in zip(named, _SERIES, strict=False)
+    ]
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
+    ax.xaxis.set_major_locator(MaxNLocator(9, integer=True, min_n_ticks=1))
+    key.draw(ax, lines + rest[:1])
+    return ax
+
+
+def rootogram(canvas: Canvas, reading: Reading) -> Axes:
+    found = reading.content["rootogram"]
+    counts, observed, expected = found["counts"], np.sqrt(found["observed"]), np.sqrt(found["expected"])
+    key = Key(["observed", "expected"])
+    ax = xy_axes(canvas, "count", "square root of frequency", key)
+    bars(ax, counts, expected - observed, expected, 0.8, True, facecolors=PALE_BLUE, linewidths=0)
+    curve = ax.plot(
+        counts, expected, "o-", color=VERMILION, markersize=4 if len(counts) < 25 else 2.5, lw=1.3
+    )
+    ax.axhline(0, color=INK, linewidth=0.8)
+    ax.xaxis.set_major_locator(MaxNLocator(9, integer=True, steps=[1, 2, 5, 10]))
+    key.draw(ax, [Patch(color=PALE_BLUE), *curve])
+    return ax
+
+
+def calibration(canvas: Canvas, reading: Reading) -> Axes:
+    fitted, observed = (reading.content["calibration"][name] for name in ("fitted", "observed"))
+    key = Key(["rows of like fit", "perfect fit"])
+    ax = xy_axes(canvas, "mean fitted", "mean observed", key)
+    ends = [min(*fitted, *observed), max(*fitted, *observed)]
+    line = ax.plot(ends, ends, "--", color=GREY, linewidth=1)
+    key.draw(ax, ax.plot(fitted, observed, "o", color=BLUE, markersize=5) + line)
+    return ax
+
+
+def shaded(canvas: Canvas, table: Table) -> Axes:
+    """A matrix, with the page's colours."""
+    headings = [folded(heading, max(40 // len(table.header[1:] or " "), 6)) for heading in table.header[1:]]
+    names = [str(row[0]) for row in table.rows]
+    ax, places = row_axes(canvas, names, "", top=LINE * max(lines_of(headings), default=0))
+    for place, row in zip(places, table.rows, strict=True):
+        cells = [cell if isinstance(cell, Cell) else Cell(cell) for cell in row[1:]]
+        colours = [to_rgba(BLUE if cell.tone == "high" else ORANGE, 0.5 * cell.shade) for cell in cells]
+        ends = np.full(len(cells), place)
+        bars(
+            ax, np.arange(len(cells)), ends - 0.13, ends + 0.13, 0.96, True, facecolors=colours, linewidths=0
+        )
+        for column, cell in enumerate(cells):
+            ax.text(column, place, cell.text, ha="center", va="center", fontsize=FONT_SIZE - 2)
+    ax.set_xticks(range(len(headings)), headings, **as_text(headings))
+    ax.set_xlim(-0.5, max(len(headings), 1) - 0.5)
+    ax.tick_params(axis="x", length=0, labeltop=True, labelbottom=False)
+    ax.spines["bottom"].set_visible(False)
+    return ax

@@ -1,0 +1,161 @@
+"""What moved between two results."""
+
+import math
+from dataclasses import replace
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from shapdist.errors import InputError
+from shapdist.report import markup, terminal
+from shapdist.report.reading import Reading
+from shapdist.report.table import Cell, Table, from_columns
+from shapdist.report.text import ABSENT, aligned, joined
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from shapdist.results.result import Result
+
+# The chance of calling any move real when nothing has changed, shared among the players.
+_FALSE_ALARM = 0.05
+_COLUMNS = ["before", "after", "change", "se", "beyond_noise", "rank_before", "rank_after"]
+
+
+def compare(before: "Result", after: "Result") -> "Comparison":
+    """Each player's change in Shapley value from one result to another, and whether it is beyond noise."""
+    old, new = Reading(before), Reading(after)
+    if old.measure != new.measure:
+        fix = " `shapdist report --measure` puts a run under another." * (old.kind == new.kind)
+        raise InputError(
+            f"These runs cannot be compared: one splits {old.measure}, the other {new.measure}.{fix}"
+        )
+    return Comparison(old, new)
+
+
+class Comparison:
+    def __init__(self, before: Reading, after: Reading) -> None:
+        self._before, self._after = before, after
+        # Chance gains shrink as rows are added, so they would pass for a move.
+        self._value = "corrected" if before.has("corrected") and after.has("corrected") else "shapley"
+        shared = [player for player in after.order if player in before.rows]
+        self._limit = NormalDist().inv_cdf(1 - _FALSE_ALARM / 2 / max(len(shared), 1))
+        rows = {player: self._row(player) for player in [*after.order, *before.order]}
+        self._rows = dict(sorted(rows.items(), key=lambda item: -abs(item[1].get("change", 0))))
+        self._number = aligned(row.get(key) for row in rows.values() for key in ("before", "after"))
+
+    def _row(self, player: str) -> dict[str, Any]:
+        row: dict[str, Any] = {}
+        errors = []
+        for when, reading in {"before": self._before, "after": self._after}.items():
+            if (own := reading.rows.get(player)) is not None:
+                rank = own.get("corrected_rank" if self._value == "corrected" else "rank")
+                row |= {when: own[self._value], f"rank_{when}": rank or reading.order.index(player) + 1}
+                errors.append(_error(own, reading.level))
+        if len(errors) == 2:
+            row["change"] = row["after"] - row["before"]
+            if errors[0] is not None and errors[1] is not None:
+                row["se"] = math.hypot(errors[0], errors[1])
+                row["beyond_noise"] = abs(row["change"]) > max(self._limit * row["se"], 1e-8)
+        return row
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row a player, the largest change first."""
+        frame = pd.DataFrame(self._rows.values(), pd.Index(self._rows, name="player"), _COLUMNS)
+        return frame.astype({"beyond_noise": "boolean", "rank_before": "Int64", "rank_after": "Int64"})
+
+    @property
+    def moved(self) -> list[str]:
+        """The players that moved beyond noise."""
+        return [player for player, row in self._rows.items() if row.get("beyond_noise")]
+
+    def _name(self, player: str) -> str:
+        return (self._after if player in self._after.rows else self._before).name(player)
+
+    def _move(self, player: str) -> str:
+        row, number = self._rows[player], self._number
+        way = "rose" if row["change"] > 0 else "fell"
+        return f"“{self._name(player)}” {way} from {number(row['before'])} to {number(row['after'])}"
+
+    @property
+    def summary(self) -> str:
+        """What moved, in one line."""
+        rows, noun = self._rows, self._after.noun
+        shared = [player for player, row in rows.items() if "change" in row]
+        if not shared:
+            return f"The runs have no {noun} in common."
+        if self.moved:
+            line = f"Beyond noise, {joined([self._move(player) for player in self.moved], 4)}."
+        elif not rows[shared[0]]["change"]:
+            line = f"No {noun} moved."
+        elif "se" in rows[shared[0]]:
+            line = f"No {noun} moved beyond noise."
+        else:
+            line = (
+                f"The largest move: {self._move(shared[0])}. Without intervals in both runs, it may be noise."
+            )
+        for word, here, there in (("New", self._after, self._before), ("Gone", self._before, self._after)):
+            if only := [player for player in here.order if player not in there.rows]:
+                line += f" {word}: {here.named(only, 4)}."
+        return line
+
+    def _shown(self) -> Table:
+        rows, number = self._rows.values(), self._number
+        columns: dict[str, Any] = {"player": [self._name(player) for player in self._rows]}
+        columns |= {key: [number(row.get(key)) for row in rows] for key in ("before", "after", "change")}
+        columns["rank"] = [
+            f"{row.get('rank_before', ABSENT)} to {row.get('rank_after', ABSENT)}" for row in rows
+        ]
+        notes = [self.summary, *self._differences()]
+        if any("se" in row for row in rows):
+            columns["standard error"] = [number(row.get("se")) for row in rows]
+            columns["beyond noise"] = [
+                Cell("yes", 1, "high" if row["change"] > 0 else "low") if row.get("beyond_noise") else ""
+                for row in rows
+            ]
+            notes.append(
+                f"Beyond noise: by more than {self._limit:.1f} standard errors, which allows for the number of "
+                f"{self._after.noun}s. Where the runs share rows, this is cautious."
+            )
+        sums = [sum(row.get(when, 0) for row in rows) for when in ("before", "after")]
+        footer = [f"all {self._after.noun}s", *map(number, [*sums, sums[1] - sums[0]])]
+        what = "corrected Shapley values" if self._value == "corrected" else "Shapley values"
+        table = from_columns(f"Change in {what}: {self._after.measure}", columns, notes)
+        return replace(table, footer=[footer + [""] * (len(columns) - len(footer))])
+
+    def _differences(self) -> list[str]:
+        """What else differs between the runs, and moves the values with it."""
+        old, new = self._before.content, self._after.content
+        notes = [
+            f"The {key} was “{old.get(key)}” and is “{new.get(key)}”."
+            for key in ("response", "event", "family", "link")
+            if key in old and key in new and old[key] != new[key]
+        ]
+        if old.get("rows") != new.get("rows") and self._after.kind == "model":
+            grows = new["measure"] in ("loglik", "loglik_gain", "lr", "aic", "bic")
+            notes.append(
+                f"Rows: {old['rows']:,}, then {new['rows']:,}." + " This measure grows with them." * grows
+            )
+        if self._before.rows.keys() != self._after.rows.keys():
+            notes.append(f"The {self._after.noun}s differ, which moves the values of those that stay.")
+        return notes
+
+    def to_markdown(self) -> str:
+        return markup.markdown([self._shown()])
+
+    def __rich__(self) -> "RenderableType":
+        return terminal.render_tables([self._shown()])
+
+    def __repr__(self) -> str:
+        return terminal.as_text(self.__rich__())
+
+
+def _error(row: dict[str, Any], level: float) -> float | None:
+    """The standard error of a player's value, where its run says anything of noise."""
+    if row.get("se") is not None:
+        return math.hypot(row["se"], row.get("sampling_error", 0))
+    if row.get("lower") is not None and row.get("upper") is not None:
+        return (row["upper"] - row["lower"]) / 2 / NormalDist().inv_cdf((1 + level) / 2)
+    return None

@@ -1,0 +1,133 @@
+"""The report: one HTML page that needs no network and no script."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from shapdist.config.wording import counted
+from shapdist.report import audit, charts, tables
+from shapdist.report.html import Block, Picture, Section, template
+from shapdist.report.reading import Reading
+from shapdist.report.sentences import answer
+from shapdist.report.svg import svg
+
+if TYPE_CHECKING:
+    from shapdist.results.result import Result
+
+_PAGE_WIDTH = 8.6
+
+
+def report_html(result: "Result", manifest: dict[str, Any] | None = None) -> str:
+    """The manifest, with the run's `config`, adds what only a stored run knows."""
+    reading, manifest = Reading(result), manifest or {}
+    return template("page.html").render(
+        heading=_heading(reading),
+        about=" · ".join(_about(reading, manifest)),
+        answer=answer(reading),
+        sections=list(_effects(reading) if reading.kind == "sensitivity" else _sections(reading)),
+        warnings=result.warnings,
+        facts=audit.facts(reading, manifest),
+        config=audit.config_text(manifest),
+    )
+
+
+def _heading(reading: Reading) -> str:
+    return {
+        "model": f"What accounts for {reading.response}?",
+        "function": "What does each player contribute?",
+        "sensitivity": f"What drives the variance of {reading.response}?",
+    }[reading.kind]
+
+
+def _about(reading: Reading, manifest: dict[str, Any]) -> Iterator[str]:
+    yield from (manifest[key] for key in ("name", "date") if manifest.get(key))
+    if reading.kind == "model":
+        yield reading.title
+        yield counted(reading.content["rows"])
+    yield counted(len(reading.rows), reading.noun)
+
+
+def _first(count: int, nouns: str = "players") -> str:
+    return "".join(f" {note}" for note in tables.left_out(count, charts.MOST_ROWS, nouns))
+
+
+def _main_picture(reading: Reading, caption: str) -> list[Picture]:
+    caption += _first(len(reading.rows), f"{reading.noun}s")
+    wide = svg(charts.importance, reading, width=_PAGE_WIDTH)
+    return [Picture("", svg(charts.importance, reading), caption, wide)]
+
+
+def _sections(reading: Reading) -> Iterator[Section]:
+    content = reading.content
+    caption = "A player's Shapley value is its gain in fit, averaged over every order in which the players can enter."
+    yield Section("Shapley values", [_main_picture(reading, caption), tables.importance(reading).untitled()])
+    if reading.has("corrected"):
+        text = (
+            "Shares and ranks net of chance. The last column is the probability that random noise with the same "
+            "degrees of freedom would gain as much."
+        )
+        yield Section("How sure is the order?", [text, tables.certainty(reading)])
+    if len(reading.rows) > 1:
+        yield Section("Does it depend on the other players?", _dominance(reading))
+    if "groups" in content:
+        picture = Picture("", svg(charts.groups, reading), _first(len(content["groups"]), "groups"))
+        yield Section("Groups", [[picture], tables.groups(reading), tables.owen(reading)])
+    if parts := reading.inner("parts"):
+        yield Section("The hurdle's two parts", _parts(reading, parts))
+    if content.get("segments"):
+        text = "Each segment is analysed on its own rows. The darker a cell, the larger it is within its segment."
+        yield Section("Segments", [text, tables.side_by_side(reading, "segments", charts.MOST_ROWS)])
+    if pictures := list(_fit(reading)):
+        yield Section("How well does the model fit?", [pictures])
+
+
+def _dominance(reading: Reading) -> list[Block]:
+    pictures = []
+    if "conditional" in reading.content["dominance"]:
+        caption = "A player whose line stays above another's gains more at every size of model."
+        pictures.append(Picture("Gain by model size", svg(charts.conditional, reading), caption))
+    caption = "A player that gains far less on top of the others shares its information with them."
+    caption += _first(len(reading.rows))
+    pictures.append(Picture("Alone, and on top of all others", svg(charts.first_and_last, reading), caption))
+    return [pictures, tables.dominance(reading)]
+
+
+def _parts(reading: Reading, parts: dict[str, Reading]) -> list[Block]:
+    text = (
+        f"The zero part models whether “{reading.response}” is above 0, and the positive part how large it then "
+        "is. Each has its own scale."
+    )
+    pictures = [
+        Picture(f"The {name} part", svg(charts.importance, part), _first(len(part.rows)))
+        for name, part in parts.items()
+    ]
+    return [text, pictures, *(tables.importance(part) for part in parts.values())]
+
+
+def _fit(reading: Reading) -> Iterator[Picture]:
+    for name, model in reading.fitted_models().items():
+        where = f", {name}" * bool(name)
+        if "rootogram" in model.content:
+            caption = (
+                "The observed counts hang from the expected ones. A bar that ends below 0 is a count that the "
+                "model expects too seldom; above 0, too often."
+            )
+            yield Picture(f"Hanging rootogram{where}", svg(charts.rootogram, model), caption)
+        if "calibration" in model.content:
+            caption = "Rows are sorted by their fitted value and cut into equal groups, which should lie near the line."
+            yield Picture(f"Observed against fitted{where}", svg(charts.calibration, model), caption)
+
+
+def _effects(reading: Reading) -> Iterator[Section]:
+    caption = (
+        "An input's Shapley effect is its share of the variance, with interactions and dependence shared out."
+    )
+    yield Section("Shapley effects", [_main_picture(reading, caption), tables.importance(reading).untitled()])
+    caption = (
+        "The first-order index is what an input explains alone, and the total index what is left when all others "
+        "are known. They differ where inputs interact or depend on one another."
+    )
+    picture = Picture("", svg(charts.first_and_last, reading), caption + _first(len(reading.rows), "inputs"))
+    blocks: list[Block] = [[picture], tables.sobol(reading)]
+    if reading.content.get("interactions"):
+        blocks.append(tables.interactions(reading))
+    yield Section("Alone and in interaction", blocks)

@@ -1,0 +1,130 @@
+"""A result as its reader meets it: what things are called, their order and their digits."""
+
+from collections import Counter
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from shapdist.report.text import Format, aligned, fixed, joined, plain
+
+if TYPE_CHECKING:
+    from shapdist.results.result import Result
+
+NOISE_MARK = "†"
+
+
+class Reading:
+    def __init__(self, result: "Result") -> None:
+        self.result = result
+        self.content = content = result.content
+        self.kind: str = content.get("kind", "model")
+        self.rows: dict[str, dict[str, Any]] = content["importance"]
+        self.bootstrap: dict[str, Any] = content.get("bootstrap", {})
+        self.noun = "input" if self.kind == "sensitivity" else "player"
+        self.sign = -1 if content.get("smaller_is_better") else 1
+
+    def has(self, key: str) -> bool:
+        """Whether the players have this figure."""
+        return any(row.get(key) is not None for row in self.rows.values())
+
+    def column(self, key: str) -> list[Any]:
+        return [self.rows[player].get(key) for player in self.order]
+
+    @cached_property
+    def order(self) -> list[str]:
+        """The players, most important first once chance gains are taken off."""
+        rows = self.rows
+        if self.has("rank"):
+            return sorted(rows, key=lambda name: (rows[name].get("corrected_rank", 0), rows[name]["rank"]))
+        return sorted(rows, key=lambda name: -(rows[name]["shapley"] or 0))
+
+    @cached_property
+    def reordered(self) -> bool:
+        """Whether the correction changes any rank."""
+        return self.has("corrected_rank") and self.column("corrected_rank") != self.column("rank")
+
+    @cached_property
+    def noisy(self) -> list[str]:
+        return [player for player in self.order if self.rows[player].get("above_noise") is False]
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        labels = self.content.get("labels", {})
+        shown = {player: labels.get(player) or player for player in self.rows}
+        uses = Counter(shown.values())
+        return {
+            player: label if uses[label] == 1 or label == player else f"{label} ({player})"
+            for player, label in shown.items()
+        }
+
+    def name(self, player: str) -> str:
+        return plain(self._names.get(player, player))
+
+    def marked(self, player: str) -> str:
+        """The name, with a mark where the player is no better than noise."""
+        return self.name(player) + f"\u00a0{NOISE_MARK}" * (self.rows[player].get("above_noise") is False)
+
+    def named(self, players: list[str], most: int = 8) -> str:
+        return joined([f"“{self.name(player)}”" for player in players], most)
+
+    @cached_property
+    def number(self) -> Format:
+        """The format of values on the measure's scale."""
+        if self.kind == "sensitivity":
+            return fixed(3)
+        return aligned([self.explained, *self.column("shapley")])
+
+    @property
+    def explained(self) -> float:
+        return self.content["total"] - self.content["baseline"]
+
+    @property
+    def has_baseline(self) -> bool:
+        """Whether the model with no player scores anything but 0, the fits' rounding aside."""
+        return abs(self.content["baseline"]) > 1e-7 * max(abs(self.content["total"]), self.kind == "model")
+
+    @property
+    def allows(self) -> list[str]:
+        return self.content.get("measure_properties", {}).get("allows", ["ranks", "shares"])
+
+    @property
+    def shows_shares(self) -> bool:
+        return "shares" in self.allows and self.has("share")
+
+    @property
+    def measure(self) -> str:
+        if self.kind == "model":
+            return self.content["measure_properties"]["title"]
+        return "share of the variance" if self.kind == "sensitivity" else "the function's value"
+
+    @property
+    def level(self) -> float:
+        return self.bootstrap.get("level") or self.content.get("level", 0.95)
+
+    @property
+    def interval(self) -> str:
+        return f"{100 * self.level:g}% interval"
+
+    @property
+    def response(self) -> str:
+        response = self.content.get("response", "the output")
+        return plain(self.content.get("labels", {}).get(response, response))
+
+    @property
+    def title(self) -> str:
+        if self.kind == "sensitivity":
+            return f"Shapley effects: shares of the variance of {self.response}"
+        if self.kind == "function":
+            return "Shapley values of a function" + ", where smaller is better" * (self.sign < 0)
+        content = self.content
+        event = f" ({plain(content['event'])})" if "event" in content else ""
+        within = [f"{content['part']} part"] if "part" in content else []
+        within += [f"{plain(content['by'])} = {plain(content['segment'])}"] if "segment" in content else []
+        return f"{', '.join([self.response + event, *within])}: {content['family']}, {self.measure}"
+
+    def inner(self, key: str) -> dict[str, "Reading"]:
+        """The readings of its ``parts`` or ``segments``."""
+        return {plain(name): Reading(result) for name, result in getattr(self.result, key).items()}
+
+    def fitted_models(self) -> dict[str, "Reading"]:
+        """A hurdle's parts, by what they are called; or else itself."""
+        return {f"{name} part": part for name, part in self.inner("parts").items()} or {"": self}

@@ -1,0 +1,78 @@
+"""A table as people read it, whatever then draws it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Text, with a colour where the medium has any. The colour never says more than the text."""
+
+    text: str
+    shade: float = 0.0
+    """From 0 to 1: how strongly it is coloured."""
+    tone: Literal["high", "low"] = "high"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Row = Sequence[str | Cell]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Row]
+    notes: Sequence[str] = ()
+    footer: Sequence[Row] = ()
+    names: int = 0
+    """The column that names the rows."""
+    words: set[int] = field(default_factory=set)
+    """Other columns that hold words, and not numbers."""
+    matrix: bool = False
+    """Whether all its other columns hold the same kind of value."""
+
+    def holds_words(self, column: int) -> bool:
+        return column == self.names or column in self.words
+
+    @property
+    def columns_at_once(self) -> int:
+        """How many of a matrix's columns fit across a phone or a printed page."""
+        longest = max((len(str(cell)) for row in [*self.rows, *self.footer] for cell in row[1:]), default=0)
+        return (
+            11
+            if longest <= 5 and max(map(len, self.header[1:]), default=0) <= 5
+            else max(50 // max(longest, 8), 1)
+        )
+
+    def untitled(self) -> "Table":
+        return replace(self, title="")
+
+    def in_blocks(self, most: int) -> list["Table"]:
+        """The table cut into narrower ones that each repeat the names, with the notes under the last."""
+        first = self.names + 1
+        count = -(-(len(self.header) - first) // most)
+        if not self.matrix or count < 2:
+            return [self]
+        width = -(-(len(self.header) - first) // count)
+        starts = range(first, len(self.header), width)
+        return [
+            Table(
+                self.title if start == first else "",
+                [*self.header[:first], *self.header[start : start + width]],
+                [[*row[:first], *row[start : start + width]] for row in self.rows],
+                self.notes if start == starts[-1] else (),
+                [[*row[:first], *row[start : start + width]] for row in self.footer],
+                self.names,
+                matrix=True,
+            )
+            for start in starts
+        ]
+
+
+def from_columns(title: str, columns: dict[str, Sequence[str | Cell]], notes: Sequence[str] = ()) -> Table:
+    """A table whose first column names the rows."""
+    return Table(title, list(columns), list(zip(*columns.values(), strict=True)), notes)
