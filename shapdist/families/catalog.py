@@ -71,11 +71,9 @@ def _poisson(y: Any, t: Any, shape: Any) -> tuple[Any, Any, Any, Any]:
 
 
 def _negative_binomial(y: Any, t: Any, theta: Any) -> tuple[Any, Any, Any, Any]:
-    ratio = np.exp(t) * (1 / theta)
-    rest = 1 / (1 + ratio)
-    share = ratio * rest
+    softplus, share, variance = classes.logistic(t - np.log(theta))
     size = y + theta
-    return size * np.log1p(ratio) - y * t, size * share - y, size * share * rest, theta * share
+    return size * softplus - y * t, size * share - y, size * variance, theta * share
 
 
 def _gamma(y: Any, t: Any, shape: Any) -> tuple[Any, Any, Any, Any]:

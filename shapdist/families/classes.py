@@ -17,7 +17,7 @@ def logistic(t: Any) -> tuple[Any, Any, Any]:
     """Return log(1 + exp(t)) and its first two derivatives, without overflow."""
     tail = np.exp(-np.abs(t))
     body = 1 / (1 + tail)
-    return np.maximum(t, 0.0) + np.log1p(tail), np.where(t < 0, tail * body, body), tail * body * body
+    return np.logaddexp(t, 0.0), np.where(t < 0, tail * body, body), tail * body * body
 
 
 def ordered(y: Any, predictors: Sequence[Any]) -> tuple[Any, list[Any], list[Any]]:

@@ -91,9 +91,10 @@ LINKS = {
     "probit": Link(special.ndtri, special.ndtr, {"logit": _logit_of_probit}),
     "cloglog": Link(
         lambda mean: np.log(-np.log1p(-mean)),
-        lambda eta: -np.expm1(-np.exp(eta)),
+        lambda eta: -np.expm1(-np.exp(np.minimum(eta, 30.0))),
         {"logit": _logit_of_cloglog},
     ),
     "inverse": Link(np.reciprocal, np.reciprocal, {"identity": _reciprocal, "log": _log_of_power(-1)}),
+    "inverse_squared": Link(lambda mean: mean**-2.0, lambda eta: eta**-0.5, {"log": _log_of_power(-0.5)}),
     "sqrt": Link(np.sqrt, np.square, {"identity": _square, "log": _log_of_power(2)}),
 }

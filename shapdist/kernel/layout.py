@@ -14,6 +14,8 @@ import numpy as np
 BLOCK = 64
 # Rows that the loops take at once. A table has at least this many.
 QUAD = 4
+# Rows whose keys are worked out at once, in merging.
+KEY_RUN = 256
 SECANT_PAIRS = 4
 
 # The fields of an entry. Entries are sorted by group: channel * KINDS + kind.
@@ -92,7 +94,7 @@ SCRATCH_BY_COLUMN = (
     *("live", "live_start", "active", "pivots", "trial", "gradient"),
     *("point", "slope", "direction", "change"),
 )
-SCRATCH_OTHER = ("etas", "curvatures", "losses", "ones", "padded", "factors", "secants")
+SCRATCH_OTHER = ("etas", "curvatures", "losses", "ones", "padded", "keys", "factors", "secants")
 
 STATE = np.dtype(
     [

@@ -4,12 +4,25 @@ import numpy as np
 
 from shapdist.kernel.compiling import inner
 from shapdist.kernel.lanes import Pointer, codes, doubles, halves, integers, shift
-from shapdist.kernel.layout import ARENA_TOP, BLOCK, QUAD, RESPONSES, ROWS, TABLE_HEAD, WEIGHTS, State
+from shapdist.kernel.layout import (
+    ARENA_TOP,
+    BLOCK,
+    KEY_RUN,
+    QUAD,
+    RESPONSES,
+    ROWS,
+    TABLE_HEAD,
+    WEIGHTS,
+    State,
+)
 
 # The words of a merged row.
 _KEY, _SOURCE, _WEIGHT, _TOTAL, GROUP_SIZE = range(5)
 # A table is merged if that leaves at most this share of its rows.
-SHRINK = 0.8
+_SHRINK = 0.85
+# This many groups, with their slots, fit in a core's own cache.
+_CACHED_GROUPS = 2**14
+_REGISTERS = 256
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -28,32 +41,59 @@ def _count_cells(state: State) -> float:
 
 
 @inner
-def _group(state: State, table: Pointer, cells: float, limit: int) -> int:
-    """Sum rows by key, and return the number of groups, or 0 on giving up.
+def _read_keys(state: State, table: Pointer, start: int) -> int:
+    """Number the next rows by their codes, in ``keys``, and return how many there are."""
+    keys, rows = integers(state.keys), min(KEY_RUN, table[ROWS] - start)
+    for i in range(rows):
+        keys[i] = 0
+    for column in range(state.code_columns):
+        if integers(state.wanted)[column]:
+            radix, levels = integers(state.radices)[column], shift(codes(table[TABLE_HEAD + column]), start)
+            for i in range(rows):
+                keys[i] = keys[i] * radix + levels[i]
+    return rows
+
+
+@inner
+def _count_distinct(state: State, table: Pointer) -> float:
+    """Estimate the number of different rows from the highest hashes, as HyperLogLog does."""
+    keys, highest = integers(state.keys), integers(state.groups)
+    for register in range(_REGISTERS):
+        highest[register] = 0
+    for start in range(0, table[ROWS], KEY_RUN):
+        rows = _read_keys(state, table, start)
+        for i in range(rows):
+            mixed = np.uint64(keys[i] + 1) * _GOLDEN
+            keys[i] = (mixed ^ mixed >> np.uint64(32)) * _GOLDEN >> np.uint64(1)
+        for i in range(rows):
+            register = keys[i] >> 55
+            highest[register] = max(highest[register], keys[i] & 2**55 - 1)
+    gaps = 0.0
+    for register in range(_REGISTERS):
+        gaps += 1 - highest[register] / 2.0**55
+    return _REGISTERS * (_REGISTERS / gaps - 1)
+
+
+@inner
+def _group(state: State, table: Pointer, cells: float, expected: float) -> int:
+    """Sum rows by key, and return the number of groups, or 0 if there is no room for them.
 
     A slot of the hash table remembers the last key only. A clash then splits a group in two, which costs
     a row and no accuracy, and the loop needs neither probing, nor a branch, nor a cleared table.
     """
-    keys, slots = integers(state.etas), halves(state.slots)
+    keys, slots = integers(state.keys), halves(state.slots)
     words, sums = integers(state.groups), doubles(state.groups)
     y, weights = doubles(table[RESPONSES]), doubles(table[WEIGHTS])
     bits = 4
-    while 1 << bits < 2 * limit:
+    while 1 << bits < 4 * min(expected, state.merge_limit):
         bits += 1
     multiplier, drop = (np.uint64(1), np.uint64(0)) if cells <= 2 << bits else (_GOLDEN, np.uint64(63 - bits))
     count, words[_KEY], sums[_WEIGHT], sums[_TOTAL] = 0, -1, 0.0, 0.0
-    for start in range(0, table[ROWS], 4 * BLOCK):
-        rows = min(4 * BLOCK, table[ROWS] - start)
-        for i in range(rows):
-            keys[i] = 0
-        for column in range(state.code_columns):
-            if integers(state.wanted)[column]:
-                radix, levels = (
-                    integers(state.radices)[column],
-                    shift(codes(table[TABLE_HEAD + column]), start),
-                )
-                for i in range(rows):
-                    keys[i] = keys[i] * radix + levels[i]
+    for start in range(0, table[ROWS], KEY_RUN):
+        rows = _read_keys(state, table, start)
+        # A loop this short has many cache misses under way at once, and the next then finds all at hand.
+        for i in range(rows if expected > _CACHED_GROUPS else 0):
+            keys[KEY_RUN] += words[min(slots[np.uint64(keys[i]) * multiplier >> drop], count) * GROUP_SIZE]
         for i in range(rows):
             slot = np.uint64(keys[i]) * multiplier >> drop
             found = np.int64(slots[slot])
@@ -66,8 +106,7 @@ def _group(state: State, table: Pointer, cells: float, limit: int) -> int:
             words[new + _KEY], words[new + _SOURCE] = keys[i], start + i
             sums[new + _WEIGHT] = sums[old + _WEIGHT] + weights[start + i]
             sums[new + _TOTAL] = sums[old + _TOTAL] + weights[start + i] * y[start + i]
-        # Rows that hardly repeat in the first eighth of a table will not halve it.
-        if count > limit or (8 * start > table[ROWS] and count > 0.98 * (start + rows)):
+        if count > state.merge_limit:
             return 0
     return count
 
@@ -77,11 +116,20 @@ def merge(state: State, table: Pointer, merged: Pointer, descendants: int) -> No
     """Fill in ``merged``: the table with equal rows merged, or the table itself where that does not pay."""
     for word in range(state.table_size):
         merged[word] = table[word]
-    cells = _count_cells(state)
-    worth_trying = table[ROWS] * min(4.0 ** (1 + descendants), 1e6)
-    if not 0 < cells < min(worth_trying, 2.0**62) or table[ROWS] <= BLOCK or state.merge_limit == 0:
+    cells = expected = _count_cells(state)
+    if not 0 < cells < 2.0**62 or table[ROWS] <= BLOCK or state.merge_limit == 0:
         return
-    count = _group(state, table, cells, min(int(SHRINK * table[ROWS]), state.merge_limit))
+    if 4 * cells > table[ROWS]:
+        if cells > table[ROWS] * 10.0 * (1 + descendants) ** 2:
+            return
+        expected = min(cells, _count_distinct(state, table))
+    # The cost of grouping a row and of copying one, in sweeps of it, against the sweeps that are saved.
+    cost = table[ROWS] * (0.3 if expected < _CACHED_GROUPS else 0.8) + 0.5 * expected
+    if cost > (table[ROWS] - expected) * 2 * (1 + descendants) or expected > min(
+        _SHRINK * table[ROWS], state.merge_limit
+    ):
+        return
+    count = _group(state, table, cells, expected)
     rows, top = (count + QUAD - 1) // QUAD * QUAD, table[ARENA_TOP]
     size = rows * (16 + 2 * state.code_columns + 8 * (state.table_size - TABLE_HEAD - state.code_columns))
     if count == 0 or top + size > state.arena_end:

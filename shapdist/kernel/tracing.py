@@ -1,6 +1,6 @@
 """NumPy arithmetic that writes LLVM vector instructions, so that a family is written once.
 
-The C library's exp and log take one number at a time. Those here are polynomials, right to about 1e-15,
+The C library's exp and log take one number at a time. Those here are polynomials, right to about 1e-13,
 and run in every lane at once.
 """
 
@@ -110,9 +110,11 @@ def _economised(series: list[float], domain: tuple[float, float], degree: int) -
 @cache
 def _coefficients(function: str) -> np.ndarray:
     if function == "exp":
-        return _economised([1 / math.factorial(k + 1) for k in range(18)], (-0.3466, 0.3466), 9)
+        return _economised([1 / math.factorial(k + 1) for k in range(18)], (-0.3466, 0.3466), 8)
     if function == "log":
         return _economised([2 / (2 * k + 1) for k in range(14)], (0, 0.02944), 6)
+    if function == "log1p":
+        return _economised([2 / (2 * k + 1) for k in range(20)], (0, 1 / 9), 7)
 
     def tamed(u: np.ndarray) -> np.ndarray:
         x = 4 * (1 + u) / (1 - u)
@@ -151,9 +153,11 @@ def _log(x: Any) -> Any:
     return np.where(x > 0, np.where(x < np.inf, value, np.nan), np.nan)
 
 
-def _log1p(x: Any) -> Any:
-    whole = 1 + x
-    return _log(whole) + (x - (whole - 1)) * (1 / whole)
+def _logaddexp(a: Any, b: Any) -> Any:
+    """The log is of a number from 1 to 2, which needs no exponent taken out, nor a check."""
+    tail = _exp(-_abs(a - b))
+    ratio = tail / (2 + tail)
+    return np.maximum(a, b) + ratio * _polynomial(ratio * ratio, _coefficients("log1p"))
 
 
 def _erfcx(x: Any) -> Any:
@@ -178,6 +182,6 @@ _UFUNCS: dict[Any, Callable[..., Any]] = {
     np.exp: _exp,
     np.expm1: _expm1,
     np.log: _log,
-    np.log1p: _log1p,
+    np.logaddexp: _logaddexp,
     special.erfcx: _erfcx,
 }

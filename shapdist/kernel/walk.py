@@ -127,7 +127,7 @@ def run(state: State, task: int) -> None:
         if task == WALK:
             _fit(state, batch)
         elif task == MERGE:
-            merge(state, tables, shift(tables, state.table_size), state.columns + 10)
+            merge(state, tables, shift(tables, state.table_size), state.columns + 100)
         elif task == SWEEP:
             report[LOSS] = sweep(
                 state, tables, shift(vectors(state.betas), batch * state.columns), state.mode, output

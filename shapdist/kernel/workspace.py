@@ -8,7 +8,7 @@ from shapdist.kernel import layout
 from shapdist.kernel.design import Design, Table
 from shapdist.kernel.lanes import LANES, aligned
 from shapdist.kernel.layout import ARENA_TOP, BLOCK, KINDS, RESPONSES, ROWS, TABLE_HEAD, WEIGHTS
-from shapdist.kernel.merging import GROUP_SIZE, SHRINK
+from shapdist.kernel.merging import GROUP_SIZE
 from shapdist.kernel.walk import run
 
 # Merging to more rows than this would take gigabytes a thread, and miss the cache at every row.
@@ -40,6 +40,7 @@ class Workspace:
             "curvatures": BLOCK * channels * (channels + 1) // 2,
             "losses": BLOCK + 1,
             "padded": 1,
+            "keys": layout.KEY_RUN // LANES + 1,
             "factors": design.hessian_size,
             "secants": layout.SECANT_PAIRS * (2 * columns + 2),
             "gram": design.hessian_size,
@@ -102,15 +103,15 @@ class Workspace:
 
     def allow_merging(self, has_classes: bool, tables: int) -> None:
         """Set aside room for that many merged tables of the largest size. Pages count only once touched."""
-        limit = min(int(SHRINK * len(self._table)), _MAX_MERGED_ROWS) + layout.QUAD
+        limit = min(len(self._table), _MAX_MERGED_ROWS)
         row_bytes = 16 + sum(column.itemsize for column in self._table.columns)
         self._arena = np.empty(tables * (limit + layout.QUAD) * row_bytes, np.uint8)
         self._tables[0, ARENA_TOP] = _address(self._arena)
         self.set(
             merge_limit=limit,
             arena_end=_address(self._arena) + len(self._arena),
-            slots=np.empty(max(32, 4 << limit.bit_length()), np.uint32),
-            groups=np.empty((limit + 8 * BLOCK) * GROUP_SIZE, np.int64),
+            slots=np.empty(max(32, 8 << limit.bit_length()), np.uint32),
+            groups=np.empty((limit + 2 * layout.KEY_RUN) * GROUP_SIZE, np.int64),
             has_classes=has_classes,
         )
 
