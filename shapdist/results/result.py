@@ -134,6 +134,12 @@ class Result:
         return pd.DataFrame(self._key("dominance", "complete")).T.reindex(index=order, columns=list(order))
 
     @property
+    def interactions(self) -> pd.DataFrame:
+        """Of a surrogate: each set of inputs with its share of the variance, largest first."""
+        terms = self._key("interactions")
+        return _frame({" × ".join(term["players"]): {"share": term["share"]} for term in terms}, "inputs")
+
+    @property
     def plot(self) -> "Plots":
         """The report's plots: ``result.plot()``, ``result.plot.dominance(ax)`` and so on."""
         from shapdist.report.plots import Plots

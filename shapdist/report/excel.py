@@ -1,0 +1,92 @@
+"""A result as an Excel workbook."""
+
+import io
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import xlsxwriter
+from rich.cells import cell_len
+
+from shapdist.report import audit
+from shapdist.report.reading import Reading
+from shapdist.report.sentences import answer
+
+if TYPE_CHECKING:
+    from shapdist.results.result import Result
+
+_WIDEST = 60
+_SHEETS: dict[str, Callable[["Result"], pd.DataFrame]] = {
+    "importance": lambda result: result.importance,
+    "groups": lambda result: result.groups,
+    "differences": lambda result: result.differences,
+    "dominance": lambda result: result.dominance,
+    "conditional dominance": lambda result: result.conditional_dominance,
+    "interactions": lambda result: result.interactions,
+}
+_LAST_ROW = 1_048_575
+
+
+def workbook(result: "Result") -> bytes:
+    """A summary, then a sheet for each table. Parts and segments follow the whole on the same sheet."""
+    file = io.BytesIO()
+    # Users' text stays text.
+    options = {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
+    with xlsxwriter.Workbook(file, options) as book:
+        _write_summary(book, Reading(result))
+        for name, table_of in _SHEETS.items():
+            if tables := list(_tables(result, table_of)):
+                whole = pd.concat(tables, ignore_index=True)
+                first = [key for key in ("segment", "part") if key in whole]
+                whole = whole[[*first, *whole.columns.drop(first)]]
+                for page, start in enumerate(range(0, len(whole), _LAST_ROW), 1):
+                    _write_table(book, name + f" {page}" * (page > 1), whole[start : start + _LAST_ROW])
+    return file.getvalue()
+
+
+def _tables(result: "Result", table_of: Callable[["Result"], pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    content = result.content
+    try:
+        table = table_of(result).reset_index()
+    except AttributeError:  # This kind of result has no such table.
+        table = pd.DataFrame()
+    if len(table):
+        if "labels" in content and "player" in table:
+            table.insert(1, "label", table["player"].map(content["labels"]))
+        yield table.assign(**{key: content[key] for key in ("segment", "part") if key in content})
+    for inner in (*result.parts.values(), *result.segments.values()):
+        yield from _tables(inner, table_of)
+
+
+def _write_summary(book: xlsxwriter.Workbook, reading: Reading) -> None:
+    sheet = book.add_worksheet("summary")
+    sheet.set_column(0, 0, 22, book.add_format({"bold": True, "valign": "top"}))
+    sheet.set_column(1, 1, 110, book.add_format({"text_wrap": True, "valign": "top"}))
+    rows = [("Analysis", reading.title), *(("Answer", paragraph) for paragraph in answer(reading))]
+    rows += [*(("Warning", warning) for warning in reading.result.warnings), *audit.facts(reading, {})]
+    for index, (name, text) in enumerate(rows):
+        sheet.write_string(index, 0, name)
+        sheet.write_string(index, 1, text)
+
+
+def _write_table(book: xlsxwriter.Workbook, name: str, table: pd.DataFrame) -> None:
+    sheet, bold = book.add_worksheet(name), book.add_format({"bold": True, "bottom": 1})
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
+    for column, (heading, values) in enumerate(table.items()):
+        sheet.write_string(0, column, str(heading), bold)
+        width = max(cell_len(str(heading)) + 3, 11)
+        for row, value in enumerate(map(_cell, values.tolist()), 1):
+            if isinstance(value, str):
+                # The general `write` takes "{=…}" for an array formula, whatever the options say.
+                sheet.write_string(row, column, value)
+                width = max(width, cell_len(value) + 1)
+            elif value is not None:
+                sheet.write(row, column, value)
+        sheet.set_column(column, column, min(width, _WIDEST))
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return ", ".join(value)
+    return None if pd.isna(value) else value
