@@ -8,6 +8,7 @@ from scipy import special
 
 from shapdist.config.schema import Config
 from shapdist.errors import FitError
+from shapdist.families.catalog import family_of
 from shapdist.families.links import LINKS
 from shapdist.games.parts import NothingToExplain, Part
 from shapdist.kernel.design import THRESHOLDS
@@ -20,7 +21,7 @@ _SMALL_COUNTS = 256
 def fit_error(config: Config, players: list[str]) -> FitError:
     held = ", ".join(players) or "no player"
     advice = "Look for extreme values in those columns, the offset and the weights."
-    if config.link is not None:
+    if config.link_name != family_of(config.family).scale:
         advice = "Leave out link, so that the family's own is used: it keeps every mean within its range."
     return FitError(
         f"The {config.family} model of {config.response} with {held} could not be fitted. {advice}"

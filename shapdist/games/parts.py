@@ -80,9 +80,7 @@ def _part(
             y, factors = y / sample.exposure, [*factors, sample.exposure]
         else:
             offset = np.log(sample.exposure) if offset is None else np.log(sample.exposure) + offset
-    counts = sample.frequency
-    if sample.sampling_weights is not None:
-        counts = sample.sampling_weights / sample.sampling_weights.mean()
+    counts = sample.frequency if sample.sampling_weights is None else sample.sampling_weights
     given = [factor for factor in (*factors, counts) if factor is not None]
     weights = np.asarray(given[0], float) if given else np.ones(sample.rows)
     for factor in given[1:]:
@@ -111,6 +109,9 @@ def _hurdle_sample(sample: Sample, name: PartName, exposure_as_control: bool, la
 
 def parts_of(sample: Sample, config: Config) -> list[Part]:
     """The models of a sample. A shape that is to be estimated is still 0."""
+    if sample.sampling_weights is not None:
+        # Once for all rows: a row weighs the same in both parts of a hurdle, whose deviances are added.
+        sample = replace(sample, sampling_weights=sample.sampling_weights / sample.sampling_weights.mean())
     if config.family not in HURDLES:
         return [_part(None, sample, config, config.family, config.link_name)]
     family, positive = HURDLES[config.family], sample.response > 0

@@ -1,0 +1,192 @@
+"""One model fitted by statsmodels on a dense matrix: the second opinion that `verify` asks for."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg, optimize
+from statsmodels.discrete import discrete_model, truncated_model
+from statsmodels.genmod import families, generalized_linear_model
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+from shapdist.data.sample import Term
+from shapdist.kernel.model import Model
+
+LINKS = {
+    "identity": families.links.Identity,
+    "log": families.links.Log,
+    "logit": families.links.Logit,
+    "probit": families.links.Probit,
+    "cloglog": families.links.CLogLog,
+    "inverse": families.links.InversePower,
+    "inverse_squared": families.links.InverseSquared,
+    "sqrt": families.links.Sqrt,
+}
+FAMILIES = {
+    "gaussian": families.Gaussian,
+    "binomial": families.Binomial,
+    "poisson": families.Poisson,
+    "quasipoisson": families.Poisson,
+    "negative_binomial": families.NegativeBinomial,
+    "geometric": families.NegativeBinomial,
+    "gamma": families.Gamma,
+    "inverse_gaussian": families.InverseGaussian,
+    "tweedie": families.Tweedie,
+}
+# A column that the others span to within this share of its length is aliased.
+_ALIASED = 1e-7
+
+
+@dataclass(frozen=True)
+class Refit:
+    """A deviance, which is NaN where statsmodels found no fit with all means in their range."""
+
+    deviance: float
+    converged: bool
+
+
+def width_of(terms: Sequence[Term]) -> int:
+    return 1 + sum(max(len(term.values), 1) * max(len(term.levels), 1) for term in terms)
+
+
+def basis_of(terms: Sequence[Term], rows: int) -> np.ndarray:
+    """The intercept, and orthogonal columns that span the terms: statsmodels takes no aliased ones."""
+    matrix, start = np.zeros((rows, width_of(terms) - 1), order="F"), 0
+    for term in terms:
+        for values in term.values or (1.0,):
+            matrix[np.arange(rows), start if term.codes is None else start + term.codes.astype(int)] = values
+            start += max(len(term.levels), 1)
+    # Taking off a column's first value is exact, however large its mean.
+    matrix -= matrix[0].copy()
+    matrix /= np.maximum(np.abs(matrix).max(axis=0), 1e-300)
+    matrix -= matrix.mean(axis=0)
+    matrix /= np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
+    q, r, _ = linalg.qr(matrix, overwrite_a=True, mode="economic", pivoting=True)
+    return np.column_stack([np.ones(rows), q[:, np.abs(r.diagonal()) > _ALIASED] * np.sqrt(rows)])
+
+
+def refit(model: Model, basis: np.ndarray, test: np.ndarray | None, observed: bool) -> Refit:
+    """With ``test``, the share of each row that is held out, the deviance is that of those shares."""
+    fitted, scored = (
+        (model.weights,) * 2 if test is None else (model.weights * (1 - test), model.weights * test)
+    )
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        # Its warnings are of separation and of unusual links, which the run has dealt with.
+        warnings.simplefilter("ignore")
+        try:
+            if model.family_name in FAMILIES:
+                return _glm(model, basis, fitted, scored)
+            return _by_likelihood(model, basis, fitted, scored, observed)
+        except (ValueError, np.linalg.LinAlgError):
+            return Refit(np.nan, False)
+
+
+def _glm(model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray) -> Refit:
+    kind = FAMILIES[model.family_name]
+    shape = {"var_power": model.shape} if kind is families.Tweedie else {}
+    shape |= {"alpha": 1 / model.shape} if kind is families.NegativeBinomial else {}
+    family = kind(LINKS[model.link](), check_link=False, **shape)
+    y, rows = model.response, fitted > 0
+    offset = np.zeros(len(y)) if model.offset is None else model.offset
+    glm = generalized_linear_model.GLM(
+        y[rows], basis[rows], family, offset=offset[rows], var_weights=fitted[rows] / fitted.mean()
+    )
+
+    def deviance(beta: np.ndarray, weights: np.ndarray) -> float:
+        eta = basis @ beta + offset
+        mean, counted = family.link.inverse(eta), weights > 0
+        signed = (eta if model.link == "sqrt" else mean)[counted]
+        is_in_range = signed.min() >= 0 and (kind is not families.Binomial or signed.max() <= 1)
+        if not is_in_range and kind is not families.Gaussian:
+            return np.nan
+        return float(family.deviance(y[counted], mean[counted], weights[counted]))
+
+    start = np.zeros(basis.shape[1])
+    start[0] = family.link(np.average(y, weights=fitted)) - offset.mean()
+    size, beta, converged = np.abs(family.link(family.starting_mu(y))).mean(), start, False
+    with suppress(ValueError):
+        # A held-out deviance is first order in the coefficients, so it is they that must settle.
+        found = glm.fit(maxiter=50, tol_criterion="params", atol=1e-10 * size, scale=1.0)
+        beta, converged = found.params, bool(found.converged)
+    if converged and np.isfinite(deviance(beta, fitted)):
+        return Refit(deviance(beta, scored), True)
+    # Its steps are never halved, so they can run away or out of range, where a line search does not.
+    unit = deviance(start, fitted)
+    searched, converged = _minimised(
+        lambda point: deviance(point * size, fitted) / unit,
+        lambda point: -2 * size * fitted.mean() * glm.score(point * size, scale=1.0) / unit,
+        start / size,
+    )
+    if deviance(beta, fitted) < deviance(searched * size, fitted) - 1e-12 * unit:
+        return Refit(deviance(beta, scored), False)
+    return Refit(deviance(searched * size, scored), converged)
+
+
+def _minimised(loss: Callable, gradient: Callable, start: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The least of a loss of a size near 1, which is NaN out of range; and whether that was reached."""
+    found = optimize.minimize(
+        lambda point: np.nan_to_num(loss(point), nan=1e6, posinf=1e6),
+        start,
+        jac=lambda point: np.nan_to_num(gradient(point)),
+        options={"gtol": 1e-10},
+    )
+    return found.x, bool(found.fun < 1e6 and np.abs(found.jac).max() < 1e-6)
+
+
+def _truncated(model: Model, y: np.ndarray, basis: np.ndarray, offset: Any) -> tuple[Callable, Callable]:
+    """Each row's log-likelihood and score, as functions of the coefficients."""
+    if model.family_name == "truncated_poisson":
+        counts, held = truncated_model.TruncatedLFPoisson(y, basis, offset=offset), []
+    else:
+        counts, held = (
+            truncated_model.TruncatedLFNegativeBinomialP(y, basis, offset=offset),
+            [1 / model.shape],
+        )
+    return (
+        lambda beta: counts.loglikeobs(np.r_[beta, held]),
+        lambda beta: counts.score_obs(np.r_[beta, held])[:, : len(beta)],
+    )
+
+
+def _truncated_saturated(model: Model, observed: bool) -> np.ndarray:
+    counts, inverse = np.unique(model.response, return_inverse=True)
+    ones, low, high = np.ones((len(counts), 1)), np.full(len(counts), -12.0), np.log(counts)
+    for _ in range(0 if observed else 40):
+        middle = (low + high) / 2
+        rising = _truncated(model, counts, ones, middle)[1](np.zeros(1))[:, 0] > 0
+        low, high = np.where(rising, middle, low), np.where(rising, high, middle)
+    logliks = _truncated(model, counts, ones, high)[0](np.zeros(1))
+    # A count of 1 is certain as the rate vanishes.
+    return np.where(observed | (counts > 1), logliks, 0.0)[inverse]
+
+
+def _by_likelihood(
+    model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray, observed: bool
+) -> Refit:
+    """These models of statsmodels take no weights, so their rows' likelihoods are weighted and maximised here."""
+    y, support, saturated = model.response, model.family.support, np.zeros(len(model.response))
+    if support == "ordered":
+        ordered = OrderedModel(y, basis[:, 1:] if basis.shape[1] > 1 else None, model.offset, distr="logit")
+        logliks, scores, start = ordered.loglikeobs, ordered.score_obs, ordered.start_params
+    elif support == "nominal":
+        nominal = discrete_model.MNLogit(y, basis)
+        logliks, scores = (lambda beta: nominal.loglikeobs(beta).sum(axis=1)), nominal.score_obs
+        start = np.zeros(basis.shape[1] * (model.classes - 1))
+    else:
+        logliks, scores = _truncated(model, y, basis, model.offset)
+        saturated, start = _truncated_saturated(model, observed), np.zeros(basis.shape[1])
+        start[0] = np.log(y.mean()) - (0 if model.offset is None else model.offset.mean())
+
+    def losses(beta: np.ndarray) -> np.ndarray:
+        # Near a limit, rounding can lift a row's likelihood above that of a perfect fit.
+        excess = np.nan_to_num(saturated - logliks(beta), nan=np.inf, neginf=np.inf)
+        return excess if observed else np.abs(excess)
+
+    shares = fitted / fitted.sum()
+    beta, converged = _minimised(
+        lambda beta: shares @ losses(beta), lambda beta: -shares @ scores(beta), start
+    )
+    return Refit(float(2 * scored @ losses(beta)), converged)

@@ -1,0 +1,181 @@
+"""A check on a run: some of its subsets, fitted again by statsmodels."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shapdist.analysis import dense, models
+from shapdist.config.schema import Config
+from shapdist.config.sensitivity import SensitivityConfig
+from shapdist.config.wording import counted, listed
+from shapdist.data.prepare import prepare_samples
+from shapdist.errors import InputError
+from shapdist.games.heldout import fold_shares
+from shapdist.games.parts import Part, parts_of
+from shapdist.games.shapes import full_model
+from shapdist.results.result import Result
+
+# A run's R² is right to 1e-8. The rest is room for statsmodels' own error.
+TOLERANCE = 1e-7
+# statsmodels holds about eight copies of a matrix, and its time grows with the square of the columns.
+_MOST_CELLS, _MOST_COLUMNS = 60_000_000, 1500
+_LABELS = ("segment", "imputation", "part", "fold")
+_CHANGED = "The data have changed since this run{}. Give the data that it read, or run it again."
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What the refits showed.
+
+    Attributes
+    ----------
+    checked : how many fits were compared.
+    largest, worst : the largest difference in deviance over the null deviance, and the fit that has it.
+    unchecked : how many of the chosen fits could not be compared, by the reason.
+    """
+
+    checked: int
+    largest: float
+    worst: str
+    unchecked: dict[str, int]
+
+    @property
+    def passed(self) -> bool:
+        return self.checked > 0 and self.largest <= TOLERANCE
+
+    def __str__(self) -> str:
+        lines = [f"Not verified: {counted(count, 'fit')}, as {why}." for why, count in self.unchecked.items()]
+        if not self.checked:
+            return "\n".join([*lines, "No fit could be verified."])
+        verdict = "They agree." if self.passed else f"That is above {TOLERANCE:g}, in {self.worst}."
+        found = f"Refitted {counted(self.checked, 'subset')} with statsmodels."
+        return "\n".join([f"{found} The largest difference in R² is {self.largest:.1e}. {verdict}", *lines])
+
+
+class _Unverifiable(Exception):
+    """Why statsmodels has no deviance to set beside a stored one."""
+
+
+class _Refitter:
+    """The refits of one segment, imputation, part and fold."""
+
+    def __init__(self, part: Part, test: np.ndarray | None, config: Config) -> None:
+        self.part, self._test, self._observed = part, test, config.saturated == "observed"
+        null = self._refit([])
+        if not (null.converged and null.deviance > 0):
+            raise _Unverifiable("statsmodels could not fit the null model")
+        self.null_deviance = null.deviance
+
+    def _refit(self, terms: list) -> dense.Refit:
+        rows, width = self.part.sample.rows, dense.width_of(terms) * max(self.part.model.classes - 1, 1)
+        if rows * width > _MOST_CELLS or width > _MOST_COLUMNS:
+            raise _Unverifiable("the dense matrix is too large for statsmodels")
+        basis = dense.basis_of(terms, rows)
+        if self._test is not None and np.linalg.matrix_rank(basis[self._test < 1]) < basis.shape[1]:
+            raise _Unverifiable("statsmodels cannot predict a level that the training rows lack")
+        return dense.refit(self.part.model, basis, self._test, self._observed)
+
+    def difference(self, players: set[int], deviance: float, status: str) -> float:
+        at_limit = status in ("separated", "boundary")
+        if at_limit and self._test is not None:
+            raise _Unverifiable("statsmodels cannot predict a level that the training rows separate")
+        found = self._refit([term for term in self.part.sample.terms if players.issuperset(term.players)])
+        excess = (found.deviance - deviance) / self.null_deviance
+        # Any fit in range bounds the deviance from above, so a lower one counts even if it has not converged.
+        may_fall_short = at_limit or not found.converged
+        is_apart = excess > TOLERANCE or (self._test is not None and excess < -TOLERANCE)
+        if not np.isfinite(excess) or (may_fall_short and is_apart):
+            raise _Unverifiable("statsmodels did not converge, which is usual at a limit of the means' range")
+        return abs(excess)
+
+
+def _players_in(mask: int | bytes) -> set[int]:
+    bits = int.from_bytes(mask, "little") if isinstance(mask, bytes) else int(mask)
+    return {bit for bit in range(bits.bit_length()) if bits >> bit & 1}
+
+
+def _chosen(subsets: pd.DataFrame, players: int, count: int, seed: int) -> list[dict[str, Any]]:
+    """The pooled full models, which read every cell of the data, and then subsets at random."""
+    full = (1 << players) - 1
+    is_full = subsets["mask"] == (full.to_bytes(-(-players // 8), "little") if players > 63 else full)
+    if "segment" in subsets:
+        is_full &= subsets["segment"].isna()
+    names = [name for name in ("mask", *_LABELS) if name in subsets]
+    # A sampled run stores a subset again for each ordering that reaches it.
+    drawn = np.random.default_rng(seed).choice(
+        len(subsets), min(len(subsets), 4 * count + 1000), replace=False
+    )
+    first = subsets[is_full].drop_duplicates(["part"] if "part" in subsets else ["mask"])
+    return pd.concat([first, subsets.iloc[drawn]]).drop_duplicates(names).head(count).to_dict("records")
+
+
+def _differences(config: Config, result: Result, count: int) -> Iterator[tuple[float, str] | str]:
+    """For each chosen fit, its difference and its description, or the reason why it has none."""
+    samples, content = prepare_samples(config), result.content
+    if (samples[0].rows, list(samples[0].players)) != (content["rows"], content["players"]):
+        now = f": it had {counted(content['rows'])} of {listed(content['players'])}, and there are now"
+        raise InputError(_CHANGED.format(f"{now} {counted(samples[0].rows)} of {listed(samples[0].players)}"))
+    by_fit: dict[tuple, list[dict[str, Any]]] = {}
+    for row in _chosen(result.subsets, len(content["players"]), count, config.seed):
+        by_fit.setdefault(tuple(None if pd.isna(row.get(key)) else row[key] for key in _LABELS), []).append(
+            row
+        )
+
+    for labels, rows in by_fit.items():
+        segment, imputation, name, fold = labels
+        sample, stated = samples[(imputation or 0) % len(samples)], content
+        if segment is not None:
+            if segment not in sample.segments:
+                raise InputError(_CHANGED.format(f": there is no segment {listed([segment])}"))
+            sample = sample.take(np.flatnonzero(sample.segment == sample.segments.index(segment)))
+            stated = content["segments"][segment]
+        part = next(part for part in parts_of(sample, config) if part.name == name)
+        if part.model.family.shape_key:
+            part = full_model(part, config).part
+        test = fold_shares(sample, config)[fold or 0] if config.measure == "heldout_kl" else None
+        where = "".join(
+            f", {key} {label}" for key, label in zip(_LABELS, labels, strict=True) if label is not None
+        )
+        try:
+            refitter = _Refitter(part, test if test is None or part.rows is None else test[part.rows], config)
+        except _Unverifiable as reason:
+            yield from [str(reason)] * len(rows)
+            continue
+        # A result states the null deviance only of all its folds and imputations together.
+        null = (stated["parts"][name] if name else stated)["null_deviance"]
+        of_null = abs(null / refitter.null_deviance - 1) if fold is None and imputation is None else 0.0
+        for row in rows:
+            players = _players_in(row["mask"])
+            held = listed(content["players"][player] for player in sorted(players)) or "no player"
+            try:
+                own = refitter.difference(players, row["deviance"], row["status"])
+                yield max((own, f"the model with {held}{where}"), (of_null, f"the null model{where}"))
+            except _Unverifiable as reason:
+                yield str(reason)
+
+
+def verify(
+    config: Config | SensitivityConfig, result: Result, count: int = 20, fingerprint: str | None = None
+) -> Verification:
+    """Refit ``count`` of a result's subsets on the config's data.
+
+    It checks the fits. The reading of the data, the folds and an estimated theta or power are the run's own.
+    The run's ``fingerprint`` tells changed data from a wrong fit.
+    """
+    if isinstance(config, SensitivityConfig):
+        raise InputError("A sensitivity analysis fits no subsets, so there is nothing to verify.")
+    if count < 1:
+        raise InputError("count must be 1 or more.")
+    found = list(_differences(config, result, count))
+    compared = [item for item in found if not isinstance(item, str)]
+    reasons = Counter(item for item in found if isinstance(item, str))
+    verification = Verification(len(compared), *max(compared, default=(0.0, "")), dict(reasons))
+    # Changed data can also look like a fit that statsmodels fell short of.
+    is_in_doubt = reasons or not verification.passed
+    if is_in_doubt and fingerprint and models.prepare(config).fingerprint() != fingerprint:
+        raise InputError(_CHANGED.format(", or another release of shapdist made it"))
+    return verification
