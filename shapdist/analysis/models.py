@@ -1,5 +1,6 @@
 """The analysis of a model: from a config to a job, and from its shards to a Result."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,15 +43,42 @@ def _games(samples: list[Sample], config: Config) -> tuple[dict[str | None, Game
 def prepare(config: Config, frame: Any = None) -> Prepared:
     """Read and check the data, fit the full models, and lay out the work."""
     samples = prepare_samples(config, frame)
+    choose_method(config.method, len(samples[0].players), 0.0)
     with one_blas_thread():
-        return _prepare(samples, config)
+        if not (config.scores or config.inference or config.outliers or config.predictions or config.by):
+            return _prepare(samples, config, *_games(samples, config), {})
+        from shapdist.analysis import drivers
+
+        samples, trimming = drivers.without_outliers(samples, config)
+        games, warnings = _games(samples, config)
+        rests = drivers.rest_games(samples, games, config)
+        prepared = _prepare(samples, config, games, warnings, rests)
+        facts, predictions = drivers.prepare(samples, games, rests, trimming, config)
+        return replace(prepared, facts=prepared.facts | facts, predictions=predictions)
 
 
-def _prepare(samples: list[Sample], config: Config) -> Prepared:
+def analysed_samples(config: Config, frame: Any = None) -> list[Sample]:
+    """The rows that the subsets are fitted to: those that are left without the outliers."""
+    samples = prepare_samples(config, frame)
+    if not config.outliers:
+        return samples
+    from shapdist.analysis.drivers import without_outliers
+
+    with one_blas_thread():
+        return without_outliers(samples, config)[0]
+
+
+def _prepare(
+    samples: list[Sample],
+    config: Config,
+    games: dict[str | None, Game],
+    warnings: list[str],
+    rests: dict[str, Game],
+) -> Prepared:
+    """``rests`` are the games of all rows outside a segment, which serve only to compare it with."""
     first, players = samples[0], len(samples[0].players)
-    choose_method(config.method, players, 0.0)
-    games, warnings = _games(samples, config)
-    fits = [fit for game in games.values() for fit in game.fits]
+    played = [*games.values(), *rests.values()]
+    fits = [fit for game in played for fit in game.fits]
     method = choose_method(config.method, players, sum(fit.fitter.seconds for fit in fits))
     approximate = method == "sampled" and all(
         type(fit.fitter) is Lattice and fit.lattice.solver.design.columns <= MAX_QUADRATIC_COLUMNS
@@ -58,7 +86,7 @@ def _prepare(samples: list[Sample], config: Config) -> Prepared:
     )
     work: dict[str, Work] = {}
     ledgers = []
-    for index, game in enumerate(games.values()):
+    for index, game in enumerate(played):
         ledger, own = game.lay_out(str(index), method, approximate)
         ledgers.append(ledger)
         work |= own
@@ -79,8 +107,11 @@ def _prepare(samples: list[Sample], config: Config) -> Prepared:
         "warnings": [*first.warnings, *warnings],
         "games": [
             {"segment": level, "ledger": ledger.to_dict(), "about": game.describe()}
-            for (level, game), ledger in zip(games.items(), ledgers, strict=True)
+            for (level, game), ledger in zip(games.items(), ledgers[: len(games)], strict=True)
         ],
+        "rests": {
+            level: ledger.to_dict() for level, ledger in zip(rests, ledgers[len(games) :], strict=True)
+        },
     }
     layout = [
         [method, config.tolerance if method == "sampled" else None, approximate],
@@ -114,4 +145,10 @@ def reduce(config: Config, facts: dict[str, Any], read: Read, predictions: pd.Da
     content["warnings"] = facts["warnings"] + content["warnings"]
     if results:
         content["segments"] = results
-    return Result(content, subsets_of(games), predictions)
+    rests = {level: FinishedGame(Ledger.from_dict(rest), read) for level, rest in facts["rests"].items()}
+    if "drivers" in facts:
+        from shapdist.analysis import drivers
+
+        by_level = {stored["segment"]: game for stored, game in zip(facts["games"], games, strict=True)}
+        drivers.reduce(content, facts, by_level, rests, config.correction)
+    return Result(content, subsets_of([*games, *rests.values()]), predictions)

@@ -1,0 +1,239 @@
+"""Driver analysis within a model's analysis: its facts beside the games', and its keys of the result.
+
+Only the ``shapley`` score needs the shards. All else is known once the full models are fitted.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shapdist.analysis.reducing import FinishedGame
+from shapdist.config.schema import Config
+from shapdist.config.wording import quoted
+from shapdist.data.sample import Sample
+from shapdist.drivers.covariance import is_sandwich
+from shapdist.drivers.findings import Findings
+from shapdist.drivers.outliers import Trimming, trimmed
+from shapdist.drivers.points import MOST_POINTS
+from shapdist.drivers.predictions import frame_of, predictions_of
+from shapdist.drivers.scores import shapley_table
+from shapdist.drivers.segments import Side, differences, score_side, segments_test
+from shapdist.errors import InputError
+from shapdist.games.building import Game
+from shapdist.games.full import FullModel
+from shapdist.games.parts import NothingToExplain, parts_of
+from shapdist.games.shapes import full_model
+
+Games = Mapping[str | None, Game]
+# What all segments' residual plots share.
+_SEGMENT_POINTS = 10 * MOST_POINTS
+# NaN stands for a number that does not exist, and becomes null.
+_quietly = np.errstate(all="ignore")
+
+
+@_quietly
+def without_outliers(samples: list[Sample], config: Config) -> tuple[list[Sample], Trimming | None]:
+    if not config.outliers:
+        return samples, None
+    sample, trimming = trimmed(samples[0], config)
+    return [sample], trimming
+
+
+def _rests(
+    samples: Sequence[Sample], games: Games, build: Callable[[str, list[Sample]], Any]
+) -> Iterator[Any]:
+    """For each segment that has a game, what is built from all other rows, where they vary."""
+    for code, level in enumerate(samples[0].segments):
+        if level in games:
+            rows = np.flatnonzero(samples[0].segment != code)
+            try:
+                yield level, build(level, [sample.take(rows) for sample in samples])
+            except NothingToExplain:
+                continue
+
+
+def rest_games(samples: Sequence[Sample], games: Games, config: Config) -> dict[str, Game]:
+    """The games that the segments' Shapley scores are compared with. Of two segments, each is the other's."""
+    if "shapley" not in config.scores or len(samples[0].segments) < 3:
+        return {}
+    plain = config.model_copy(update={"bootstrap": None})
+    return dict(_rests(samples, games, lambda level, rest: Game(rest, plain, {"segment": f"(not {level})"})))
+
+
+def _findings(full_models: Sequence[Sequence[FullModel]], config: Config) -> list[Findings]:
+    return [Findings(fulls, config) for fulls in zip(*full_models, strict=True)]
+
+
+def _record(findings: Findings, segment: str | None, strict: bool = False) -> dict[str, Any]:
+    return {
+        "segment": segment,
+        "part": findings.part.name,
+        "players": findings.players,
+        "observations": findings.observations,
+        "scores": findings.scores(strict),
+    }
+
+
+class _Gathering:
+    """The facts, gathered one game at a time so that no more than two games' matrices are held."""
+
+    def __init__(self, pooled: Game, config: Config) -> None:
+        self._config, self.whole = config, _findings(pooled.full_models, config)
+        self.models: list[dict[str, Any]] = []
+        self.plots: list[dict[str, Any]] = []
+        self.rests: list[dict[str, Any]] = []
+        self._sides: list[dict[str, list[Side]]] = [{} for _ in self.whole]
+        self.add(None, self.whole, MOST_POINTS)
+
+    def add(self, segment: str | None, parts: list[Findings], most_points: int) -> None:
+        for index, findings in enumerate(parts):
+            record = _record(findings, segment, strict=segment is None)
+            record["keys"] = {}
+            if self._config.inference:
+                record["keys"], plots = findings.inference(most_points)
+                self.plots.append(plots)
+                if segment is not None:
+                    self._sides[index][segment] = [findings.coefficients_like(self.whole[index])]
+            self.models.append(record | {"warnings": findings.warnings})
+
+    def add_rest(self, segment: str, parts: list[Findings]) -> None:
+        for index, findings in enumerate(parts):
+            self.rests.append(_record(findings, segment))
+            if self._config.inference:
+                self._sides[index][segment].append(findings.coefficients_like(self.whole[index]))
+
+    def compare(self, pooled: Game) -> None:
+        for index, fulls in enumerate(zip(*pooled.full_models, strict=True)):
+            record, comparison = self.models[index], {"test": segments_test(fulls, self._config)}
+            if comparison["test"]["p"] is None:
+                record["warnings"].append(
+                    "The segments cannot be tested against each other: some have too few rows, clusters or "
+                    "different responses, or all together have too many coefficients."
+                )
+            pairs = {
+                level: (pair[0], pair[1]) for level, pair in self._sides[index].items() if len(pair) == 2
+            }
+            if table := differences(pairs, self._config.correction):
+                comparison["classes" if self._config.family == "multinomial_logit" else "coefficients"] = (
+                    table
+                )
+            record["keys"]["comparison"] = comparison
+
+
+def _predictions(samples: Sequence[Sample], parts: list[Findings], trimming: Trimming | None) -> pd.DataFrame:
+    """From the pooled model; the mean over the imputations."""
+    samples, firsts = ([trimming.sample], trimming.fulls) if trimming else (samples, None)
+    kept = trimming.kept if trimming else np.ones(samples[0].rows, bool)
+    means: dict[str, Any] = {}
+    for index, sample in enumerate(samples):
+        for name, values in predictions_of(
+            sample, [part.fits[index] for part in parts], firsts, kept
+        ).items():
+            means[name] = means.get(name, 0.0) + values / len(samples)
+    return frame_of(samples[0], means, kept)
+
+
+@_quietly
+def prepare(
+    samples: Sequence[Sample],
+    games: Games,
+    rests: Mapping[str, Game],
+    trimming: Trimming | None,
+    config: Config,
+) -> tuple[dict[str, Any], pd.DataFrame | None]:
+    """More facts, and the predictions. Of the facts, ``plots`` alone shows single rows, and may be lost."""
+    if "shapley" in config.scores and config.measure == "heldout_kl":
+        raise InputError(
+            "scores: shapley needs every subset fitted to all rows, which measure: heldout_kl does not do. "
+            "Use relative_weights, or another measure."
+        )
+
+    def rest_models(level: str, rest: list[Sample]) -> list[list[FullModel]]:
+        if level in rests:
+            return rests[level].full_models
+        return [[full_model(part, config) for part in parts_of(sample, config)] for sample in rest]
+
+    gathering = _Gathering(games[None], config)
+    if config.scores or config.inference:
+        for level, game in games.items():
+            if level is not None:
+                most_points = min(MOST_POINTS, _SEGMENT_POINTS // (len(games) - 1))
+                gathering.add(level, _findings(game.full_models, config), most_points)
+        for level, full_models in _rests(samples, games, rest_models):
+            gathering.add_rest(level, _findings(full_models, config))
+    if config.by:
+        gathering.compare(games[None])
+
+    keys: dict[str, Any] = {"rows_outliers": int((~trimming.kept).sum())} if trimming else {}
+    keys |= {"correction": config.correction} if config.correction != "none" else {}
+    warnings = []
+    if config.cluster and not is_sandwich(config) and (config.scores or config.inference or config.by):
+        fix = "" if samples[0].classes and config.family != "binomial" else " robust_se: true does so too."
+        warnings.append(
+            f"Standard errors and p-values treat the rows of one {quoted(config.cluster)} as independent. "
+            f"The bootstrap keeps them together.{fix}"
+        )
+    facts = {"keys": keys, "warnings": warnings, "models": gathering.models, "rests": gathering.rests}
+    predictions = _predictions(samples, gathering.whole, trimming) if config.predictions else None
+    return {"drivers": facts} | ({"plots": gathering.plots} if gathering.plots else {}), predictions
+
+
+def _scores(record: dict[str, Any], game: FinishedGame | None) -> dict[str, Any]:
+    tables = dict(record["scores"])
+    if "shapley" in tables:
+        assert game
+        values = game.attribute("kl", record["part"], record["players"]).shapley
+        tables["shapley"] = shapley_table(values.tolist(), tables["shapley"])
+    return tables
+
+
+def _home(content: dict[str, Any], segment: str | None, part: str | None) -> dict[str, Any]:
+    game = content if segment is None else content["segments"][segment]
+    return game if part is None else game["parts"][part]
+
+
+@_quietly
+def reduce(
+    content: dict[str, Any],
+    facts: dict[str, Any],
+    games: Mapping[str | None, FinishedGame],
+    rests: Mapping[str, FinishedGame],
+    correction: str,
+) -> None:
+    """Add the keys of driver analysis to a model's result."""
+    stored, observations = deepcopy(facts["drivers"]), {}
+    content |= stored["keys"]
+    content["warnings"] = content["warnings"] + stored["warnings"]
+    for index, record in enumerate(stored["models"]):
+        segment, part = record["segment"], record["part"]
+        home, game = _home(content, segment, part), _home(content, segment, None)
+        home |= record["keys"] | ({"scores": _scores(record, games[segment])} if record["scores"] else {})
+        for section, plots in facts["plots"][index].items() if "plots" in facts else ():
+            home[section] |= plots
+        home["warnings"] = home["warnings"] + record["warnings"]
+        if part:
+            game["warnings"] = game["warnings"] + [
+                f"In the {part} part: {text}" for text in record["warnings"]
+            ]
+        observations[segment, part] = record["observations"]
+
+    sides: dict[tuple[str | None, str], dict[str, tuple[Side, Side]]] = {}
+    for record in stored["rests"]:
+        segment, part = record["segment"], record["part"]
+        other = rests.get(segment) or next(
+            (g for level, g in games.items() if level not in (None, segment)), None
+        )
+        own = _home(content, segment, part).get("scores", {})
+        for name, table in _scores(record, other).items():
+            if name in own:
+                sides.setdefault((part, name), {})[segment] = (
+                    score_side(name, own[name], observations[segment, part]),
+                    score_side(name, table, record["observations"]),
+                )
+    for (part, name), pairs in sides.items():
+        _home(content, None, part)["comparison"].setdefault("scores", {})[name] = differences(
+            pairs, correction
+        )

@@ -1,0 +1,190 @@
+"""A model's columns as users read them: the intercept, then each term against its first level.
+
+The kernel has its own coding. This one spans the same space, and is built a block of rows at a time.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from shapdist.data.sample import Term
+from shapdist.drivers.matrices import Block, dense, independent, row_blocks, scaled
+from shapdist.errors import InputError
+
+INTERCEPT = "Intercept"
+MAX_COEFFICIENTS = 5_000
+# Dense products are faster than sparse ones until a row has this many columns for each that it fills.
+_SPARSE_FROM = 12
+
+
+@dataclass(frozen=True)
+class Column:
+    """One of a term's ``values``, the indicator of one of its levels, or their product; -1 for neither.
+
+    Attributes
+    ----------
+    centre, unit : the numbers are used as ``(value - centre) / unit``, which keeps the digits.
+    spare : a cell of an interaction at a reference level. It is needed only where a margin is absent.
+    """
+
+    name: str
+    term: int = -1
+    value: int = -1
+    level: int = -1
+    centre: float = 0.0
+    unit: float = 1.0
+    spare: bool = False
+
+
+class TooWide(InputError):
+    """A covariance matrix would not fit in memory."""
+
+
+def check_width(coefficients: int) -> None:
+    if coefficients > MAX_COEFFICIENTS:
+        raise TooWide(
+            f"The model has {coefficients:,} coefficients, and the limit for inference, relative weights, "
+            f"outliers and predictions is {MAX_COEFFICIENTS:,}. Merge rare levels, or leave those keys out."
+        )
+
+
+def levels_with_rows(term: Term) -> np.ndarray:
+    assert term.codes is not None
+    return np.flatnonzero(np.bincount(term.codes, minlength=len(term.levels)))
+
+
+def members_of(interaction: Term, terms: Sequence[Term]) -> list[int]:
+    """The positions of the terms whose product it is, in the order of its name."""
+
+    def spelling(name: str, players: set[int]) -> Iterator[list[int]]:
+        if not name and not players:
+            yield []
+        for index, term in enumerate(terms):
+            if len(term.players) == 1 and term.players[0] in players and name.startswith(f"{term.name}:"):
+                for rest in spelling(name[len(term.name) + 1 :], players - set(term.players)):
+                    yield [index, *rest]
+
+    return next(spelling(f"{interaction.name}:", set(interaction.players)))
+
+
+def member_levels(interaction: Term, member: Term) -> np.ndarray:
+    """The member's level in each of the interaction's cells."""
+    assert member.codes is not None
+    levels = np.zeros(len(interaction.levels), np.intp)
+    levels[interaction.codes] = member.codes
+    return levels
+
+
+def _columns_of(index: int, terms: Sequence[Term], weights: np.ndarray) -> Iterator[Column]:
+    term = terms[index]
+    if term.codes is None:
+        for position, (name, values) in enumerate(zip(term.columns, term.values, strict=True)):
+            low, high = float(values.min()), float(values.max())
+            centre = low if low == high else float(np.average(values, weights=weights))
+            yield Column(name, index, position, centre=centre, unit=(high - low) / 4 or 1.0)
+        return
+    present = levels_with_rows(term).tolist()
+    if len(term.players) < 2:
+        yield from (Column(f"{term.name}[{term.levels[code]}]", index, level=code) for code in present[1:])
+        return
+    factors = [terms[member] for member in members_of(term, terms) if terms[member].codes is not None]
+    spare = np.any([member_levels(term, factor) == levels_with_rows(factor)[0] for factor in factors], axis=0)
+    for position, name in enumerate(term.columns) if term.columns else [(-1, "")]:
+        stem = term.name if name in term.name else ":".join([name, *(factor.name for factor in factors)])
+        unit = float(np.abs(term.values[position]).max()) if term.columns else 1.0
+        for code in sorted(present, key=lambda code: spare[code]):
+            yield Column(f"{stem}[{term.levels[code]}]", index, position, code, 0.0, unit or 1.0, spare[code])
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Columns in order, the first being the intercept. They apply to any rows of the same terms."""
+
+    each: tuple[Column, ...]
+
+    def __len__(self) -> int:
+        return len(self.each)
+
+    @cached_property
+    def _runs(self) -> list[list[int]]:
+        """The columns of which a row fills at most one."""
+        runs: dict[tuple[int, int], list[int]] = {}
+        for place, column in enumerate(self.each):
+            runs.setdefault((column.term, column.value), []).append(place)
+        return list(runs.values())
+
+    @property
+    def _is_sparse(self) -> bool:
+        return len(self) > _SPARSE_FROM * len(self._runs)
+
+    @property
+    def cells_a_row(self) -> int:
+        return len(self._runs) if self._is_sparse else len(self)
+
+    def _cells(self, terms: Sequence[Term], rows: slice | np.ndarray) -> Iterator[tuple[Block, Block]]:
+        """For each run, the rows' column and value. A row that fills none has the column after the last."""
+        yield 0, 1.0
+        for run in self._runs[1:]:
+            first = self.each[run[0]]
+            term = terms[first.term]
+            values = 1.0 if first.value < 0 else (term.values[first.value][rows] - first.centre) / first.unit
+            if term.codes is None:
+                yield run[0], values
+            else:
+                places = np.full(len(term.levels), len(self))
+                places[[self.each[place].level for place in run]] = run
+                yield places[term.codes[rows]], values
+
+    def block(self, terms: Sequence[Term], rows: slice | np.ndarray, count: int) -> Block:
+        """The design of those ``count`` rows."""
+        if not self._is_sparse:
+            matrix, across = np.zeros((len(self) + 1, count)), np.arange(count)
+            for places, values in self._cells(terms, rows):
+                matrix[places, across if np.ndim(places) else slice(None)] = values
+            return matrix[:-1].T
+        indices, data = np.empty((count, len(self._runs)), np.int32), np.empty((count, len(self._runs)))
+        for run, (places, values) in enumerate(self._cells(terms, rows)):
+            indices[:, run], data[:, run] = places, values
+        starts = np.arange(count + 1) * len(self._runs)
+        return sparse.csr_array((data.ravel(), indices.ravel(), starts), (count, len(self) + 1))[:, :-1]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of some rows.
+
+    Attributes
+    ----------
+    columns : those that add to the earlier ones. ``listed`` also has the aliased ones.
+    moments : the weighted mean of each product of two ``columns``.
+    """
+
+    columns: Columns
+    listed: tuple[Column, ...]
+    moments: np.ndarray
+
+
+def layout_of(terms: Sequence[Term], weights: np.ndarray) -> Layout:
+    # An interaction comes after its margins, so that it is measured against them.
+    order = sorted(range(len(terms)), key=lambda index: max(len(terms[index].players), 1))
+    found = [Column(INTERCEPT), *(column for index in order for column in _columns_of(index, terms, weights))]
+    check_width(len(found))
+    seen: Counter[str] = Counter()
+    for place, column in enumerate(found):
+        seen[column.name] += 1
+        if seen[column.name] > 1:
+            found[place] = replace(column, name=f"{column.name} ({seen[column.name]})")
+    every, moments = Columns(tuple(found)), np.zeros((len(found), len(found)))
+    for rows in row_blocks(len(weights), every.cells_a_row):
+        block = scaled(every.block(terms, rows, len(weights[rows])), np.sqrt(weights[rows]))
+        moments += dense(block.T @ block)
+    kept = independent(moments)
+    return Layout(
+        Columns(tuple(column for column, keep in zip(found, kept, strict=True) if keep)),
+        tuple(column for column, keep in zip(found, kept, strict=True) if keep or not column.spare),
+        moments[np.ix_(kept, kept)] / moments[0, 0],
+    )

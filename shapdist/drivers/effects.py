@@ -1,0 +1,150 @@
+"""Effects: the predicted mean and its band along each term, with the other columns at their means."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from shapdist.data.sample import Term
+from shapdist.drivers.columns import Column, levels_with_rows, member_levels, members_of
+from shapdist.drivers.estimates import Estimates, pooled, significant
+from shapdist.drivers.fit import Fit
+from shapdist.drivers.model import Fits
+from shapdist.drivers.residuals import mean_of
+
+_GRID, _MOST_LEVELS, _GLANCE = 40, 60, 100_000
+
+
+def _along(term: Term) -> np.ndarray | None:
+    """What the term is drawn against: its levels' codes, its numbers, or those that its basis is built on."""
+    if term.codes is not None:
+        return term.codes
+    return term.values[0] if len(term.values) == 1 else getattr(term, "along", None)
+
+
+def _nearest_rows(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    rows = np.append(
+        np.arange(0, len(values), len(values) // _GLANCE + 1), [values.argmin(), values.argmax()]
+    )
+    rows = rows[np.argsort(values[rows])]
+    return rows[np.searchsorted(values[rows[:-1]] / 2 + values[rows[1:]] / 2, grid)]
+
+
+def _grid(term: Term, along: np.ndarray) -> np.ndarray:
+    if term.codes is not None:
+        present = levels_with_rows(term)
+        return np.sort(present[np.argsort(-np.bincount(along)[present], kind="stable")[:_MOST_LEVELS]])
+    even = np.linspace(along.min(), along.max(), _GRID)
+    # A basis is known only at the rows, and a column of two values has nothing between them.
+    at_rows = np.unique(along[_nearest_rows(along, even)])
+    return at_rows if len(term.values) > 1 or len(at_rows) < 3 else even
+
+
+def _factor_of(term: Term, value: int, level: int, grid: np.ndarray | None, weights: np.ndarray) -> Any:
+    """One column of a player's term: at the grid, or else its mean."""
+    if grid is None:
+        return np.average(term.values[value] if term.codes is None else term.codes == level, weights=weights)
+    if term.codes is not None:
+        return grid == level
+    along = _along(term)
+    assert along is not None
+    return grid if len(term.values) == 1 else term.values[value][_nearest_rows(along, grid)]
+
+
+def _product(fit: Fit, column: Column, focus: int, grid: np.ndarray) -> Any:
+    """A column of an interaction: its members' product, with all but the focus at their means."""
+    terms = fit.part.sample.terms
+    term, members = terms[column.term], members_of(terms[column.term], terms)
+    numeric = [member for member in members if terms[member].codes is None]
+    shape = [len(terms[member].values) for member in numeric]
+    values = dict(zip(numeric, map(int, np.unravel_index(column.value, shape)), strict=True)) if shape else {}
+    if shape and term.columns[column.value] != ":".join(terms[m].columns[v] for m, v in values.items()):
+        # Its members were moved towards 0 before they were multiplied.
+        return np.nan
+    product = 1.0
+    for member in members:
+        level = -1 if member in values else member_levels(term, terms[member])[column.level]
+        at = grid if member == focus else None
+        product = product * _factor_of(terms[member], values.get(member, -1), level, at, fit.model.weights)
+    return product
+
+
+def _design(fit: Fit, focus: int, grid: np.ndarray) -> np.ndarray:
+    terms, design = fit.part.sample.terms, np.tile(fit.means, (len(grid), 1))
+    for place, column in enumerate(fit.columns.each[1:], 1):
+        if column.term == focus:
+            values = _factor_of(terms[focus], column.value, column.level, grid, fit.model.weights)
+        elif len(terms[column.term].players) > 1:
+            values = _product(fit, column, focus, grid)
+        else:
+            continue
+        design[:, place] = (values - column.centre) / column.unit
+    return design
+
+
+def _predictions(fit: Fit, covariance: np.ndarray, design: np.ndarray) -> Estimates:
+    """At each point the linear predictor; or, class by class, the logit of that class's chance."""
+    model, count = fit.model, max(fit.model.classes - 1, 1)
+    offset = 0.0 if model.offset is None else np.average(model.offset, weights=model.weights)
+    matrix = np.zeros((count, len(design), fit.size))
+    for index, rows in enumerate(matrix):
+        if fit.is_ordered:
+            rows[:, index], rows[:, count:] = 1.0, -design[:, 1:]
+        else:
+            rows[:, index * fit.width : (index + 1) * fit.width] = design
+    value = fit.contrasts(matrix.reshape(-1, fit.size)).reshape(count, -1)
+    value += -offset if fit.is_ordered else offset
+    if model.classes:
+        nothing = np.zeros_like(matrix[:1])
+        if fit.is_ordered:
+            below = special.expit(value)
+            chances = np.diff(below, axis=0, prepend=0.0, append=1.0)
+            slopes = np.diff(
+                (below * (1 - below))[..., None] * matrix, axis=0, prepend=nothing, append=nothing
+            )
+        else:
+            chances, matrix = fit.full.class_chances(value), np.concatenate([nothing, matrix])
+            slopes = chances[..., None] * (matrix - (chances[..., None] * matrix).sum(axis=0))
+        value, matrix = special.logit(chances), slopes / (chances * (1 - chances))[..., None]
+    variance = (matrix @ covariance * matrix).sum(axis=-1)
+    return Estimates(range(value.size), value.ravel(), variance.ravel(), fit.df)
+
+
+def _curve(fits: Fits, focus: int) -> dict[str, Any] | None:
+    first = fits[0][0]
+    term, model = first.part.sample.terms[focus], first.model
+    if (along := _along(term)) is None or len(grid := _grid(term, along)) < 2:
+        return None
+    found = pooled([_predictions(fit, covariance, _design(fit, focus, grid)) for fit, covariance in fits])
+    if np.isnan(found.value).all():
+        return None
+    reach = found.se * special.stdtrit(np.minimum(found.df, 1e12), 0.975)
+    band = found.value + np.outer([0, -1, 1], reach)
+    band[0] = found.value
+    if model.link in ("inverse", "inverse_squared", "sqrt"):
+        # These links turn at 0, so a band that crosses it is cut there.
+        band = np.where(band * found.value < 0, np.copysign(0.0, found.value), band)
+    band = special.expit(band) if model.classes else mean_of(model, band)
+    band = band[[0, 2, 1]] if model.link.startswith("inverse") else band
+
+    def lines(values: np.ndarray) -> dict[str, Any]:
+        return {
+            key: significant(line, 7) for key, line in zip(("mean", "lower", "upper"), values, strict=True)
+        }
+
+    curve: dict[str, Any] = {"term": term.name}
+    curve |= {"levels": [term.levels[c] for c in grid]} if term.levels else {"x": significant(grid, 12)}
+    if not model.classes:
+        return curve | lines(band)
+    by_class = band.reshape(3, model.classes, -1).swapaxes(0, 1)
+    return curve | {"classes": dict(zip(first.part.sample.classes, map(lines, by_class), strict=True))}
+
+
+def effects_of(fits: Fits, players: list[int]) -> dict[str, list[dict[str, Any]]]:
+    """By player, a curve for each of its terms."""
+    sample, found = fits[0][0].part.sample, {}
+    for player in players:
+        own = [index for index, term in enumerate(sample.terms) if term.players == (player,)]
+        if curves := [curve for index in own if (curve := _curve(fits, index))]:
+            found[sample.players[player]] = curves
+    return found

@@ -1,0 +1,118 @@
+"""All that is asked of one model of some rows, over its imputations, as JSON values."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shapdist.config.schema import Config
+from shapdist.drivers import scores
+from shapdist.drivers.covariance import covariance_of
+from shapdist.drivers.estimates import Estimates, Table, pooled
+from shapdist.drivers.fit import Fit, observations_of
+from shapdist.drivers.model import Fits, coefficients_of, model_tables
+from shapdist.drivers.segments import Side
+from shapdist.errors import InputError
+from shapdist.games.full import FullModel
+
+
+class Findings:
+    """Each thing is computed when it is first asked for.
+
+    Attributes
+    ----------
+    warnings : why some of what was asked for is absent.
+    """
+
+    def __init__(self, fulls: Sequence[FullModel], config: Config) -> None:
+        self._fulls, self._config, self.part = fulls, config, fulls[0].part
+        every = list(range(len(self.part.sample.players)))
+        self.players = self.part.own_players if config.zero_predictors else every
+        self.observations = observations_of(self.part)
+        self.warnings: list[str] = []
+
+    @cached_property
+    def fits(self) -> list[Fit]:
+        return [Fit(full) for full in self._fulls]
+
+    @cached_property
+    def _with_errors(self) -> Fits:
+        found = [(fit, covariance_of(fit, self._config)) for fit in self.fits]
+        if any(np.isnan(covariance).all() for _, covariance in found):
+            self.warnings.append(
+                "There are no standard errors: the model fits every row exactly, puts means on the edge of "
+                "their range, or has a single cluster."
+            )
+        return found
+
+    def _score(self, name: str) -> list[Estimates]:
+        if name == "relative_weights":
+            return [scores.relative_weights(*pair, self.players) for pair in self._with_errors]
+        score = scores.correlations if name == "correlation" else scores.jaccard_indices
+        return [score(full.part, self.players, self._config) for full in self._fulls]
+
+    def scores(self, strict: bool) -> dict[str, Table]:
+        """Under ``shapley`` stand the relative weights that it borrows from.
+
+        A score without meaning is refused if ``strict``, and else left out with a warning.
+        """
+        tables: dict[str, Table] = {}
+        for name in self._config.scores:
+            source = "relative_weights" if name in scores.SHARES else name
+            try:
+                tables[name] = scores.score_table(source, pooled(self._score(source)), self._config)
+            except scores.NoScore as error:
+                if strict and not isinstance(error, scores.Separated):
+                    where = f"in the {self.part.name} part, " if self.part.name else ""
+                    raise InputError(f"scores: {where}{name} {error}") from error
+                self.warnings.append(f"The score {name} is left out: it {error}")
+        return tables
+
+    def inference(self, most_points: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The tables, and apart from them the plots, which show single rows. Both hold the same sections."""
+        from shapdist.drivers import diagnostics, effects, points
+        from shapdist.drivers.residuals import influence_of
+
+        fit, seed, classes = self.fits[0], self._config.seed, self.part.sample.classes
+        checks: dict[str, Any] = {}
+        drawn: dict[str, Any] = {}
+        if fit.model.family.support != "nominal":
+            checks["vif"] = diagnostics.variance_inflation(fit, self.players)
+        if fit.is_ordered:
+            drawn["points"] = points.surrogate_points(fit, most_points, seed)
+        elif not fit.model.classes:
+            rows = influence_of(fit)
+            checks |= diagnostics.residual_checks(fit, rows, seed)
+            drawn["points"] = points.residual_points(fit, rows, most_points, seed)
+            if not classes:
+                drawn["heat_map"] = points.heat_map(fit, rows.fitted)
+        if classes:
+            confusion = diagnostics.confusion_of(fit)
+            checks |= diagnostics.accuracy_checks(confusion, classes)
+            drawn["heat_map"] = {
+                "observed": [*classes],
+                "predicted": [*classes],
+                "counts": confusion.tolist(),
+            }
+        tables = {"model": model_tables(self._with_errors, self.players, self._config), "diagnostics": checks}
+        curves = effects.effects_of(self._with_errors, self.players)
+        return tables, {"model": {"effects": curves}, "diagnostics": drawn}
+
+    def coefficients_like(self, whole: "Findings") -> Side:
+        """In the columns of a model of more rows. Those that these rows cannot settle are NaN."""
+        found = []
+        for (fit, covariance), other in zip(self._with_errors, whole.fits, strict=True):
+            if [c.name for c in fit.columns.each] != [c.name for c in other.columns.each]:
+                fit = Fit(fit.full, other.layout)
+                covariance = covariance_of(fit, self._config)
+            found.append(coefficients_of(fit, covariance))
+        estimates = pooled(found)
+        names = [name for name in estimates.names if name[0] != "thresholds"]
+        if (
+            self.part.model.family.support == "nominal"
+            and self.part.sample.classes[0] != whole.part.sample.classes[0]
+        ):
+            names = []
+        own = estimates.of(names)
+        return Side(Estimates([name[1:] for name in names], own.value, own.variance), self.observations)

@@ -1,0 +1,71 @@
+"""Removing the rows that the full model fits worst."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shapdist.config.schema import Config
+from shapdist.config.wording import counted
+from shapdist.data.sample import Sample
+from shapdist.drivers.fit import Fit, refined
+from shapdist.drivers.predictions import hurdle_residuals
+from shapdist.drivers.residuals import influence_of, surrogate_residuals, unit_residuals
+from shapdist.errors import InputError
+from shapdist.games.full import FullModel
+from shapdist.games.parts import NothingToExplain, parts_of
+from shapdist.games.shapes import full_model
+
+
+@dataclass(frozen=True)
+class Trimming:
+    """The sample with its outliers, its parts' full models, and which of its rows remain."""
+
+    sample: Sample
+    fulls: list[FullModel]
+    kept: np.ndarray
+
+
+def _residuals(fulls: Sequence[FullModel], config: Config) -> np.ndarray:
+    def unweighted(full: FullModel, kind: int) -> np.ndarray:
+        return np.sqrt(full.part.precision) * unit_residuals(full.part.model, full.predictors()[0])[kind]
+
+    if len(fulls) > 1:
+        zero, positive = map(refined, fulls)
+        assert positive.part.rows is not None
+        deviances = unweighted(zero, 0), unweighted(positive, 0)
+        return hurdle_residuals(*deviances, positive.part.rows, positive.dispersion or 1.0)
+    if fulls[0].part.sample.classes:
+        return surrogate_residuals(refined(fulls[0]), config.seed)
+    if config.sampling_weights:
+        return unweighted(refined(fulls[0]), 1)
+    fit = Fit(fulls[0])
+    # On the edge of the means' range, and in a perfect fit, there are no studentized residuals.
+    studentized = influence_of(fit).studentized
+    return unweighted(fit.full, 0) if np.isnan(studentized).all() else studentized
+
+
+def trimmed(sample: Sample, config: Config) -> tuple[Sample, Trimming]:
+    """The sample without its outliers. A row that stands for several may lose only some of them."""
+    fulls = [full_model(part, config) for part in parts_of(sample, config)]
+    # Single precision makes ties of equal rows, whatever the order of the sums behind them.
+    sizes = np.nan_to_num(np.abs(_residuals(fulls, config))).astype(np.float32)
+    order = np.argsort(sizes, kind="stable")[::-1]
+    counts = np.ones(sample.rows) if sample.frequency is None else sample.frequency.astype(float)
+    # In floating point 100 * 0.29 is just under 29.
+    quota = math.floor(counts.sum() * config.outliers * (1 + 1e-12))
+    left = np.empty(sample.rows)
+    left[order] = np.clip(np.cumsum(counts[order]) - quota, 0.0, counts[order])
+    kept = left > 0
+    warning = (
+        f"Removing the {counted(quota, 'row' if sample.frequency is None else 'observation')} of largest "
+        "residual flatters the fit: the total is too high, and errors, intervals and p-values are too small."
+    )
+    rest = replace(sample, frequency=None if sample.frequency is None else left).take(np.flatnonzero(kept))
+    try:
+        parts_of(rest, config)
+    except NothingToExplain as error:
+        raise InputError(f"outliers: {config.outliers:g} removes too much. Lower it. {error}") from error
+    warnings = (*sample.warnings, warning) if quota else sample.warnings
+    return replace(rest, warnings=warnings), Trimming(sample, fulls, kept)

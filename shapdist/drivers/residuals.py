@@ -1,0 +1,82 @@
+"""What a fit says of each row: its mean, its residuals and its influence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from shapdist.drivers.fit import Fit
+from shapdist.families.links import LINKS
+from shapdist.games.full import FullModel
+from shapdist.kernel.model import Model
+
+_SURROGATE_STREAM = 11
+
+
+def mean_of(model: Model, eta: np.ndarray) -> np.ndarray:
+    return LINKS[model.link].mean(eta) if model.family.mean is None else model.family.mean(eta, model.shape)
+
+
+def likeliest(chances: np.ndarray) -> np.ndarray:
+    """Of (classes, rows). A tie goes to the later class, also where rounding has broken it."""
+    return len(chances) - 1 - (chances[::-1] >= chances.max(axis=0) - 1e-10).argmax(axis=0)
+
+
+def unit_residuals(model: Model, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The deviance and the Pearson residuals of rows of weight 1, at one linear predictor."""
+    family, y = model.family, model.response
+    assert family.loss
+    t = LINKS[model.link].to_scale[family.scale](eta)[0]
+    loss, slope, _, information = family.loss(y, t, model.shape)
+    pearson = np.where(slope == 0, 0.0, -slope / np.sqrt(information))
+    if model.family_name == "gaussian":
+        return pearson, pearson
+    return np.sign(-slope) * np.sqrt(2 * np.maximum(loss - model.saturated_losses(), 0.0)), pearson
+
+
+def class_residuals(chances: np.ndarray, y: np.ndarray, is_ordered: bool) -> np.ndarray:
+    """Deviance residuals at weight 1. An ordered one is positive where the class is higher than expected."""
+    own = np.arange(len(chances))[:, None] - y
+    size = np.sqrt(-2 * np.log(np.minimum((chances * (own == 0)).sum(axis=0), 1.0)))
+    return np.copysign(size, -(chances * np.sign(own)).sum(axis=0)) if is_ordered else size
+
+
+def surrogate_residuals(full: FullModel, seed: int) -> np.ndarray:
+    """Of a binary or ordered response: continuous residuals, by a random draw (Liu and Zhang 2018)."""
+    model, eta = full.part.model, full.predictors()
+    draws = np.random.default_rng([seed, _SURROGATE_STREAM]).random(eta.shape[1])
+    if not model.classes:
+        return model.response - mean_of(model, eta[0]) + draws - 0.5
+    low, high = eta[1] - eta[0], eta[2] - eta[0]
+    # An interval in the upper tail is mirrored into the lower, where probabilities keep their digits.
+    side = np.where(low + high > 0, -1.0, 1.0)
+    start, end = special.expit(side * low), special.expit(side * high)
+    return side * special.logit(start + draws * (end - start))
+
+
+@dataclass(frozen=True)
+class Influence:
+    """Of one observation in each row. A row of leverage 1 has no studentized residual or Cook's distance."""
+
+    fitted: np.ndarray
+    residual: np.ndarray
+    pearson: np.ndarray
+    studentized: np.ndarray
+    leverage: np.ndarray
+    cook: np.ndarray
+
+
+def influence_of(fit: Fit) -> Influence:
+    """For a model of one linear predictor."""
+    model, frequency, h = fit.model, fit.part.sample.frequency, fit.leverage
+    eta, counts = fit.full.predictors()[0], 1.0 if frequency is None else frequency
+    roots = np.sqrt(model.weights / counts)
+    d, r = (roots * residuals for residuals in unit_residuals(model, eta))
+    rest = np.where(h < 1, 1 - h, np.nan)
+    studentized = np.sign(d) * np.sqrt(d * d + h * r * r / rest)
+    if model.family_name not in ("binomial", "poisson"):
+        others = np.maximum(np.sum(counts * d * d) - d * d / rest, 0.0)
+        has_noise = fit.residual_df > 1 and np.isfinite(fit.dispersion)
+        studentized /= np.sqrt(others / (fit.residual_df - 1)) if has_noise else np.nan
+    cook = r * r * h / (fit.dispersion * fit.full.solver.rank * rest * rest)
+    return Influence(mean_of(model, eta), d, r, studentized, h, cook)

@@ -1,0 +1,149 @@
+"""Scores of importance beside the Shapley values: relative weights, correlations and Jaccard's index."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shapdist.config.schema import Config
+from shapdist.config.wording import listed, quoted
+from shapdist.data.sample import Term
+from shapdist.drivers.columns import levels_with_rows
+from shapdist.drivers.covariance import variance_of_mean
+from shapdist.drivers.estimates import Estimates, Table, column_of, corrected, table_of, two_sided
+from shapdist.drivers.fit import Fit, observations_of
+from shapdist.errors import InputError
+from shapdist.games.parts import Part
+from shapdist.kernel.schedule import apart
+from shapdist.kernel.solver import COEFFICIENT_TOLERANCE
+
+# The scores whose raw values are parts of the fit, and never negative.
+SHARES = ("relative_weights", "shapley")
+
+
+class NoScore(InputError):
+    """A score has no meaning for these rows."""
+
+
+class Separated(NoScore):
+    """A score needs coefficients that are infinite."""
+
+
+def _varies(term: Term) -> bool:
+    if term.codes is not None:
+        return len(levels_with_rows(term)) > 1
+    return any(values.min() < values.max() for values in term.values)
+
+
+def relative_weights(fit: Fit, covariance: np.ndarray, players: list[int]) -> Estimates:
+    """Johnson (2000). The model on the orthogonal columns is the full model turned, and needs no new fit."""
+    terms, solver, kept = fit.part.sample.terms, fit.full.solver, set(fit.columns.each)
+    aliased = [terms[column.term] for column in fit.layout.listed if column not in kept]
+    if names := [term.name for term in aliased if term.players and _varies(term)]:
+        raise NoScore(
+            f"needs columns that are not aliased, but other predictors already hold those of "
+            f"{listed(list(dict.fromkeys(names)))}. Leave one of them out."
+        )
+    owned = [fit.columns_of(player) for player in players]
+    columns = [column for own in owned for column in own]
+    places = fit.places(columns)
+    beta = fit.contrasts(np.eye(fit.size)[places])
+    if np.isnan(beta).any():
+        raise Separated("needs finite coefficients, and there is separation. Merge the levels that cause it.")
+
+    moments = fit.layout.moments
+    spread = (moments - np.outer(moments[0], moments[0]))[np.ix_(columns, columns)]
+    deviations = np.sqrt(spread.diagonal())
+    roots, vectors = np.linalg.eigh(spread / deviations / deviations[:, None])
+    root = vectors * np.sqrt(np.maximum(roots, 0.0)) @ vectors.T
+    turn = root * deviations
+    squares, errors = (turn @ beta) ** 2, (turn @ covariance[np.ix_(places, places)] * turn).sum(axis=1)
+    owners = np.repeat(np.eye(len(players)), [len(own) for own in owned], axis=1)
+    loadings = owners @ root**2
+    raw = loadings @ squares
+
+    controls = solver.walk(apart(np.zeros((1, solver.players), bool)), COEFFICIENT_TOLERANCE).deviance[0, 0]
+    explained = max(controls - solver.full.deviance[0, 0], 0.0) / solver.null_deviance
+    scale = explained / raw.sum() if raw.any() else 0.0
+    variance = scale**2 * loadings**2 @ (2 * errors**2 + 4 * squares * errors)
+    lean = np.where(owners.sum(axis=1) == 1, owners @ beta, 1.0)
+    return Estimates([fit.part.sample.players[p] for p in players], scale * raw, variance, fit.df, lean)
+
+
+def _single_column(part: Part, player: int) -> np.ndarray:
+    terms = [term for term in part.sample.terms if term.players == (player,) and _varies(term)]
+    if not terms:
+        return np.zeros(part.sample.rows)
+    term = terms[0]
+    if len(terms) > 1 or len(term.values) > 1 or (term.codes is not None and len(levels_with_rows(term)) > 2):
+        raise NoScore(
+            f"needs players of one column or two levels, and {quoted(part.sample.players[player])} has more. "
+            "Use relative_weights, or make a player of each column."
+        )
+    return term.values[0] if term.codes is None else (term.codes == term.codes.max()).astype(float)
+
+
+def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    centred = (values - np.average(values, weights=weights)) / np.ptp(values)
+    return centred / np.sqrt(np.average(centred * centred, weights=weights))
+
+
+def correlations(part: Part, players: list[int], config: Config) -> Estimates:
+    weights, found = part.model.weights, []
+    y = _standardised(part.model.response, weights)
+    for player in players:
+        z = y * _standardised(_single_column(part, player), weights)
+        found.append((np.average(z, weights=weights), variance_of_mean(z, part, config)))
+    r, variance = np.array(found).T
+    return Estimates([part.sample.players[p] for p in players], r, variance, observations_of(part) - 2, r)
+
+
+def _events(values: np.ndarray, name: str) -> np.ndarray:
+    events = values == values.max()
+    if not (events | (values == values.min())).all():
+        raise NoScore(
+            f"needs a response and players of two values each, and {quoted(name)} has more. "
+            "Use correlation, or a condition such as x >= 4."
+        )
+    return events
+
+
+def jaccard_indices(part: Part, players: list[int], config: Config) -> Estimates:
+    weights, frequency = part.model.weights, part.sample.frequency
+    y, found = _events(part.model.response, config.response), []
+    squares = weights @ (weights if frequency is None else weights / frequency) / weights.sum() ** 2
+    for player in players:
+        x = _events(_single_column(part, player), part.sample.players[player])
+        a, b, both, either = (np.average(z, weights=weights) for z in (x, y, x & y, x | y))
+        index, by_chance = both / either, a * b / (a + b - a * b)
+        if 0 < index < 1:
+            variance = variance_of_mean((x & y) - index * (x | y), part, config) / either**2
+        else:
+            variance = by_chance**2 * squares * (a + b - 2 * a * b) / (a * b * (a + b - a * b))
+        found.append((np.nan,) * 3 if x.all() else (index, variance, index - by_chance))
+    raw, variance, lean = np.array(found).T
+    return Estimates(
+        [part.sample.players[p] for p in players], raw, variance, observations_of(part) - 1, lean
+    )
+
+
+def _percentages(sizes: np.ndarray) -> np.ndarray:
+    sizes = np.where(np.isfinite(sizes), np.abs(sizes), 0.0)
+    return 100 * sizes / (sizes.sum() or np.nan)
+
+
+def score_table(name: str, found: Estimates, config: Config) -> Table:
+    is_share = name in SHARES
+    sign = np.where((np.asarray(found.lean) < 0) & (not (is_share and config.absolute)), -1, 1)
+    t = (sign * found.value if is_share else found.lean) / found.se
+    importance = _percentages(t if name == "jaccard" else found.value)
+    p = corrected(two_sided(t, found.df), config.correction)
+    return table_of(found.names, raw=found.value, importance=importance, sign=sign, se=found.se, t=t, p=p)
+
+
+def shapley_table(values: Sequence[float], weights: Table) -> Table:
+    """Shapley values, with the signs, tests and relative errors of the relative weights."""
+    # A sampled value can fall a little below 0.
+    raw = np.maximum(values, 0.0)
+    se = raw * column_of(weights, "se") / column_of(weights, "raw")
+    own = table_of(list(weights), raw=raw, importance=_percentages(raw), se=se)
+    return {player: row | own[player] for player, row in weights.items()}

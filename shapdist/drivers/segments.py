@@ -1,0 +1,148 @@
+"""Comparing segments: each against all other rows, and all at once against the pooled model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from shapdist.config.schema import Config
+from shapdist.drivers.columns import TooWide, check_width, layout_of
+from shapdist.drivers.covariance import cluster_products, clusters_of, is_sandwich, row_products
+from shapdist.drivers.estimates import (
+    Estimates,
+    Table,
+    column_of,
+    corrected,
+    joint_p,
+    nested,
+    plain,
+    table_of,
+    two_sided,
+)
+from shapdist.drivers.fit import Fit, observations_of, refined
+from shapdist.drivers.matrices import dense, wald
+from shapdist.drivers.scores import SHARES
+from shapdist.games.full import FullModel, fit_full_model
+from shapdist.games.parts import NothingToExplain, Part
+
+
+@dataclass(frozen=True)
+class Side:
+    """A segment's estimates, or those of all other rows."""
+
+    estimates: Estimates
+    observations: float
+
+
+def score_side(name: str, table: Table, observations: float) -> Side:
+    value = column_of(table, "raw") * (column_of(table, "sign") if name in SHARES else 1)
+    return Side(Estimates([(player,) for player in table], value, column_of(table, "se") ** 2), observations)
+
+
+def differences(sides: Mapping[str, tuple[Side, Side]], correction: str) -> dict[str, Any]:
+    """Welch's test of each segment against the rest, corrected over all of them at once."""
+    names, found = [], []
+    for level, (own, rest) in sides.items():
+        first, second = own.estimates, rest.estimates.of(own.estimates.names)
+        variance, difference = first.variance + second.variance, first.value - second.value
+        df = variance**2 / (
+            first.variance**2 / (own.observations - 1) + second.variance**2 / (rest.observations - 1)
+        )
+        names += [(level, *name) for name in first.names]
+        found.append([difference, t := difference / np.sqrt(variance), two_sided(t, df)])
+    if not found:
+        return {}
+    difference, t, p = np.concatenate(found, axis=1)
+    return nested(table_of(names, difference=difference, t=t, p=corrected(p, correction)))
+
+
+def _segment_fits(pooled: FullModel, config: Config) -> Iterator[tuple[np.ndarray, Part, FullModel | None]]:
+    """Each segment's rows and model, with the pooled shape; None where it fits them without any player."""
+    part = pooled.part
+    for code in range(len(part.sample.segments)):
+        if not len(rows := np.flatnonzero(part.sample.segment == code)):
+            continue
+        model = part.model.take(rows)
+        if model.classes:
+            present, codes = np.unique(model.response, return_inverse=True)
+            model = replace(model, response=codes.astype(float), classes=len(present))
+        counts = None if part.counts is None else part.counts[rows]
+        own, y = replace(part, sample=part.sample.take(rows), model=model, counts=counts), model.response
+        on_edge = y[0] <= (model.family.support == "from_one") and model.family.support != "real"
+        on_edge = on_edge or model.classes or (model.family.support == "proportion" and y[0] == 1)
+        try:
+            is_constant = y.min() == y.max() and (model.offset is None or on_edge)
+            yield rows, own, None if is_constant else refined(fit_full_model(own, config))
+        except NothingToExplain:
+            yield rows, own, None
+
+
+def _likelihood_ratio(pooled: FullModel, config: Config) -> tuple[float, float, float]:
+    """The statistic, its degrees of freedom, and the larger model's residual ones."""
+    model, deviance, pearson, rank = pooled.part.model, 0.0, 0.0, 0
+    for _, part, full in _segment_fits(pooled, config):
+        if full is None or part.model.classes < model.classes:
+            # The coefficients that a segment cannot vary are at their limits, and count all the same.
+            columns = len(layout_of(part.sample.terms, part.model.weights).columns)
+            extra = max(model.classes - 2, 0)
+            rank += columns + extra if model.family.support == "ordered" else columns * (1 + extra)
+        else:
+            rank += full.solver.rank
+        if full is not None:
+            deviance += full.solver.full.deviance[0, 0]
+            pearson += full.dispersion * max(part.observations - full.solver.rank, 1)
+    statistic = np.maximum(refined(pooled).solver.full.deviance[0, 0] - deviance, 0.0)
+    if not model.family.free_dispersion:
+        return statistic, rank - pooled.solver.rank, np.inf
+    residual_df = observations_of(pooled.part) - rank
+    return (
+        statistic * residual_df / pearson if residual_df > 0 else np.nan,
+        rank - pooled.solver.rank,
+        residual_df,
+    )
+
+
+def _wald(pooled: FullModel, config: Config) -> tuple[float, float, float]:
+    """The same, for the hypothesis that one vector gives every segment's coefficients."""
+    part = pooled.part
+    layout, found = layout_of(part.sample.terms, part.model.weights), list(_segment_fits(pooled, config))
+    check_width(len(found) * pooled.solver.rank)
+    fits = [Fit(full, layout) for _, own, full in found if full and own.model.classes == part.model.classes]
+    if len(fits) < len(found) or any(fit.at_edge for fit in fits):
+        return np.nan, np.nan, np.nan
+    observations, rank, size = observations_of(part), sum(fit.full.solver.rank for fit in fits), fits[0].size
+    segment, place = np.empty((2, part.sample.rows), np.intp)
+    for index, (rows, _, _) in enumerate(found):
+        segment[rows], place[rows] = index, np.arange(len(rows))
+
+    def scores(rows: Any) -> np.ndarray:
+        block = np.zeros((len(rows), len(fits), size))
+        for index in np.unique(segment[rows]):
+            own = segment[rows] == index
+            block[own, index] = dense(fits[index].scores(place[rows][own]))
+        return block.reshape(len(rows), -1)
+
+    if (clusters := clusters_of(part, config)) is not None:
+        products = cluster_products(scores, len(fits) * size, clusters)
+    else:
+        products = linalg.block_diag(*(row_products(fit, config, observations, rank) for fit in fits))
+    inverse = linalg.block_diag(*(fit.inverse[fit.identified] for fit in fits))
+    # What each segment would estimate if all shared one vector, and the contrasts that are then 0.
+    shared = np.concatenate([fit.inverse[fit.identified] @ fit.information for fit in fits])
+    added = linalg.null_space(shared.T, rcond=1e-8).T
+    values, turn = added @ np.concatenate([fit.beta[fit.identified] for fit in fits]), added @ inverse
+    residual_df = observations - rank if np.isfinite(fits[0].df) else np.inf
+    return wald(values, turn @ products @ turn.T), len(added), residual_df
+
+
+def segments_test(fulls: Sequence[FullModel], config: Config) -> dict[str, Any]:
+    """Of the pooled model in each imputation."""
+    key, test = ("wald", _wald) if is_sandwich(config) else ("lr", _likelihood_ratio)
+    try:
+        statistic, df, residual_df = np.mean([test(full, config) for full in fulls], axis=0)
+    except TooWide:
+        statistic = df = residual_df = np.nan
+    p = joint_p(statistic, df, residual_df) if df > 0 else np.nan
+    return {key: plain(statistic), "df": round(df) if df >= 0 else None, "p": plain(p)}
