@@ -44,7 +44,7 @@ def config_text(manifest: dict[str, Any]) -> str:
     from ruamel.yaml import YAML
 
     writer, text = YAML(), io.StringIO()
-    writer.default_flow_style = None
+    writer.default_flow_style, writer.width = None, 1 << 20
     writer.dump(_set_keys(manifest["config"]), text)
     return "\n".join(map(plain, text.getvalue().splitlines()))
 
@@ -97,7 +97,8 @@ def _model(content: dict[str, Any]) -> str:
     text = f"{', '.join(about)}."
     for title, key in (("Deviance", "deviance"), ("Log-likelihood", "loglik")):
         if key in content and f"null_{key}" in content:
-            text += f" {title} {figure(content[key])}, against {figure(content[f'null_{key}'])} for the null model."
+            full, null = figure(content[key]), figure(content[f"null_{key}"])
+            text += f" {title} {full}, against {null} for the null model."
     return text
 
 
@@ -117,8 +118,8 @@ def _intervals(bootstrap: dict[str, Any]) -> str:
         "percentile": "They are plain percentiles, which lie too high for a player of many columns.",
     }[bootstrap["interval"]]
     return (
-        f"{100 * bootstrap['level']:g}%, from {counted(bootstrap['replicates'], 'bootstrap replicate')}, {how}. {kind} "
-        "A lead is called sure where the interval of the difference lies above 0, pair by pair."
+        f"{100 * bootstrap['level']:g}%, from {bootstrap['replicates']:,} bootstrap replicates, {how}. "
+        f"{kind} A lead is called sure where the interval of the difference lies above 0, pair by pair."
     )
 
 
@@ -126,8 +127,8 @@ def _of_effects(reading: Reading) -> Iterator[tuple[str, str]]:
     content = reading.content
     yield (
         "Measure",
-        f"Shares of the output's variance, which is {figure(content['variance'])}. Shapley effects add up to 1, "
-        "even where inputs depend on one another; Sobol indices need not.",
+        f"Shares of the output's variance, which is {figure(content['variance'])}. Shapley effects add up "
+        "to 1, even where inputs depend on one another; Sobol indices need not.",
     )
     yield "Method", f"{_ESTIMATORS[content['method']]}: {counted(content['evaluations'], 'evaluation')}."
     if "max_order" in content:

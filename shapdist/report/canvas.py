@@ -113,7 +113,7 @@ def row_axes(
     ax.set_ylim(height, 0)
     ax.spines["left"].set_visible(False)
     ax.set_xlabel(x, loc="right", **as_text([x]))
-    ax.xaxis.set_major_locator(MaxNLocator(4 if room < 1.9 else 3, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(5 if room < 1.6 else 3, steps=[1, 2, 5, 10]))
     return ax, places
 
 
@@ -121,7 +121,7 @@ def _plain_axes(ax: Axes) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(lambda value, _: tick(value)))
     return ax
 

@@ -55,7 +55,7 @@ def _numbers(rows: Sequence[dict[str, Any]], key: str) -> np.ndarray:
 
 def _values(canvas: Canvas, reading: Reading, names: list[str], rows: list[dict[str, Any]]) -> Axes:
     noisy = [row.get("above_noise") is False for row in rows]
-    corrected, bounded = "corrected" in rows[0], rows[0].get("lower") is not None
+    corrected, bounded = reading.net_intervals, rows[0].get("lower") is not None
     labels = ["Shapley value"] + [f"{NOISE_MARK} no better than noise"] * any(noisy)
     labels += ["corrected, " * corrected + reading.interval] * bounded
     key = Key(labels if len(labels) > 1 else [])
@@ -75,17 +75,28 @@ def _values(canvas: Canvas, reading: Reading, names: list[str], rows: list[dict[
     return ax
 
 
-def importance(canvas: Canvas, reading: Reading, most: int = MOST_ROWS) -> Axes:
+def importance(canvas: Canvas, reading: Reading, most: int = MOST_ROWS, reach: Sequence[float] = ()) -> Axes:
+    """The axis covers the values in ``reach`` too, so that several plots can share a scale."""
     players = reading.order[:most]
-    return _values(
+    ax = _values(
         canvas, reading, list(map(reading.marked, players)), [reading.rows[name] for name in players]
     )
+    if reach:
+        ax.update_datalim([(value, 0) for value in reach], updatey=False)
+        ax.autoscale_view(scaley=False)
+    return ax
 
 
 def groups(canvas: Canvas, reading: Reading, most: int = MOST_ROWS) -> Axes:
     order = tables.group_order(reading)[:most]
     names = [tables.group_name(reading, group) for group in order]
-    return _values(canvas, reading, names, [reading.content["groups"][group] for group in order])
+    rows = [reading.content["groups"][group] for group in order]
+    # A player in no group stands for itself, and keeps its test against noise.
+    rows = [
+        (reading.rows[name] if row["players"] == [name] else {}) | row
+        for name, row in zip(order, rows, strict=True)
+    ]
+    return _values(canvas, reading, names, rows)
 
 
 def first_and_last(canvas: Canvas, reading: Reading, most: int = MOST_ROWS) -> Axes:

@@ -38,7 +38,7 @@ class Comparison:
     def __init__(self, before: Reading, after: Reading) -> None:
         self._before, self._after = before, after
         # Chance gains shrink as rows are added, so they would pass for a move.
-        self._value = "corrected" if before.has("corrected") and after.has("corrected") else "shapley"
+        self._value = "corrected" if before.corrected and after.corrected else "shapley"
         shared = [player for player in after.order if player in before.rows]
         self._limit = NormalDist().inv_cdf(1 - _FALSE_ALARM / 2 / max(len(shared), 1))
         rows = {player: self._row(player) for player in [*after.order, *before.order]}
@@ -93,9 +93,7 @@ class Comparison:
         elif "se" in rows[shared[0]]:
             line = f"No {noun} moved beyond noise."
         else:
-            line = (
-                f"The largest move: {self._move(shared[0])}. Without intervals in both runs, it may be noise."
-            )
+            line = f"The largest move: {self._move(shared[0])}. Without intervals, it may be noise."
         for word, here, there in (("New", self._after, self._before), ("Gone", self._before, self._after)):
             if only := [player for player in here.order if player not in there.rows]:
                 line += f" {word}: {here.named(only, 4)}."
@@ -116,8 +114,8 @@ class Comparison:
                 for row in rows
             ]
             notes.append(
-                f"Beyond noise: by more than {self._limit:.1f} standard errors, which allows for the number of "
-                f"{self._after.noun}s. Where the runs share rows, this is cautious."
+                f"Beyond noise: by more than {self._limit:.1f} standard errors, which allows for the number "
+                f"of {self._after.noun}s. Where the runs share rows, this is cautious."
             )
         sums = [sum(row.get(when, 0) for row in rows) for when in ("before", "after")]
         footer = [f"all {self._after.noun}s", *map(number, [*sums, sums[1] - sums[0]])]

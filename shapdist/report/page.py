@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from shapdist.results.result import Result
 
 _PAGE_WIDTH = 8.6
+_MOST_DRAWN_SEGMENTS = 6
 
 
 def report_html(result: "Result", manifest: dict[str, Any] | None = None) -> str:
@@ -58,24 +59,27 @@ def _main_picture(reading: Reading, caption: str) -> list[Picture]:
 
 def _sections(reading: Reading) -> Iterator[Section]:
     content = reading.content
-    caption = "A player's Shapley value is its gain in fit, averaged over every order in which the players can enter."
+    caption = (
+        "A player is a predictor, or a set of them that enters the model as one. Its Shapley value is what "
+        "it adds to the fit, averaged over every order in which the players can enter."
+    )
     yield Section("Shapley values", [_main_picture(reading, caption), tables.importance(reading).untitled()])
     if reading.has("corrected"):
         text = (
-            "Shares and ranks net of chance. The last column is the probability that random noise with the same "
-            "degrees of freedom would gain as much."
+            "Shares and ranks net of chance. The last column is the probability that random noise with the "
+            "same degrees of freedom would gain as much."
         )
-        yield Section("How sure is the order?", [text, tables.certainty(reading)])
+        yield Section("How sure is the order?", [text, tables.certainty(reading, charts.MOST_ROWS)])
     if len(reading.rows) > 1:
         yield Section("Does it depend on the other players?", _dominance(reading))
     if "groups" in content:
         picture = Picture("", svg(charts.groups, reading), _first(len(content["groups"]), "groups"))
-        yield Section("Groups", [[picture], tables.groups(reading), tables.owen(reading)])
+        owen = tables.owen(reading)
+        yield Section("Groups", [[picture], tables.groups(reading), *[owen] * bool(owen.rows)])
     if parts := reading.inner("parts"):
         yield Section("The hurdle's two parts", _parts(reading, parts))
     if content.get("segments"):
-        text = "Each segment is analysed on its own rows. The darker a cell, the larger it is within its segment."
-        yield Section("Segments", [text, tables.side_by_side(reading, "segments", charts.MOST_ROWS)])
+        yield Section("Segments", _segments(reading))
     if pictures := list(_fit(reading)):
         yield Section("How well does the model fit?", [pictures])
 
@@ -93,8 +97,8 @@ def _dominance(reading: Reading) -> list[Block]:
 
 def _parts(reading: Reading, parts: dict[str, Reading]) -> list[Block]:
     text = (
-        f"The zero part models whether “{reading.response}” is above 0, and the positive part how large it then "
-        "is. Each has its own scale."
+        f"The zero part models whether “{reading.response}” is above 0, and the positive part how large it "
+        "then is. Each has its own scale."
     )
     pictures = [
         Picture(f"The {name} part", svg(charts.importance, part), _first(len(part.rows)))
@@ -103,17 +107,35 @@ def _parts(reading: Reading, parts: dict[str, Reading]) -> list[Block]:
     return [text, pictures, *(tables.importance(part) for part in parts.values())]
 
 
+def _segments(reading: Reading) -> list[Block]:
+    text = "Each segment is analysed on its own rows. The darker a cell, the larger it is within its segment."
+    blocks: list[Block] = [text, tables.side_by_side(reading, "segments", charts.MOST_ROWS)]
+    segments = reading.inner("segments")
+    if len(segments) <= _MOST_DRAWN_SEGMENTS:
+        rows = [row for segment in segments.values() for row in segment.rows.values()]
+        reach = [row[key] for row in rows for key in ("shapley", "corrected", "lower", "upper") if key in row]
+        pictures = [
+            Picture(name, svg(charts.importance, segment, charts.MOST_ROWS, reach), _first(len(segment.rows)))
+            for name, segment in segments.items()
+        ]
+        blocks.append(pictures)
+    return blocks
+
+
 def _fit(reading: Reading) -> Iterator[Picture]:
     for name, model in reading.fitted_models().items():
         where = f", {name}" * bool(name)
         if "rootogram" in model.content:
             caption = (
-                "The observed counts hang from the expected ones. A bar that ends below 0 is a count that the "
-                "model expects too seldom; above 0, too often."
+                "The observed counts hang from the expected ones. A bar that ends below 0 is a count that "
+                "the model expects too seldom; above 0, too often."
             )
             yield Picture(f"Hanging rootogram{where}", svg(charts.rootogram, model), caption)
         if "calibration" in model.content:
-            caption = "Rows are sorted by their fitted value and cut into equal groups, which should lie near the line."
+            caption = (
+                "Rows are sorted by their fitted value and cut into equal groups, which should lie near "
+                "the line."
+            )
             yield Picture(f"Observed against fitted{where}", svg(charts.calibration, model), caption)
 
 
@@ -123,8 +145,8 @@ def _effects(reading: Reading) -> Iterator[Section]:
     )
     yield Section("Shapley effects", [_main_picture(reading, caption), tables.importance(reading).untitled()])
     caption = (
-        "The first-order index is what an input explains alone, and the total index what is left when all others "
-        "are known. They differ where inputs interact or depend on one another."
+        "The first-order index is what an input explains alone, and the total index what is left when all "
+        "others are known. They differ where inputs interact or depend on one another."
     )
     picture = Picture("", svg(charts.first_and_last, reading), caption + _first(len(reading.rows), "inputs"))
     blocks: list[Block] = [[picture], tables.sobol(reading)]

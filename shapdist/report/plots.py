@@ -52,8 +52,8 @@ class Plots:
         self._need("dominance", "conditional", why="It needs a run under method: exact.")
         return charts.conditional(_canvas(ax), self._reading)
 
-    def dominance(self, ax: Axes | None = None, most: int = 12) -> Axes:
-        """Who dominates whom (C completely, c conditionally, g generally), in what percentage of replicates."""
+    def dominance(self, ax: Axes | None = None, most: int = 14) -> Axes:
+        """Who dominates whom (● completely, ◐ conditionally, ○ generally), in what % of replicates."""
         self._need("dominance", why="A sensitivity analysis has none.")
         return charts.shaded(_canvas(ax), tables.dominance(self._reading, most))
 

@@ -38,6 +38,16 @@ class Reading:
         return sorted(rows, key=lambda name: -(rows[name]["shapley"] or 0))
 
     @cached_property
+    def corrected(self) -> bool:
+        """Whether chance gains were taken off. Held-out fit has none."""
+        return self.has("corrected") and self.column("corrected") != self.column("shapley")
+
+    @property
+    def net_intervals(self) -> bool:
+        """Whether the intervals lie about the corrected values."""
+        return self.corrected and self.bootstrap["interval"] == "corrected"
+
+    @cached_property
     def reordered(self) -> bool:
         """Whether the correction changes any rank."""
         return self.has("corrected_rank") and self.column("corrected_rank") != self.column("rank")

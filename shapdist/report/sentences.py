@@ -35,10 +35,10 @@ def _explained(reading: Reading) -> str:
     else:
         text = f"The model of “{reading.response}” scores {shown(content['total'])} in {reading.measure}"
     if total:
-        text += (
-            f", or {shown(total['corrected'])} once chance gains are taken off "
-            f"({reading.interval}: {span(total['lower'], total['upper'], shown)})"
-        )
+        net = f", or {shown(total['corrected'])} once chance gains are taken off"
+        net *= shown(total["corrected"]) != shown(content["total"])
+        interval = f" ({reading.interval}: {span(total['lower'], total['upper'], shown)})"
+        text += net + interval if reading.net_intervals else interval + net
     if reading.has_baseline:
         text += (
             f". With no player it scores {shown(content['baseline'])}, and the players share the difference"
@@ -61,17 +61,23 @@ def _value(reading: Reading, player: str) -> float:
 
 
 def _leaders(reading: Reading) -> str:
-    rows, corrected = reading.rows, reading.has("corrected")
+    rows, corrected = reading.rows, reading.corrected
     if not (contenders := _contenders(reading)):
         return "" if len(reading.noisy) == len(rows) else "No player improves the fit."
     rank, share = ("corrected_rank", "corrected_share") if corrected else ("rank", "share")
-    in_shares = reading.shows_shares and reading.has(share)
+    doubtful = "shares_withheld" in reading.bootstrap
+    in_shares = reading.shows_shares and reading.has(share) and not doubtful
 
     def amount(player: str) -> str:
         return _whole_percent(rows[player][share]) if in_shares else reading.number(_value(reading, player))
 
     first = [player for player in contenders if rows[player][rank] == rows[contenders[0]][rank]]
-    text = "Net of chance, " * corrected + reading.named(first, 4)
+    text = "The players together may explain nothing, so read what follows with care. " * doubtful
+    if first[0] != reading.order[0]:
+        text += "Of the players that do better than noise, "
+    elif corrected:
+        text += "Net of chance, "
+    text += reading.named(first, 4)
     text += " leads with " if len(first) == 1 else " share the lead, each with "
     text += (
         f"{amount(first[0])} of what the players explain" if in_shares else f"a value of {amount(first[0])}"
@@ -89,7 +95,7 @@ def _sure(reading: Reading) -> str:
         return ""
     if not reading.has("corrected"):
         reason = reading.bootstrap.get("withheld", "")
-        return f"There are no intervals, so these values include chance gains and no lead is sure. {reason}".strip()
+        return f"There are no intervals, so no lead is known to be sure. {reason}".strip()
     differences, order = reading.content["differences"], reading.order
     contenders = _contenders(reading)
 
@@ -110,10 +116,11 @@ def _sure(reading: Reading) -> str:
     if len(sure) == 1:
         text = f"{reading.named(sure)} is surely ahead of every other player. "
     elif sure:
-        text = f"The first {len(sure)} places are sure: {reading.named(sure, 5)}, in that order. "
+        text = f"The order at the top is sure: {reading.named(sure, 5)}. "
     following = order[len(sure)]
     if following in contenders:
-        text += f"The data do not settle whether {reading.named([following])} is ahead of {reading.named(rivals(following), 4)}."
+        unsettled = reading.named(rivals(following), 4)
+        text += f"The data do not settle whether {reading.named([following])} is ahead of {unsettled}."
     return text.strip() or "No lead is sure."
 
 
@@ -126,27 +133,33 @@ def _noise(reading: Reading) -> str:
     return f"{reading.named(noisy)} {'does' if len(noisy) == 1 else 'do'} no better than random noise would."
 
 
+def _standing_out(reading: Reading) -> list[str]:
+    """The leader, if it beats noise and the players surely explain something."""
+    best = reading.order[:1]
+    return best if best == _contenders(reading)[:1] and "shares_withheld" not in reading.bootstrap else []
+
+
 def _parts(reading: Reading) -> str:
-    questions = {"zero": "whether it is above 0", "positive": "how large it is when above 0"}
+    questions = {"zero": "whether it is above 0", "positive": "how large it then is"}
     found = []
     for name, part in reading.inner("parts").items():
-        best = _contenders(part)[:1]
-        lead = f"{part.named(best)} leads" if best else "no player stands out"
-        score = aligned([part.content["total"]])(part.content["total"])
-        found.append(f"For {questions[name]} (the {name} part, which scores {score}), {lead}.")
+        lead = f"{part.named(best)} leads" if (best := _standing_out(part)) else "no player stands out"
+        found.append(f"In the {name} part, on {questions[name]}, {lead}.")
     return " ".join(found)
 
 
 def _segments(reading: Reading) -> str:
     segments = reading.inner("segments")
-    leads = Counter(best for segment in segments.values() for best in _contenders(segment)[:1])
+    leads = Counter(best for segment in segments.values() for best in _standing_out(segment))
     if not leads:
         return ""
     counts = [f"“{reading.name(player)}” in {count}" for player, count in leads.most_common()]
     where = f"{counted(len(segments), 'segment')} of “{plain(reading.content['by'])}”"
     if list(leads.values()) == [len(segments)]:
         return f"{reading.named(list(leads))} leads in each of the {where}."
-    return f"Among the {where}, the lead goes to {joined(counts, 4)}."
+    unclear = len(segments) - leads.total()
+    rest = f" In {unclear}, no player stands out." * bool(unclear)
+    return f"Among the {where}, the lead goes to {joined(counts, 4)}.{rest}"
 
 
 def _effects(reading: Reading) -> Iterator[str]:
@@ -168,6 +181,4 @@ def _effects(reading: Reading) -> Iterator[str]:
     if small := [name for name in order if rows[name]["upper"] is not None and rows[name]["upper"] < 0.01]:
         yield f"{reading.named(small)} {'accounts' if len(small) == 1 else 'each account'} for less than 1%."
     if "r2" in content:
-        yield (
-            f"These are the shares of a surrogate fitted to the runs. Its cross-validated R² is {content['r2']:.3f}."
-        )
+        yield (f"The shares are those of a surrogate, whose cross-validated R² is {content['r2']:.3f}.")

@@ -17,10 +17,13 @@ _RIGHT, _BELOW = 0.22, 0.52
 _STYLE = {
     # Text stays text, so that the browser sets every script and a reader can search it.
     "svg.fonttype": "none",
+    # The same result gives the same page.
+    "svg.hashsalt": "shapdist",
     "axes.edgecolor": GREY,
     **dict.fromkeys(("xtick.color", "ytick.color"), GREY),
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
 }
+_NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 # Matplotlib's settings belong to the whole process.
 _DRAWING = threading.Lock()
 
@@ -35,12 +38,9 @@ def svg(chart: Callable[..., Axes], *arguments: Any, width: float = WIDTH) -> st
         return figure.add_axes((left / width, _BELOW / whole, 1 - (left + _RIGHT) / width, height / whole))
 
     text = io.StringIO()
-    with _DRAWING, matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": "shapdist"}]):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-            chart(canvas, *arguments)
-            figure.savefig(
-                text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")), dpi=150
-            )
+    with _DRAWING, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        chart(canvas, *arguments)
+        figure.savefig(text, format="svg", metadata=_NO_METADATA, dpi=150)
     drawn = text.getvalue()
     return re.sub(r'<g id="[^"]*"', "<g", drawn[drawn.index("<svg") :])

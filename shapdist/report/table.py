@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 
@@ -38,15 +39,24 @@ class Table:
     def holds_words(self, column: int) -> bool:
         return column == self.names or column in self.words
 
+    @cached_property
+    def spans(self) -> set[int]:
+        """The columns that hold intervals, and need twice the room."""
+        return {column for column, heading in enumerate(self.header) if heading.endswith("% interval")}
+
+    @property
+    def dense(self) -> bool:
+        """Whether it is a matrix of numbered columns, whose cells are short."""
+        return self.matrix and self.header[1:2] == ["1"] and self._longest <= 5
+
+    @property
+    def _longest(self) -> int:
+        return max((len(str(cell)) for row in [*self.rows, *self.footer] for cell in row[1:]), default=0)
+
     @property
     def columns_at_once(self) -> int:
         """How many of a matrix's columns fit across a phone or a printed page."""
-        longest = max((len(str(cell)) for row in [*self.rows, *self.footer] for cell in row[1:]), default=0)
-        return (
-            11
-            if longest <= 5 and max(map(len, self.header[1:]), default=0) <= 5
-            else max(50 // max(longest, 8), 1)
-        )
+        return 14 if self.dense else max(50 // max(self._longest, 8), 1)
 
     def untitled(self) -> "Table":
         return replace(self, title="")

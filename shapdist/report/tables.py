@@ -10,15 +10,17 @@ from shapdist.report.table import Cell, Table, from_columns
 from shapdist.report.text import ABSENT, Format, aligned, joined, p_value, percent, plain, span
 
 NOISE_NOTE = f"{NOISE_MARK} No better than noise with the same degrees of freedom."
-_LEVELS = {"complete": ("C", 1.0), "conditional": ("c", 0.55), "general": ("g", 0.2)}
-DOMINANCE_KEY = (
-    "C: completely, in every model. c: conditionally, on average at every model size. "
-    "g: generally, by its Shapley value alone."
-)
+_LEVELS = {"complete": ("●", 1.0), "conditional": ("◐", 0.55), "general": ("○", 0.2)}
 
 
 def spans(rows: Sequence[dict[str, Any]], prefix: str, shown: Format) -> list[str]:
     return [span(row.get(f"{prefix}lower"), row.get(f"{prefix}upper"), shown) for row in rows]
+
+
+def _bootstrapped(reading: Reading, rows: Sequence[dict[str, Any]], prefix: str = "") -> dict[str, list[str]]:
+    """The columns of the corrected values and of the intervals."""
+    corrected = {"corrected": [reading.number(row[f"{prefix}corrected"]) for row in rows]}
+    return (corrected if reading.corrected else {}) | {reading.interval: spans(rows, prefix, reading.number)}
 
 
 def importance(reading: Reading) -> Table:
@@ -34,17 +36,13 @@ def importance(reading: Reading) -> Table:
     if reading.shows_shares:
         columns["share"] = [percent(row["share"]) for row in rows]
     if reading.reordered:
-        columns["rank"] = [str(row["rank"]) for row in rows]
+        columns["raw rank"] = [str(row["rank"]) for row in rows]
     if reading.has("corrected"):
-        columns["corrected"] = [number(row["corrected"]) for row in rows]
-        columns[reading.interval] = spans(rows, "", number)
+        columns |= _bootstrapped(reading, rows)
         # The total's interval is not that of the players' sum where there is a baseline.
         if not reading.has_baseline:
-            total = reading.bootstrap["total"]
-            whole |= {
-                "corrected": number(total["corrected"]),
-                reading.interval: spans([total], "", number)[0],
-            }
+            total = _bootstrapped(reading, [reading.bootstrap["total"]])
+            whole |= {title: cells[0] for title, cells in total.items()}
     elif reading.has("sampling_error"):
         columns["sampling error"] = [number(row["sampling_error"]) for row in rows]
     table = from_columns(reading.title, dict(columns), _importance_notes(reading))
@@ -55,15 +53,18 @@ def _importance_notes(reading: Reading) -> list[str]:
     content, notes = reading.content, []
     if reading.noisy:
         notes.append(NOISE_NOTE)
-    if reading.has("corrected"):
+    if reading.corrected:
         note = "corrected: the Shapley value less what the player gains by chance."
         if reading.reordered:
-            note += " Rows are in that order, which differs from the uncorrected rank."
+            note += " Rows are in that order, which differs from the raw rank."
         notes.append(note)
-    if above := [name for name in reading.order if _lies_above(reading.rows[name], reading.number)]:
+        if not reading.net_intervals:
+            notes.append("The intervals are plain percentiles, and include chance gains.")
+    above = [name for name in reading.order if _lies_above(reading.rows[name], reading.number)]
+    if above and reading.net_intervals:
         notes.append(
-            f"The Shapley value of {reading.named(above, 4)} lies above its interval, since every column gains "
-            "some fit by chance and the interval is net of that. Read the corrected value."
+            f"The Shapley value of {reading.named(above, 4)} lies above its interval, since every column "
+            "gains some fit by chance and the interval is net of that. Read the corrected value."
         )
     if "withheld" in reading.bootstrap:
         notes.append(f"No intervals. {reading.bootstrap['withheld']}")
@@ -121,10 +122,11 @@ def left_out(count: int, most: int, nouns: str = "players") -> list[str]:
     return [f"The first {most} of {count:,} {nouns} are shown."] if count > most else []
 
 
-def certainty(reading: Reading) -> Table:
+def certainty(reading: Reading, most: int) -> Table:
     """What the bootstrap says beside the main table."""
-    rows = [reading.rows[player] for player in reading.order]
-    columns = {"player": [reading.marked(player) for player in reading.order]}
+    players = reading.order[:most]
+    rows = [reading.rows[player] for player in players]
+    columns = {"player": [reading.marked(player) for player in players]}
     if reading.shows_shares and reading.has("corrected_share"):
         columns["corrected share"] = [percent(row["corrected_share"]) for row in rows]
     if reading.shows_shares and reading.has("share_lower"):
@@ -132,12 +134,11 @@ def certainty(reading: Reading) -> Table:
     columns["possible ranks"] = [
         " to ".join(map(str, sorted({row["rank_lower"], row["rank_upper"]}))) for row in rows
     ]
-    columns["degrees of freedom"] = [
-        f"{reading.content['degrees_of_freedom'][name]:g}" for name in reading.order
-    ]
+    columns["degrees of freedom"] = [f"{reading.content['degrees_of_freedom'][name]:g}" for name in players]
     columns["p against noise"] = [p_value(row["noise_p"]) for row in rows]
     withheld = reading.bootstrap.get("shares_withheld")
-    return from_columns("", dict(columns), [withheld] if withheld and reading.shows_shares else [])
+    notes = [withheld] if withheld and reading.shows_shares else []
+    return from_columns("", dict(columns), notes + left_out(len(reading.order), most))
 
 
 def group_order(reading: Reading) -> list[str]:
@@ -148,7 +149,7 @@ def group_order(reading: Reading) -> list[str]:
 
 
 def group_name(reading: Reading, group: str) -> str:
-    return reading.name(group) if reading.content["groups"][group]["players"] == [group] else plain(group)
+    return reading.marked(group) if reading.content["groups"][group]["players"] == [group] else plain(group)
 
 
 def groups(reading: Reading) -> Table:
@@ -161,8 +162,7 @@ def groups(reading: Reading) -> Table:
     if reading.shows_shares:
         columns["share"] = [percent(row["share"]) for row in rows]
     if "corrected" in rows[0]:
-        columns["corrected"] = [number(row["corrected"]) for row in rows]
-        columns[reading.interval] = spans(rows, "", number)
+        columns |= _bootstrapped(reading, rows)
     return from_columns("Groups, each as one player", dict(columns))
 
 
@@ -171,17 +171,16 @@ def owen(reading: Reading) -> Table:
         (group, player)
         for group in group_order(reading)
         for player in reading.order
-        if player in reading.content["groups"][group]["players"]
+        if player in (own := reading.content["groups"][group]["players"]) and own != [group]
     ]
     rows = [reading.rows[player] for _, player in members]
     columns = {
-        "player": [reading.name(player) for _, player in members],
+        "player": [reading.marked(player) for _, player in members],
         "group": [group_name(reading, group) for group, _ in members],
         "Owen value": [reading.number(row["owen"]) for row in rows],
     }
     if reading.has("owen_corrected"):
-        columns["corrected"] = [reading.number(row["owen_corrected"]) for row in rows]
-        columns[reading.interval] = spans(rows, "owen_", reading.number)
+        columns |= _bootstrapped(reading, rows, "owen_")
     return replace(from_columns("Each group's value, split among its players", dict(columns)), words={1})
 
 
@@ -189,7 +188,7 @@ def side_by_side(reading: Reading, key: str, most: int | None = None) -> Table:
     """Each player's value in each of the ``parts`` or ``segments``."""
     inner = reading.inner(key)
     # One column may not be net of chance while its neighbour is, or the two could not be compared.
-    value = "corrected" if all(each.has("corrected") for each in inner.values()) else "shapley"
+    value = "corrected" if all(each.corrected for each in inner.values()) else "shapley"
     values = [[row[value] for row in each.rows.values()] for each in inner.values()]
     number = aligned([*(each.explained for each in inner.values()), *(v for own in values for v in own)])
     largest = [max(own) for own in values]
@@ -223,11 +222,9 @@ def side_by_side(reading: Reading, key: str, most: int | None = None) -> Table:
     return Table(f"{what} {where}", ["player", *inner], rows, notes, footer, matrix=True)
 
 
-def dominance(reading: Reading, most: int = 12) -> Table:
+def dominance(reading: Reading, most: int = 14) -> Table:
     """How the row's player dominates the column's, and in how many replicates."""
-    relations = reading.content["dominance"]
-    # In the order of the uncorrected values, every relation lies above the diagonal.
-    players = sorted(reading.order[:most], key=lambda player: reading.rows[player]["rank"])
+    relations, players = reading.content["dominance"], reading.order[:most]
     reproduced = relations.get("reproducibility", {})
 
     def cell(a: str, b: str) -> Cell:
@@ -237,19 +234,25 @@ def dominance(reading: Reading, most: int = 12) -> Table:
             level = "general" if b in relations["general"].get(a, {}) else None
         if level is None:
             return Cell("")
-        letter, shade = _LEVELS[level]
-        return Cell(
-            f"{letter} {int(100 * reproduced[level][a][b] + 1e-9)}" if level in reproduced else letter, shade
-        )
+        sign, shade = _LEVELS[level]
+        # Rounded down, so that 100 means every replicate.
+        again = f" {int(100 * reproduced[level][a][b] + 1e-9)}" if level in reproduced else ""
+        return Cell(sign + again, 0 if a in reading.noisy else shade)
 
     rows = [
-        [f"{place}. {reading.name(a)}", *(cell(a, b) for b in players[1:])]
+        [f"{place}. {reading.marked(a)}", *(cell(a, b) for b in players)]
         for place, a in enumerate(players, 1)
     ]
-    notes = [f"The row's player dominates the column's. {DOMINANCE_KEY}"]
-    if "strongest" not in relations:
-        notes = ["g: the row's player has a larger Shapley value than the column's, beyond sampling error."]
-    if reproduced:
-        notes.append("The number is the percentage of replicates in which that holds again.")
-    header = ["player", *(str(place) for place in range(2, len(players) + 1))]
-    return Table("Dominance", header, rows, notes + left_out(len(reading.order), most), matrix=True)
+    note = (
+        "The row's player gains more than the column's: ● in every model (complete dominance); "
+        "◐ on average at every size of model (conditional); ○ on average over all models (general)."
+        if "strongest" in relations
+        else "○ The row's player has a larger Shapley value than the column's, beyond sampling error."
+    )
+    note += " The number is the percentage of bootstrap replicates in which that holds again." * bool(
+        reproduced
+    )
+    if set(players) & set(reading.noisy):
+        note += f" Dominance counts chance gains too, so rows marked {NOISE_MARK} are left uncoloured."
+    header = ["player", *(str(place) for place in range(1, len(players) + 1))]
+    return Table("Dominance", header, rows, [note, *left_out(len(reading.order), most)], matrix=True)

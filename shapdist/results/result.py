@@ -31,7 +31,7 @@ class Result:
         subsets: Callable[[], pd.DataFrame] = pd.DataFrame,
         predictions: pd.DataFrame | None = None,
     ) -> None:
-        self.content = {"format": FORMAT} | content
+        self.content: dict[str, Any] = {"format": FORMAT} | content
         self._subsets = subsets
         self.predictions = predictions
 
@@ -107,7 +107,7 @@ class Result:
 
     @property
     def dominance(self) -> pd.DataFrame:
-        """One row a pair in which ``player`` dominates ``other``: its strongest ``level``, and the evidence."""
+        """One row a pair in which ``player`` dominates ``other``, with its strongest ``level``."""
         relations = self._key("dominance")
         reproduced = relations.get("reproducibility", {})
         pairs = {

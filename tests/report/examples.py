@@ -1,0 +1,108 @@
+"""Results of every kind, each made once."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import shapdist
+
+DATA = Path(__file__).parents[2] / "data"
+ODD_NAMES = [
+    "<b>",
+    "=1+1",
+    "$x_$",
+    "[red]",
+    "年齢と運転経験の長さについての満足度",
+    "How satisfied were you, all in all, with the time that it took us to answer you?",
+    "_a|b & {c}%",
+    "{=A1}",
+]
+
+
+def linear(names, rows=2000, seed=0, slopes=None):
+    """Independent normal predictors, each weaker than the last."""
+    rng = np.random.default_rng([seed, 1])
+    frame = pd.DataFrame(rng.normal(size=(rows, len(names))), columns=names)
+    slopes = 0.7 ** np.arange(len(names)) if slopes is None else slopes
+    return frame.assign(y=frame.to_numpy() @ slopes + 2 * rng.normal(size=rows))
+
+
+def gaussian(frame, **keys):
+    return shapdist.analyze(frame, **{"response": "y", "family": "gaussian"} | keys)
+
+
+def with_column(frame, name, levels):
+    return frame.assign(**{name: np.random.default_rng(2).choice(levels, len(frame))})
+
+
+def visits(**keys):
+    predictors = [
+        "age",
+        "gender",
+        "health",
+        "illness",
+        "income",
+        "lchronic",
+        "nchronic",
+        "private",
+        "reduced",
+    ]
+    keys = {"response": "visits", "family": "poisson", "predictors": predictors} | keys
+    return shapdist.analyze(DATA / "doctor_visits.parquet", **keys)
+
+
+def ishigami(x):
+    return np.sin(x[:, 0]) * (1 + 0.1 * x[:, 2] ** 4) + 7 * np.sin(x[:, 1]) ** 2
+
+
+def _surrogate():
+    x = np.random.default_rng(3).uniform(-np.pi, np.pi, (200, 3))
+    return shapdist.surrogate(pd.DataFrame(x, columns=ODD_NAMES[:3]).assign(y=ishigami(x)), response="y")
+
+
+def _many(players):
+    return [f"x{index}" for index in range(players)]
+
+
+_MAKERS = {
+    "visits": visits,
+    "hurdle": lambda: visits(family="hurdle_poisson", predictors=["age", "illness", "reduced"], by="gender"),
+    "aic": lambda: visits(predictors=["age", "illness"], measure="aic", bootstrap=False),
+    "held out": lambda: visits(predictors=["age", "illness"], measure="heldout_kl"),
+    "percentile": lambda: visits(predictors=["age", "illness"], bootstrap={"interval": "percentile"}),
+    "controls": lambda: visits(predictors=["illness", "private"], controls=["age"], measure="mcfadden"),
+    "one player": lambda: gaussian(linear(["a"])),
+    "few rows": lambda: gaussian(linear(["a", "b", "c"], rows=12)),
+    "nothing": lambda: gaussian(linear(["a"]).assign(a=1.0, b=2.0), predictors=["a", "b"]),
+    "postcode": lambda: gaussian(
+        with_column(linear(["a", "b"], slopes=[0.6, 0.3]), "postcode", [f"p{code}" for code in range(250)])
+    ),
+    "odd names": lambda: gaussian(
+        with_column(linear(ODD_NAMES), "<i>", ODD_NAMES[2:6]), by="<i>", groups={"<u>": ODD_NAMES[:2]}
+    ),
+    "sampled": lambda: gaussian(linear(_many(60)), tolerance=0.01, bootstrap=100),
+    "many segments": lambda: gaussian(
+        with_column(linear(_many(4), 5000), "region", _many(50)), by="region", bootstrap=100
+    ),
+    "function": lambda: shapdist.dominance(
+        lambda names: 10 - len(names) - 2 * ("b" in names), ["a", "b", "c"], smaller_is_better=True
+    ),
+    "sensitivity": lambda: shapdist.shapley_effects(
+        ishigami, dict.fromkeys("abc", stats.uniform(-np.pi, 2 * np.pi)), n=1024
+    ),
+    "surrogate": _surrogate,
+}
+KINDS = list(_MAKERS)
+
+
+@cache
+def example(kind):
+    return _MAKERS[kind]()
+
+
+@cache
+def page_of(kind):
+    return example(kind).to_html()

@@ -1,0 +1,97 @@
+"""The page, as Chromium shows it."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.report.examples import KINDS, ODD_NAMES, example, page_of
+
+PHONE, PAPER, DESKTOP = 360, 688, 1200
+
+# Every line of text must lie inside the window and inside its plot, and clear of every other line.
+_FAULTS = """() => {
+  const lines = [], faults = [];
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range();
+  while (walker.nextNode()) {
+    const node = walker.currentNode, text = node.data.trim(), plot = node.parentElement.closest("svg");
+    if (!text || node.parentElement.closest("style, pre")) continue;
+    range.selectNodeContents(node);
+    const frame = plot?.getBoundingClientRect() ?? {left: 0, right: innerWidth, top: -1e9, bottom: 1e9};
+    for (const box of range.getClientRects()) {
+      if (!box.width) continue;
+      if (box.left < frame.left - 1 || box.right > frame.right + 1 || box.top < frame.top - 1
+          || box.bottom > frame.bottom + 1) faults.push(`cut off: ${text}`);
+      lines.push({text, node, box});
+    }
+  }
+  lines.sort((a, b) => a.box.top - b.box.top);
+  lines.forEach((a, index) => {
+    // A line's box is taller than its letters.
+    for (let next = index + 1, b; (b = lines[next]) && b.box.top < a.box.bottom - a.box.height / 3; next++)
+      if (a.node !== b.node && Math.min(a.box.right, b.box.right) - Math.max(a.box.left, b.box.left) > 1)
+        faults.push(`overlap: ${a.text} | ${b.text}`);
+  });
+  return faults;
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or shutil.which("google-chrome")
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page() as opened:
+        yield opened
+
+
+def test_a_mailed_report_shows_the_numbers_and_asks_for_nothing(page, tmp_path):
+    result, path = example("visits"), tmp_path / "report.html"
+    result.to_html(path)
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: errors.append(message.text))
+    page.on("pageerror", errors.append)
+    page.goto(path.as_uri(), wait_until="networkidle")
+
+    shown = page.locator("table").first.locator("tbody tr").all_inner_texts()
+    assert [line.replace("\u00a0†", "").split() for line in shown[:-1]] == [
+        f"{row['rank']} {name} {row.shapley:.4f} {row.share:.1%} {row.corrected:.4f} "
+        f"{row.lower:.4f} to {row.upper:.4f}".split()
+        for name, row in result.importance.iterrows()
+    ]
+    assert "22.1% of the deviance" in page.inner_text(".answer")
+    assert requests == [path.as_uri()]
+    assert errors == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_text_overlaps_or_is_cut_off(page, kind):
+    page.set_content(page_of(kind))
+    for media, width in [("screen", PHONE), ("screen", 720), ("screen", DESKTOP), ("print", PAPER)]:
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(_FAULTS) == [], f"{media}, {width} pixels"
+
+
+def test_the_check_of_the_layout_sees_faults(page):
+    page.set_content('<p style="margin-left:2000px">far</p><p>one</p><p style="margin-top:-2.1em">two</p>')
+    assert {fault.split(":")[0] for fault in page.evaluate(_FAULTS)} == {"cut off", "overlap"}
+
+
+@pytest.mark.parametrize("html", [lambda result: result.to_html(), lambda result: result._repr_html_()])
+def test_names_stay_text(page, html):
+    page.set_content(html(example("odd names")))
+    assert page.locator("b, i, u").count() == 0
+    names = page.locator("table").first.locator("tbody th").all_inner_texts()
+    assert {name.removesuffix("\u00a0†") for name in names} == {*ODD_NAMES, "all players"}
+
+
+def test_names_stay_text_in_the_plots(page):
+    page.set_content(page_of("odd names"))
+    drawn = "".join("".join(page.locator("svg").first.locator("text").all_text_contents()).split())
+    assert [name for name in ODD_NAMES if "".join(name.split()) not in drawn] == []

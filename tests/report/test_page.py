@@ -1,0 +1,108 @@
+"""What the page says."""
+
+import html
+import json
+import re
+
+import pytest
+
+from shapdist import Result
+from shapdist.report.page import report_html
+from shapdist.report.reading import Reading
+from shapdist.report.sentences import answer
+from tests.report.examples import KINDS, example, gaussian, linear, page_of
+
+
+def said(result):
+    return " ".join(answer(Reading(result)))
+
+
+def text_of(page):
+    return html.unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", page, flags=re.DOTALL))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_result_has_a_small_page_without_gaps(kind):
+    page = page_of(kind)
+    assert len(page.encode()) < 1_000_000
+    assert not re.search(r"\b(nan\b|inf\b|None[^.])", text_of(page))
+
+
+def test_result_json_alone_gives_the_same_page():
+    stored = Result(json.loads(json.dumps(example("hurdle").to_dict())))
+    assert stored.to_html() == page_of("hurdle")
+
+
+def test_the_answer_for_the_doctor_visits():
+    text = said(example("visits"))
+    assert "“reduced” leads with 57%" in text
+    assert "sure: “reduced” and “illness”." in text
+    assert "“private” does no better than random noise" in text
+
+
+def test_a_shuffled_postcode_does_not_pass_for_the_leader():
+    result = example("postcode")
+    assert result.importance.index[0] == "postcode"
+    text = said(result)
+    assert "“a” leads" in text
+    assert "“postcode” has the largest uncorrected value" in text
+    assert "“postcode” does no better than random noise" in text
+    assert "“postcode” lies above its interval" in text_of(page_of("postcode"))
+
+
+def test_equal_predictors_have_no_sure_lead():
+    text = said(gaussian(linear(["a", "b"], slopes=[1, 1])))
+    assert "do not settle" in text
+    assert "is sure" not in text
+
+
+def test_copies_share_the_lead():
+    frame = linear(["a"])
+    assert "“a” and “b” share the lead" in said(gaussian(frame.assign(b=frame.a), bootstrap=False))
+
+
+def test_pure_noise_has_no_leader():
+    text = said(gaussian(linear(["a", "b"], slopes=[0, 0])))
+    assert "No player does better" in text
+    assert "lead" not in text
+
+
+def test_where_smaller_is_better_the_largest_fall_leads():
+    assert "“b” leads with 60%" in said(example("function"))
+
+
+def test_withheld_intervals_give_their_reason():
+    assert "12 rows are too few" in said(example("few rows"))
+
+
+@pytest.mark.parametrize("kind", ["aic", "held out"])
+def test_shares_are_not_shown_where_the_measure_forbids_them(kind):
+    assert "of what the players explain" not in said(example(kind))
+    assert ">share<" not in page_of(kind)
+    assert "You may not read the values as shares" in page_of(kind)
+
+
+def test_only_intervals_that_are_net_of_chance_are_called_so():
+    assert "corrected, 95% interval" in page_of("visits")
+    assert "corrected, 95% interval" not in page_of("percentile") + page_of("held out")
+
+
+def test_the_auditor_finds_the_manifest():
+    manifest = {
+        "fingerprint": "0123abcd",
+        "versions": {"numpy": "9.9"},
+        "config": {"response": "<y>", "filter": None, "bootstrap": {"level": 0.95}},
+    }
+    page = report_html(example("one player"), manifest)
+    assert all(part in page for part in ["0123abcd", "numpy 9.9", "&lt;y&gt;", "level: 0.95"])
+    assert "filter" not in page
+
+
+def test_labels_replace_names_and_stay_apart():
+    content = example("visits").to_dict() | {
+        "labels": {"reduced": "Days off", "age": "Same", "health": "Same"}
+    }
+    text = said(Result(content))
+    assert "“Days off” leads" in text
+    assert "“Same (health)”" in text
+    assert "“Same (age)”" in text
