@@ -1,9 +1,18 @@
 """Where a config runs, when, and where its results go."""
 
+from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from shapdist.config.base import Section
 
@@ -21,6 +30,11 @@ class Tls(Section):
     """Your certificate."""
     key: str | None = None
     """Its private key, unless `cert` holds that too."""
+
+    @field_validator("ca", "cert", "key")
+    @classmethod
+    def _beside_config(cls, path: str | None, info: ValidationInfo) -> str | None:
+        return path and str(Path((info.context or {}).get("folder") or "", Path(path).expanduser()))
 
 
 class Slurm(Section):
@@ -47,8 +61,8 @@ class Dask(Section):
     """Start the workers as SLURM jobs."""
     workers: PositiveInt | None = None
     """How many worker processes, or SLURM jobs, to start."""
-    threads: PositiveInt = 1
-    """The threads of each worker that is started."""
+    threads: PositiveInt | None = None
+    """The threads of each worker that is started: one by default."""
     memory: Size | None = None
     """The memory of each worker that is started, such as 8GB."""
     wait: PositiveFloat | None = None
@@ -56,7 +70,7 @@ class Dask(Section):
 
     @model_validator(mode="after")
     def _one_cluster(self) -> Self:
-        started = [key for key in ("slurm", "workers", "threads", "memory") if key in self.model_fields_set]
+        started = [key for key in ("slurm", "workers", "threads", "memory") if getattr(self, key)]
         if self.scheduler and started:
             raise ValueError(f"`scheduler` names a running cluster and `{started[0]}` starts one. Keep one")
         if self.slurm and not self.memory:
@@ -80,11 +94,6 @@ class Schedule(Section):
     retry_delay: Annotated[int, Field(ge=0)] = 300
     """Seconds before each retry."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _text_is_cron(cls, value: Any) -> Any:
-        return {"cron": value} if isinstance(value, str) else value
-
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
@@ -101,12 +110,18 @@ class Schedule(Section):
         return self
 
 
+def _text_is_cron(value: Any) -> Any:
+    return {"cron": value} if isinstance(value, str) else value
+
+
 class Runnable(Section):
     """The keys that every kind of config has."""
 
     dask: Dask | None = None
     """Where `shapdist run` fits the subsets: on this machine, unless this says otherwise."""
-    schedule: Schedule | None = None
+    schedule: Annotated[
+        Schedule | None, BeforeValidator(_text_is_cron, json_schema_input_type=str | Schedule)
+    ] = None
     """When `shapdist serve` runs this config."""
     output: str | None = None
     """The run's folder: a path or URL, which may hold {date}. By default runs/NAME."""

@@ -25,7 +25,8 @@ def evaluate(job: Job, client: Any = None, *, serial: bool = False) -> Read:
         return tables[table, name]
 
     def keep(shard: Shard) -> None:
-        tables[shard.table, shard.name] = job.evaluate(shard)
+        with one_blas_thread():
+            tables[shard.table, shard.name] = job.evaluate(shard)
 
     if client is not None:
         parcel = send(job, client)

@@ -9,7 +9,8 @@ from typing import Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from shapdist.engine.faults import RunError, SetupError, redact
+from shapdist.config.wording import without_credentials
+from shapdist.engine.faults import RunError, SetupError
 
 
 class Place:
@@ -21,7 +22,9 @@ class Place:
             # Other processes write here too, so a remembered listing would be stale.
             self.files, self.root = fsspec.url_to_fs(url, use_listings_cache=False)
         except (ImportError, ValueError) as error:
-            raise SetupError(f'{redact(url)} cannot be opened: {error}. S3 needs "shapdist[s3]".') from None
+            raise SetupError(
+                f'{without_credentials(url)} cannot be opened: {error}. S3 needs "shapdist[s3]".'
+            ) from None
         self.is_local = isinstance(self.files, LocalFileSystem)
         self.url = self.root if self.is_local else url.rstrip("/")
 
@@ -30,7 +33,7 @@ class Place:
         return Place, (self.url,)
 
     def __str__(self) -> str:
-        return redact(self.url)
+        return without_credentials(self.url)
 
     def __truediv__(self, name: str) -> "Place":
         return Place(f"{self.url}/{name}")
@@ -63,7 +66,7 @@ class Place:
                 self.files.pipe_file(self.path(name), bytes(content))
         except OSError as error:
             raise RunError(
-                f"{self}: {name} could not be written: {redact(str(error.strerror or error))}. "
+                f"{self}: {name} could not be written: {without_credentials(str(error.strerror or error))}. "
                 "Finished shards are kept, and the same command goes on from them."
             ) from None
 

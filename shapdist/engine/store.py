@@ -8,10 +8,13 @@ import xxhash
 
 from shapdist.engine.faults import SetupError
 from shapdist.engine.place import Place
+from shapdist.games.job import Read
 
 # The seal is a value in the file's own footer: this prefix, then a digest of all the file's other bytes.
 _SEAL = b"shapdist-xxh3:"
 _DIGITS = 32
+_SMALL_BYTES = 2**18
+_MOST_KEPT = 2**10
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Store:
     fingerprint: str
 
     def write(self, table: str, name: str, rows: pa.Table) -> None:
-        content = _encode(rows)
+        content = encode(rows)
         start = content.rindex(_SEAL) + len(_SEAL)
         content[start : start + _DIGITS] = self._digest(table, name, content, start)
         # A shard that a power cut damages is noticed and redone, so there is no need to wait for the disk.
@@ -41,6 +44,20 @@ class Store:
             )
         return pq.ParquetFile(pa.BufferReader(content)).read().combine_chunks()
 
+    def reader(self) -> Read:
+        """A `read` that keeps small shards, as sampling reads each of them many times."""
+        kept: dict[tuple[str, str], pa.Table] = {}
+
+        def read(table: str, name: str) -> pa.Table:
+            if (table, name) in kept:
+                return kept[table, name]
+            rows = self.read(table, name)
+            if rows.nbytes <= _SMALL_BYTES and len(kept) < _MOST_KEPT:
+                kept[table, name] = rows
+            return rows
+
+        return read
+
     def _content(self, table: str, name: str) -> bytes | None:
         content = self.place.read(f"{table}/{name}.parquet") or b""
         start = content.rfind(_SEAL) + len(_SEAL)
@@ -55,7 +72,8 @@ class Store:
         return digest.hexdigest().encode()
 
 
-def _encode(rows: pa.Table) -> bytearray:
+def encode(rows: pa.Table) -> bytearray:
+    """A shard's file, with its seal still blank."""
     # Dictionaries pay only for labels and small integers: on masks and deviances they just cost time.
     repetitive = [
         field.name

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 Item = TypeVar("Item")
 
@@ -32,9 +32,9 @@ def _quota() -> int | None:
 
 
 @lru_cache(maxsize=1)
-def _blas(modules_imported: int) -> Any:
+def _blas(modules_imported: int) -> list[LibController]:
     """The search for libraries takes milliseconds, so it is repeated only after an import."""
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _Shared:
@@ -45,7 +45,7 @@ class _Shared:
         self.calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.threads: set[threading.Thread] = set()
         self.blas_users = 0
-        self.blas_limit: Any = None
+        self.blas_before: dict[LibController, int] = {}
 
     def grow(self, size: int) -> None:
         # Daemons, unlike concurrent.futures' threads, do not hold up the exit after Ctrl-C.
@@ -67,19 +67,33 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS to one thread until the last of any overlapping callers has left."""
+    """Keep BLAS to one thread until the last of any overlapping callers has left.
+
+    Its sums depend on its number of threads, and results must not. Some builds keep that number for each
+    calling thread, so each thread that computes enters this itself.
+    """
     shared = _shared()
     with shared.lock:
-        if not shared.blas_users:
-            shared.blas_limit = _blas(len(sys.modules)).limit(limits=1)
+        for library in _blas(len(sys.modules)):
+            if (threads := library.get_num_threads()) != 1:
+                shared.blas_before.setdefault(library, threads)
+                _set_threads(library, 1)
         shared.blas_users += 1
     try:
         yield
     finally:
         with shared.lock:
             shared.blas_users -= 1
-            if not shared.blas_users:
-                shared.blas_limit.restore_original_limits()
+            while shared.blas_before and not shared.blas_users:
+                _set_threads(*shared.blas_before.popitem())
+
+
+def _set_threads(library: LibController, threads: int) -> None:
+    # Newer threadpoolctl silently ignores every thread but the first that has set OpenBLAS's number.
+    release = getattr(library, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    library.set_num_threads(threads)
+    release(force=True)
 
 
 def for_each(work: Callable[[Item], None], items: Iterable[Item], *, brief: bool) -> None:

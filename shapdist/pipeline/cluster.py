@@ -18,14 +18,15 @@ from distributed.comm.inproc import global_manager
 from distributed.versions import VersionMismatchWarning
 
 from shapdist.config.running import Dask, Slurm
-from shapdist.engine.faults import SetupError, redact
+from shapdist.config.wording import without_credentials
+from shapdist.engine.faults import SetupError
 from shapdist.engine.threads import usable_cores
 
 CONNECT_SECONDS = 5
 _SILENT = logging.CRITICAL + 1
 # Dask opens an HTTP port even with no dashboard, and by default on every interface.
 _LOOPBACK = "127.0.0.1:0"
-_NO_DASHBOARD = {"dashboard": False, "dashboard_address": _LOOPBACK}
+_NO_DASHBOARD: dict[str, Any] = {"dashboard": False, "dashboard_address": _LOOPBACK}
 _SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -38,9 +39,9 @@ def connect(wanted: Dask) -> Iterator[Client]:
     """A client of the cluster. One that is started here is stopped here."""
     with ExitStack() as stack:
         # The run reports what goes wrong in its own words.
-        log = logging.getLogger("distributed")
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(_SILENT)
+        for log in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(_SILENT)
         if wanted.scheduler:
             yield stack.enter_context(_reach(wanted))
             return
@@ -66,7 +67,9 @@ def _reach(wanted: Dask) -> Client:
             return Client(wanted.scheduler, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise SetupError(
-            redact(f"No Dask scheduler answers at {wanted.scheduler} ({error.__cause__ or error}). ")
+            without_credentials(
+                f"No Dask scheduler answers at {wanted.scheduler} ({error.__cause__ or error}). "
+            )
             + "Check that it runs and that the address is right; one at tls:// needs `dask.tls`."
         ) from None
 
@@ -92,12 +95,14 @@ class _OwnWorker(Worker):
             signal.signal(signal.SIGINT, lambda *_: None)
 
     async def close(self, **options: Any) -> Any:  # type: ignore[override]
-        return await super().close(**options | {"executor_wait": False})
+        options["executor_wait"] = False
+        return await super().close(**options)
 
 
 class _OwnNanny(Nanny):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options, worker_class=_OwnWorker)
+        options["worker_class"] = _OwnWorker
+        super().__init__(*arguments, **options)
 
 
 def _local(wanted: Dask) -> LocalCluster:
@@ -107,7 +112,10 @@ def _local(wanted: Dask) -> LocalCluster:
     if wanted.workers:
         # Whoever can reach a scheduler can run code on it, and this machine's other users can reach loopback.
         return start(
-            n_workers=wanted.workers, threads_per_worker=wanted.threads, worker_class=_OwnNanny, security=True
+            n_workers=wanted.workers,
+            threads_per_worker=wanted.threads or 1,
+            worker_class=_OwnNanny,
+            security=True,
         )
     # Else Dask names even in-process addresses after its route to a public host, and warns if there is none.
     global_manager._ip = getattr(global_manager, "_ip", None) or "127.0.0.1"
@@ -125,7 +133,7 @@ def _slurm(wanted: Dask, slurm: Slurm) -> Any:
             "dask.slurm: there is no sbatch command here. Run this on a node of the SLURM cluster."
         )
     return SLURMCluster(
-        cores=wanted.threads,
+        cores=wanted.threads or 1,
         processes=1,
         memory=wanted.memory,
         # The nodes must reach the scheduler, so it cannot keep to loopback; only this run's keys open it.

@@ -1,6 +1,7 @@
 """The Prefect flows. Their tasks are a run's stages; shards are plain Dask futures, which cost far less."""
 
 import datetime as dt
+import re
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -9,12 +10,14 @@ from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from prefect import flow, get_run_logger, task
-from prefect.artifacts import create_markdown_artifact
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 
 from shapdist.config.running import Schedule
-from shapdist.engine.faults import RunError, SetupError, redact
+from shapdist.config.wording import without_credentials
+from shapdist.engine.faults import RunError, SetupError
+from shapdist.engine.place import Place
 from shapdist.errors import FitError, InputError
 from shapdist.pipeline import stages
 from shapdist.pipeline.progress import Progress
@@ -46,10 +49,10 @@ class _Stages:
 
     def _discreet(self, error: Exception) -> Exception:
         if isinstance(error, SetupError | RunError | FitError):
-            return type(error)(redact(str(error)))
+            return type(error)(without_credentials(str(error)))
         if isinstance(error, InputError):
             return InputError(
-                "The data is missing or does not suit the config. The reason may quote it, so it is not "
+                "The data does not suit the config. The reason may quote it, so it is not "
                 f"logged: `shapdist run {self.config}` with this run's --date gives it."
             )
         frames = "".join(traceback.format_tb(error.__traceback__))
@@ -78,6 +81,17 @@ def _evaluate(run: stages.Run) -> dict[str, list[str]]:
 
 def _publish(run: stages.Run, result: Result) -> None:
     get_run_logger().info("The results are in %s", run.folder.place)
+    # The table alone: warnings and segments quote values of the data.
+    rows = result.importance.reset_index().round(6).to_dict("records")
+    create_table_artifact(rows, key=_key(run, "importance"), description="Shapley values")
+    if changes := stages.note_changes(run, result):
+        get_run_logger().info("%s", changes)
+        create_markdown_artifact(changes, key=_key(run, "changes"), description="Which players moved")
+
+
+def _key(run: stages.Run, kind: str) -> str:
+    """The UI keeps the history of each key, which may hold only these signs."""
+    return re.sub(r"[^a-z0-9]+", "-", f"{run.settings.name}-{kind}".lower()).strip("-")
 
 
 def run_prepared(config: str, run: stages.Run) -> Result:
@@ -86,7 +100,7 @@ def run_prepared(config: str, run: stages.Run) -> Result:
 
     @flow(name=NAME, flow_run_name=f"{_plain(run.settings.name)} {{date}}", persist_result=False, retries=0)
     def prepared(config: str, date: dt.date) -> Result:
-        return _finish(run, stage)
+        return _finish(stage("prepare", lambda: run), stage)
 
     try:
         return prepared(config, run.settings.day)
@@ -113,7 +127,11 @@ def run_config(
         day = date or _scheduled_day()
         settings = settle(config, date=day, output=output, scheduler=scheduler, allow_code=allow_code)
         _describe(settings)
-        return stack.enter_context(stages.begin(settings))
+        try:
+            return stack.enter_context(stages.begin(settings))
+        except InputError as error:
+            # Late data is the commonest failure of a night, and its message has no rows to quote.
+            raise SetupError(str(error)) if _has_no_data(settings) else error from None
 
     stage = _Stages(config)
     with ExitStack() as stack:
@@ -136,6 +154,12 @@ def run_folder(
     ]
     if failed:
         raise RunError(f"{len(failed)} of {len(configs)} configs failed: {', '.join(failed)}.")
+
+
+def _has_no_data(settings: Settings) -> bool:
+    source = getattr(settings.config, "data", None)
+    place = source and Place(source.path)
+    return bool(place and not place.files.exists(place.root))
 
 
 def _context() -> Any:

@@ -2,9 +2,16 @@
 
 from typing import Any
 
-from shapdist.results.folder import RunFolder
+from shapdist.analysis.stages import reduce
+from shapdist.config.problems import validate
+from shapdist.config.schema import Config
+from shapdist.config.sensitivity import SensitivityConfig
+from shapdist.engine.place import Place
+from shapdist.errors import InputError
+from shapdist.report.page import report_html
+from shapdist.results.folder import RunFolder, hold
 from shapdist.results.result import Result
-from shapdist.results.stored import IMPORTANCE, RESULT, result_files
+from shapdist.results.stored import IMPORTANCE, RESULT, StoredRun, result_files
 
 REPORT = "report.html"
 FILES = (REPORT, IMPORTANCE, RESULT)
@@ -14,4 +21,44 @@ def write_outputs(folder: RunFolder, result: Result, changes: dict[str, Any]) ->
     """The manifest takes its `changes` last, so that a run counts as finished only with all its files."""
     for name, content in result_files(result).items():
         folder.write(name, content)
+    folder.write(REPORT, report_html(result, folder.manifest | changes).encode())
     folder.record(**changes)
+
+
+def rebuild(url: str, *, measure: str | None, level: float | None) -> Result:
+    """Reduce a finished run's shards again, perhaps under another measure or level, and rewrite its files."""
+    place = Place(url)
+    # A folder without a run must not even get a lock.
+    StoredRun.open(place)
+    with hold(place) as folder:
+        run = StoredRun.open(place)
+        keys = _changed(run.manifest["config"], measure, level)
+        result = reduce(config_of(keys), run.facts(), run.store.reader(), run.predictions())
+        write_outputs(folder, result, {"config": keys})
+    return result
+
+
+def config_of(keys: dict[str, Any]) -> Config | SensitivityConfig:
+    """The config whose keys a manifest holds."""
+    model: type[Config | SensitivityConfig] = SensitivityConfig if "sensitivity" in keys else Config
+    config = validate(model, keys, None)
+    if isinstance(config, list):
+        raise InputError("\n".join(map(str, config)))
+    return config
+
+
+def _changed(keys: dict[str, Any], measure: str | None, level: float | None) -> dict[str, Any]:
+    section = "sensitivity" if "sensitivity" in keys else "bootstrap"
+    if measure is not None:
+        if section == "sensitivity":
+            raise InputError(
+                "--measure is for a model's fit, and this is a sensitivity analysis. Leave it out."
+            )
+        keys = keys | {"measure": measure}
+    if level is not None:
+        if not keys[section]:
+            raise InputError(
+                "--level is for intervals, and this run has none. Run it again with `bootstrap`."
+            )
+        keys = keys | {section: keys[section] | {"level": level}}
+    return keys

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from rich.console import Console
@@ -33,7 +33,7 @@ class Progress:
         self.line = self.bar.add_task("", count="")
 
     def __enter__(self) -> Self:
-        self.artifact = create_progress_artifact(0, description="Shards stored")
+        self.artifact: Any = create_progress_artifact(0, description="Shards stored")
         self.reported = time.monotonic()
         self.bar.start()
         return self
@@ -48,7 +48,8 @@ class Progress:
         self.counted = shards[0].table if all(shard.table != "subsets" for shard in shards) else "subsets"
         self.total = self._count(shards)
         self.done = self.total - self._count(missing)
-        self.bar.reset(self.line, total=_cost(shards), completed=_cost(shards) - _cost(missing))
+        self.bar.reset(self.line, total=_cost(shards))
+        self.bar.tasks[0].completed = _cost(shards) - _cost(missing)
         self.advance([])
 
     def advance(self, shards: Sequence[Shard]) -> None:

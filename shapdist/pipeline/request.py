@@ -9,7 +9,8 @@ from shapdist.config.load import load_config
 from shapdist.config.running import Dask
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
-from shapdist.engine.faults import SetupError, redact
+from shapdist.config.wording import without_credentials
+from shapdist.engine.faults import SetupError
 from shapdist.engine.threads import usable_cores
 from shapdist.errors import InputError
 
@@ -32,6 +33,14 @@ class Settings:
     def output(self) -> str:
         return self.outputs.replace(DATE, self.day.isoformat())
 
+    @property
+    def cores(self) -> int:
+        """How many shards run at once, taking a running cluster for one of this machine's size."""
+        started = (self.cluster.workers or 1) * (self.cluster.threads or 1)
+        if self.cluster.slurm:
+            return started
+        return min(started, usable_cores()) if self.cluster.workers else usable_cores()
+
 
 def settle(
     config: str | os.PathLike[str],
@@ -47,7 +56,7 @@ def settle(
     try:
         loaded, undated = load_config(config, date=day), load_config(config, date=_ANY_DAY)
     except InputError as error:
-        raise SetupError(redact(str(error))) from None
+        raise SetupError(without_credentials(str(error))) from None
     if isinstance(loaded, SensitivityConfig) and loaded.names_code and not allow_code:
         raise SetupError(
             f"{config}: sensitivity.model names Python code, which would run with your rights. "

@@ -50,8 +50,8 @@ def _deployment(config: Path, settings: Settings, allow_code: bool) -> "RunnerDe
             run_config,
             name=settings.name,
             schedule=Cron(schedule.cron, timezone=schedule.timezone)
-            if schedule.interval is None
-            else Interval(dt.timedelta(seconds=schedule.interval), timezone=schedule.timezone),
+            if schedule.cron is not None
+            else Interval(dt.timedelta(seconds=schedule.interval or 0), timezone=schedule.timezone),
             parameters={"config": str(config.resolve()), "allow_code": allow_code},
             concurrency_limit=ConcurrencyLimitConfig(
                 limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Self
 
-from shapdist.engine.faults import RunError, SetupError, redact
+from shapdist.config.wording import without_credentials
+from shapdist.engine.faults import RunError, SetupError
 
 
 class PrefectServer:
@@ -65,12 +66,12 @@ class PrefectServer:
             _check_configured_server()
             yield
             return
-        self.url = f"http://127.0.0.1:{self._port(self._process)}"
+        url = self.wait()
         # An HTTP proxy could not reach our loopback, and must not see the password.
         exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
         if "127.0.0.1" not in exempt and exempt != "*":
             os.environ["no_proxy"] = f"127.0.0.1,{exempt}".rstrip(",")
-        with temporary_settings({"api.url": f"{self.url}/api", "api.auth_string": self.password}):
+        with temporary_settings({"api.url": f"{url}/api", "api.auth_string": self.password}):
             try:
                 yield
             finally:
@@ -78,15 +79,18 @@ class PrefectServer:
                 APILogWorker.drain_all(timeout=5, at_exit=False)
                 EventsWorker.drain_all(timeout=5, at_exit=False)
 
-    def _port(self, process: subprocess.Popen[bytes]) -> int:
-        for line in process.stdout or ():
+    def wait(self) -> str:
+        """The address of our own server, once it answers."""
+        assert self._process is not None
+        for line in self._process.stdout or ():
             if line.strip().isdigit():
-                return int(line)
+                self.url = f"http://127.0.0.1:{int(line)}"
+                return self.url
         self._log.seek(0)
         raise RunError(
             "The Prefect server did not start. Set PREFECT_HOME to a folder that you can write, or "
             "PREFECT_API_URL to a running server. It said:\n"
-            + redact(self._log.read().decode(errors="replace")[-1500:])
+            + without_credentials(self._log.read().decode(errors="replace")[-1500:])
         )
 
 
@@ -96,6 +100,6 @@ def _check_configured_server() -> None:
     with get_client(sync_client=True) as client:
         if (error := client.api_healthcheck()) is not None:
             raise SetupError(
-                redact(f"No Prefect server answers at {client.api_url} ({error}). ")
+                without_credentials(f"No Prefect server answers at {client.api_url} ({error}). ")
                 + "Start it, or unset PREFECT_API_URL to have shapdist start its own."
             )

@@ -9,19 +9,24 @@ from typing import TYPE_CHECKING, Any
 from shapdist import __version__
 from shapdist.analysis.prepared import Prepared
 from shapdist.analysis.stages import prepare, reduce
-from shapdist.engine.faults import SetupError, redact
+from shapdist.config.wording import without_credentials
+from shapdist.engine.faults import SetupError
 from shapdist.engine.place import Place
 from shapdist.engine.rounds import rounds
 from shapdist.engine.store import Store
+from shapdist.errors import InputError
 from shapdist.pipeline.outputs import FILES, write_outputs
 from shapdist.pipeline.request import DATE, Settings
+from shapdist.report.compare import compare
 from shapdist.results.folder import EARLIER, RunFolder, hold
-from shapdist.results.result import Result
-from shapdist.results.stored import StoredRun
+from shapdist.results.manifest import json_bytes
+from shapdist.results.result import FORMAT, Result
+from shapdist.results.stored import PLOTS, StoredRun
 
 if TYPE_CHECKING:
     from shapdist.pipeline.progress import Progress
 
+CHANGES = "changes.md"
 WAIT_SECONDS = 20
 SLURM_WAIT_SECONDS = 3600
 
@@ -45,7 +50,7 @@ def begin(settings: Settings) -> Iterator[Run]:
     place = Place(settings.output)
     prepared = prepare(settings.config)
     with hold(place, prepared.fingerprint()) as folder:
-        folder.claim(FILES)
+        folder.claim([*FILES, CHANGES])
         yield Run(settings, prepared, folder)
 
 
@@ -61,7 +66,7 @@ def evaluate(run: Run, progress: "Progress") -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
     dispatcher = None
     with ExitStack() as stack:
-        for shards in rounds(job, store.read):
+        for shards in rounds(job, store.reader()):
             tables = {shard.table for shard in shards}
             run.folder.claim(tables)
             listed = {(table, file) for table in tables for file in store.place.names(table)}
@@ -83,7 +88,7 @@ def evaluate(run: Run, progress: "Progress") -> dict[str, list[str]]:
 
 
 def reduce_stored(run: Run) -> Result:
-    return reduce(run.settings.config, run.prepared.facts, run.store.read, run.prepared.predictions)
+    return reduce(run.settings.config, run.prepared.facts, run.store.reader(), run.prepared.predictions)
 
 
 def write(run: Run, shards: dict[str, list[str]], result: Result) -> None:
@@ -93,13 +98,29 @@ def write(run: Run, shards: dict[str, list[str]], result: Result) -> None:
         "name": run.settings.name,
         "date": run.settings.day.isoformat(),
         "config": _redacted(config),
-        "facts": run.prepared.facts,
+        "facts": {key: fact for key, fact in run.prepared.facts.items() if key != "plots"},
         "shards": shards,
     }
+    # The diagnostic plots have a point for each of some rows, and the manifest holds nothing of rows.
+    plots = run.prepared.facts.get("plots")
+    run.folder.write(PLOTS, None if plots is None else json_bytes({"format": FORMAT, "plots": plots}))
     write_outputs(run.folder, result, finished)
 
 
-def run_before(settings: Settings) -> StoredRun | None:
+def note_changes(run: Run, result: Result) -> str | None:
+    """Write which players moved since the run before, if there is one. Returns that, as Markdown."""
+    text = None
+    if before := _run_before(run.settings):
+        try:
+            moves = compare(before.result(), result).to_markdown()
+        except InputError as error:
+            moves = str(error)
+        text = f"Since the run of {before.manifest['date']}\n\n{moves}\n"
+    run.folder.write(CHANGES, None if text is None else text.encode())
+    return text
+
+
+def _run_before(settings: Settings) -> StoredRun | None:
     """The last finished run of an earlier day, or else the last that this run's folder has moved aside."""
     here = Place(settings.output)
     places = [here / EARLIER / name for name in reversed(here.names(EARLIER))]
@@ -120,7 +141,7 @@ def run_before(settings: Settings) -> StoredRun | None:
 def _redacted(value: Any) -> Any:
     if isinstance(value, dict):
         return {
-            key: redact(item) if key == "path" and isinstance(item, str) else _redacted(item)
+            key: without_credentials(item) if key == "path" and isinstance(item, str) else _redacted(item)
             for key, item in value.items()
         }
     return value

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
-from shapdist.engine.faults import RunError, SetupError, redact
+from shapdist.config.wording import without_credentials
+from shapdist.engine.faults import RunError, SetupError
 from shapdist.engine.place import Place
 from shapdist.results.manifest import MANIFEST, Manifest, json_bytes, new_manifest, read_manifest
 
@@ -74,15 +75,15 @@ class RunFolder:
 
 
 @contextmanager
-def hold(place: Place, fingerprint: str) -> Iterator[RunFolder]:
-    """Take a folder for the job with this fingerprint. Another job's run moves to earlier/ within it."""
+def hold(place: Place, fingerprint: str | None = None) -> Iterator[RunFolder]:
+    """Take a folder as it is, or for the job with this fingerprint: another job's run moves to earlier/."""
     with _lease(place) as lease:
         manifest = read_manifest(place)
-        if manifest is not None and manifest["fingerprint"] != fingerprint:
+        if manifest is not None and fingerprint not in (None, manifest["fingerprint"]):
             _move_aside(place, manifest)
             manifest = None
         place.remove_unfinished("")
-        yield RunFolder(lease, manifest or new_manifest(fingerprint))
+        yield RunFolder(lease, manifest or new_manifest(fingerprint or ""))
 
 
 @contextmanager
@@ -101,7 +102,7 @@ def _lease(place: Place) -> Iterator[Lease]:
         except Exception as error:  # Each kind of storage has its own errors for a refusal.
             cause = error.__context__ if isinstance(error, RunError) else error
             raise SetupError(
-                f"{place}: results cannot be written here: {redact(str(cause))}. "
+                f"{place}: results cannot be written here: {without_credentials(str(cause))}. "
                 "Check the place and your rights to it, or choose another `output`."
             ) from None
         try:

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -14,6 +15,7 @@ from shapdist.results.result import Result
 
 RESULT = "result.json"
 IMPORTANCE = "importance.csv"
+PLOTS = "plots.json"
 PREDICTIONS = "predictions.parquet"
 
 
@@ -60,6 +62,11 @@ class StoredRun:
                 f"{self.place}: {RESULT} is missing. `shapdist report` on the folder rebuilds it."
             )
         return Result(content, self.subsets, self.predictions())
+
+    def facts(self) -> dict[str, Any]:
+        """What its reduce needs beside the shards."""
+        stored = read_json(self.place, PLOTS) if PLOTS in self.manifest["entries"] else None
+        return self.manifest["facts"] | ({"plots": stored["plots"]} if stored else {})
 
     def subsets(self) -> pd.DataFrame:
         tables = [self.store.read("subsets", name) for name in self.manifest["shards"].get("subsets", [])]

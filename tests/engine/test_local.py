@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -79,7 +80,7 @@ def test_an_error_or_ctrl_c_ends_the_job_without_waiting_for_other_shards(mishap
     assert len(finished) <= usable_cores()
 
 
-def test_blas_has_one_thread_during_a_job_and_its_own_number_after():
+def test_blas_has_one_thread_during_a_job_on_any_thread_and_its_own_number_after():
     def threads():
         return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
@@ -87,7 +88,10 @@ def test_blas_has_one_thread_during_a_job_and_its_own_number_after():
     during = []
     with threadpool_limits(2, user_api="blas"):
         before = threads()
-        evaluate(Squares(1, before=lambda shard: during.append(threads())))
+        job = Squares(1, before=lambda shard: during.append(threads()))
+        evaluate(job)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(evaluate, job).result()
         assert threads() == before
     assert all(count == {1} for count in during)
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from shapdist import InputError
-from shapdist.engine.faults import RunError, redact
+from shapdist.engine.faults import RunError
 from shapdist.engine.place import Place
 from shapdist.engine.store import Store
 
@@ -71,17 +71,3 @@ def test_a_full_disk_is_named_and_leaves_the_old_file(store, monkeypatch):
         store.place.write("subsets/0.parquet", b"new")
     assert store.place.names("subsets") == ["0.parquet"]
     assert store.holds("subsets", "0")
-
-
-@pytest.mark.parametrize(
-    ("text", "clean"),
-    [
-        ("s3://KEY:pa/ss+w@bucket/a.csv", "s3://bucket/a.csv"),
-        ("at https://me:p@ss@host:8/a.csv?sig=x&k=y is", "at https://host:8/a.csv is"),
-        ("zip://a.csv::https://token@host/b.zip", "zip://a.csv::https://host/b.zip"),
-        ("https://host:80/me@work/a.csv", "https://host:80/me@work/a.csv"),
-        ("data/why?.csv, by a@b", "data/why?.csv, by a@b"),
-    ],
-)
-def test_credentials_are_taken_out_of_urls(text, clean):
-    assert redact(text) == clean

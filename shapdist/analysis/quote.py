@@ -1,0 +1,136 @@
+"""What a run would cost, from a short trial on this machine."""
+
+import random
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import pyarrow as pa
+from numba.core.event import install_timer
+
+from shapdist.analysis.stages import prepare
+from shapdist.config.schema import Config
+from shapdist.config.sensitivity import SensitivityConfig
+from shapdist.engine.rounds import rounds
+from shapdist.engine.store import encode
+from shapdist.engine.threads import for_each, one_blas_thread, usable_cores
+from shapdist.games.job import Job, Shard
+
+# The trial of each table goes on for this long, and then finishes the shards that it has begun.
+TRIAL_SECONDS = 1.5
+# Only a finished round tells how many more orderings sampling needs, so that is worth a longer trial.
+SAMPLED_TRIAL_SECONDS = 5.0
+# Starting Prefect and Dask and drawing the report, whatever the job.
+FIXED_SECONDS = 6.0
+FIXED_BYTES = 400e6
+# Reading stored shards back and reducing them, on one core.
+REDUCE_BYTES_A_SECOND = 100e6
+
+
+@dataclass(frozen=True)
+class Quote:
+    """`at_least` says that sampling may need more rounds than the trial could foresee."""
+
+    rows: int
+    players: list[str]
+    method: str
+    subsets: int
+    shards: int
+    cores: int
+    seconds: float
+    fitting_seconds: float
+    memory_bytes: int
+    worker_memory_bytes: int
+    disk_bytes: int
+    at_least: bool
+    warnings: list[str]
+
+
+def quote(config: Config | SensitivityConfig, cores: int) -> Quote:
+    """Check the config's data, and quote its run on so many cores like this machine's."""
+    compiling: list[float] = []
+    start = time.perf_counter()
+    with _compile_timer(compiling):
+        prepared = prepare(config)
+    preparing = time.perf_counter() - start - sum(compiling)
+    facts, sampled = prepared.facts, prepared.facts["method"] == "sampled"
+    # A user's model may let one thread in at a time.
+    serial = isinstance(config, SensitivityConfig) and config.names_code
+    trial = _Trial(prepared.job, 1 if serial else usable_cores(), keeps_tables=sampled)
+    planned: list[Shard] = []
+    fitting = disk = 0.0
+    at_least = False
+    for shards in rounds(prepared.job, lambda table, name: trial.tables[table, name]):
+        planned += shards
+        costs = []
+        for table in sorted({shard.table for shard in shards}):
+            own = [shard for shard in shards if shard.table == table]
+            pace, size = trial.of(
+                own, SAMPLED_TRIAL_SECONDS if sampled and len(planned) == len(shards) else TRIAL_SECONDS
+            )
+            costs += [pace * shard.seconds for shard in own]
+            disk += size * len(own)
+        fitting += max(sum(costs) / cores, *costs)
+        if len(trial.tables) < len(planned):
+            at_least = sampled
+            break
+    return Quote(
+        rows=facts["rows"],
+        players=facts["players"],
+        method=facts["method"],
+        subsets=sum(shard.size for shard in planned if shard.table == "subsets") or facts["subsets"],
+        shards=len(planned),
+        cores=cores,
+        seconds=FIXED_SECONDS + preparing + fitting + disk / REDUCE_BYTES_A_SECOND,
+        fitting_seconds=fitting,
+        memory_bytes=int(FIXED_BYTES + max(_peak_bytes(), facts["memory_bytes"])),
+        worker_memory_bytes=facts["memory_bytes"],
+        disk_bytes=int(disk),
+        at_least=at_least,
+        warnings=facts.get("warnings", []),
+    )
+
+
+class _Trial:
+    def __init__(self, job: Job, threads: int, *, keeps_tables: bool) -> None:
+        self.job, self.threads, self.keeps_tables = job, threads, keeps_tables
+        self.tables: dict[tuple[str, str], pa.Table] = {}
+
+    def of(self, shards: Sequence[Shard], budget: float) -> tuple[float, float]:
+        """The seconds taken for each one that the job reckoned with, and the mean bytes of a stored shard."""
+        waiting = random.Random(0).sample(shards, len(shards))
+        taken: list[float] = []
+        sizes: list[int] = []
+
+        def evaluate(shard: Shard) -> None:
+            start = time.perf_counter()
+            with one_blas_thread():
+                table = self.job.evaluate(shard)
+            sizes.append(len(encode(table)))
+            taken.append(time.perf_counter() - start)
+            if self.keeps_tables:
+                self.tables[shard.table, shard.name] = table
+
+        while len(taken) < len(waiting) and sum(taken) < budget * self.threads:
+            wave = waiting[len(taken) :][: self.threads]
+            compiling: list[float] = []
+            with _compile_timer(compiling):
+                for_each(evaluate, wave, brief=False)
+            taken[-len(wave) :] = [max(seconds - sum(compiling), 0) for seconds in taken[-len(wave) :]]
+        reckoned = sum(shard.seconds for shard in waiting[: len(taken)])
+        return sum(taken) / (reckoned or 1), sum(sizes) / len(sizes)
+
+
+def _compile_timer(durations: list[float]) -> AbstractContextManager[None]:
+    """Code is compiled once, so the run will not spend that time again."""
+    return install_timer("numba:compiler_lock", durations.append)
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

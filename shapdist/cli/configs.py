@@ -1,0 +1,101 @@
+"""The commands that take a config."""
+
+import signal
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from shapdist.cli.printing import show_json, show_quote, show_result
+from shapdist.config.wording import without_credentials
+
+
+def plan(config: Path, /, *, date: str | None = None, allow_code: bool = False, json: bool = False) -> None:
+    """Check a config and its data, and quote subsets, time, memory and disk.
+
+    Parameters
+    ----------
+    config
+        A YAML config.
+    date
+        The day that stands for {date} in the config, as YEAR-MONTH-DAY. By default today.
+    allow_code
+        Let the config run the Python model that it names.
+    json
+        Print the quote as JSON.
+    """
+    from shapdist.analysis.quote import quote
+    from shapdist.pipeline.request import settle
+
+    settings = settle(config, date=date, allow_code=allow_code)
+    quoted = quote(settings.config, settings.cores)
+    if json:
+        show_json(asdict(quoted))
+    else:
+        show_quote(quoted, settings.output)
+
+
+def run(
+    config: Path,
+    /,
+    *,
+    output: str | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    date: str | None = None,
+    allow_code: bool = False,
+    json: bool = False,
+) -> None:
+    """Run a config as a Prefect flow on Dask, and store the results. Running it again resumes.
+
+    Parameters
+    ----------
+    config
+        A YAML config.
+    output
+        The run's folder, a path or URL. By default the config's `output`, or runs/NAME.
+    scheduler
+        The address of a running Dask scheduler.
+    workers
+        How many worker processes to start. By default one worker in this process uses all cores.
+    date
+        The day that stands for {date} in the config, as YEAR-MONTH-DAY. By default today.
+    allow_code
+        Let the config run the Python model that it names.
+    json
+        Print result.json in place of the table.
+    """
+    from shapdist.pipeline.launch import launch
+
+    _stop_cleanly_when_terminated()
+    options = {"output": output, "scheduler": scheduler, "workers": workers, "date": date}
+    try:
+        result, settings = launch(str(config), allow_code=allow_code, **options)
+    except KeyboardInterrupt:
+        print("Stopped. Finished shards are kept, and the same command goes on from them.", file=sys.stderr)
+        raise
+    show_result(result, "json" if json else "table")
+    if not json:
+        print(f"\nStored in {without_credentials(settings.output)}")
+
+
+def serve(config: Path, /, *more: Path, allow_code: bool = False) -> None:
+    """Run configs on their schedules, until stopped.
+
+    Parameters
+    ----------
+    config
+        A YAML config with a `schedule`.
+    more
+        More of them.
+    allow_code
+        Let the configs run the Python models that they name.
+    """
+    from shapdist.pipeline import schedules
+
+    _stop_cleanly_when_terminated()
+    schedules.serve([config, *more], allow_code=allow_code, tell=lambda line: print(line, flush=True))
+
+
+def _stop_cleanly_when_terminated() -> None:
+    """Pre-emption begins with SIGTERM, and SLURM jobs that we started would otherwise outlive us."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

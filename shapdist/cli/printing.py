@@ -1,0 +1,63 @@
+"""Results on standard output."""
+
+import json
+from typing import TYPE_CHECKING, Any, Literal
+
+from shapdist.config.wording import counted, listed, without_credentials
+
+if TYPE_CHECKING:
+    from shapdist.analysis.quote import Quote
+    from shapdist.results.result import Result
+
+Format = Literal["table", "json", "markdown", "latex"]
+
+
+def show(renderable: Any) -> None:
+    from rich.console import Console
+
+    # Users' names may look like rich's markup.
+    Console(markup=False, highlight=False, emoji=False).print(renderable)
+
+
+def show_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, indent=1))
+
+
+def show_result(result: "Result", form: Format) -> None:
+    if form == "json":
+        show_json(result.content)
+    elif form == "table":
+        from shapdist.report.terminal import render
+
+        show(render(result))
+    else:
+        print(result.to_markdown() if form == "markdown" else result.to_latex())
+
+
+def show_quote(quote: "Quote", output: str) -> None:
+    from rich.filesize import decimal as size
+    from rich.table import Table
+
+    about = "at least" if quote.at_least else "about"
+    table = Table.grid(padding=(0, 2))
+    for row in {
+        "rows": f"{quote.rows:,}",
+        "players": f"{len(quote.players)}: {listed(quote.players)}",
+        "subsets": f"{'at least ' * quote.at_least}{quote.subsets:,} ({quote.method}), "
+        f"in {counted(quote.shards, 'shard')}",
+        "time": f"{about} {_duration(quote.seconds)}, of which fitting takes "
+        f"{_duration(quote.fitting_seconds)} on {counted(quote.cores, 'core')}",
+        "memory": f"about {size(quote.memory_bytes)} here; the job takes {size(quote.worker_memory_bytes)} "
+        "in each worker",
+        "disk": f"{about} {size(quote.disk_bytes)} of shards in {without_credentials(output)}",
+    }.items():
+        table.add_row(*row)
+    show(table)
+    for warning in quote.warnings:
+        show(f"Warning: {warning}")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return "under 1 s" if seconds < 1 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
