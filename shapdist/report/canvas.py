@@ -7,18 +7,20 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import Formatter, MaxNLocator
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 # Okabe and Ito's colours, which colour-blind readers tell apart. Series differ in shape or label too.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+SERIES = list(zip((BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY), "os^Dv*", strict=True))
 PALE_BLUE, GREY, PALE_GREY, INK = "#a6d0ec", "#8a9199", "#d9dde1", "#1c2530"
 
 # Lengths are in inches. A plot this wide can be read on a phone.
 WIDTH, FONT_SIZE, LINE = 4.6, 10, 0.175
 _NAME_CELLS = 22
+_SUFFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 _WIDE_SCRIPT_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "PingFang SC", "Microsoft YaHei"),
     *("Yu Gothic", "Malgun Gothic", "WenQuanYi Zen Hei", "Arial Unicode MS"),
@@ -122,13 +124,18 @@ def _plain_axes(ax: Axes) -> Axes:
     ax.set_axisbelow(True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: tick(value)))
+        axis.set_major_formatter(_ShortNumbers())
     return ax
 
 
-def tick(value: float) -> str:
-    """A short number, so that the margins can be fixed."""
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if 1e4 <= abs(value) < 1e12 and abs(value) >= size:
-            return f"{value / size:.5g}{suffix}"
-    return f"{value:z.6g}"
+class _ShortNumbers(Formatter):
+    """Ticks such as 25k, which fit fixed margins and need no multiplier at the axis's end."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.format_ticks([x])[0]
+
+    def format_ticks(self, values: Sequence[float]) -> list[str]:
+        largest = max(map(abs, values), default=0)
+        size, suffix = next(((s, text) for s, text in _SUFFIXES if 10 * s <= largest < 1e13), (1, ""))
+        # A tick at 0 may come as rounding error.
+        return ["0" if abs(value) <= 1e-12 * largest else f"{value / size:.12g}{suffix}" for value in values]

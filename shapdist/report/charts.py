@@ -14,15 +14,13 @@ from shapdist.report import tables
 from shapdist.report.canvas import (
     BLUE,
     FONT_SIZE,
-    GREEN,
     GREY,
     INK,
     LINE,
     ORANGE,
     PALE_BLUE,
     PALE_GREY,
-    PURPLE,
-    SKY,
+    SERIES,
     VERMILION,
     Canvas,
     Key,
@@ -36,7 +34,6 @@ from shapdist.report.reading import NOISE_MARK, Reading
 from shapdist.report.table import Cell, Table
 
 MOST_ROWS = 25
-_SERIES = list(zip((BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY), "os^Dv*", strict=True))
 
 
 def bars(ax: Axes, across: Any, start: Any, end: Any, thickness: float, upright: bool, **style: Any) -> Any:
@@ -123,7 +120,7 @@ def first_and_last(canvas: Canvas, reading: Reading, most: int = MOST_ROWS) -> A
 
 def conditional(canvas: Canvas, reading: Reading) -> Axes:
     gains, order = reading.content["dominance"]["conditional"], reading.order
-    named, others = order[: len(_SERIES)], order[len(_SERIES) :]
+    named, others = order[: len(SERIES)], order[len(SERIES) :]
     key = Key([*map(reading.marked, named), *["the others"] * bool(others)])
     ax = xy_axes(canvas, "players in the model", "mean gain", key)
     sizes = np.arange(1, len(order) + 1)
@@ -132,7 +129,7 @@ def conditional(canvas: Canvas, reading: Reading) -> Axes:
     )
     lines = [
         ax.plot(sizes, gains[player], color=colour, marker=marker, markersize=4.5, linewidth=1.3)[0]
-        for player, (colour, marker) in zip(named, _SERIES, strict=False)
+        for player, (colour, marker) in zip(named, SERIES, strict=False)
     ]
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
     ax.xaxis.set_major_locator(MaxNLocator(9, integer=True, min_n_ticks=1))

@@ -9,6 +9,7 @@ import xlsxwriter
 from rich.cells import cell_len
 
 from shapdist.report import audit
+from shapdist.report.driver_tables import segments_test
 from shapdist.report.reading import Reading
 from shapdist.report.sentences import answer
 
@@ -23,6 +24,14 @@ _SHEETS: dict[str, Callable[["Result"], pd.DataFrame]] = {
     "dominance": lambda result: result.dominance,
     "conditional dominance": lambda result: result.conditional_dominance,
     "interactions": lambda result: result.interactions,
+    "scores": lambda result: result.scores,
+    "coefficients": lambda result: result.coefficients,
+    "thresholds": lambda result: result.thresholds,
+    "anova": lambda result: result.anova,
+    "diagnostics": lambda result: result.diagnostics,
+    # One row a cell, since a class may have the name of another column.
+    "confusion": lambda result: result.confusion.stack().to_frame("rows"),
+    "comparison": lambda result: result.comparison,
 }
 _LAST_ROW = 1_048_575
 
@@ -63,6 +72,8 @@ def _write_summary(book: xlsxwriter.Workbook, reading: Reading) -> None:
     sheet.set_column(0, 0, 22, book.add_format({"bold": True, "valign": "top"}))
     sheet.set_column(1, 1, 110, book.add_format({"text_wrap": True, "valign": "top"}))
     rows = [("Analysis", reading.title), *(("Answer", paragraph) for paragraph in answer(reading))]
+    tests = filter(None, map(segments_test, reading.fitted_models().values()))
+    rows += [("Segments", test) for test in tests]
     rows += [*(("Warning", warning) for warning in reading.result.warnings), *audit.facts(reading, {})]
     for index, (name, text) in enumerate(rows):
         sheet.write_string(index, 0, name)

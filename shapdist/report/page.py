@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from shapdist.config.wording import counted
-from shapdist.report import audit, charts, tables
+from shapdist.report import audit, charts, driver_tables, tables
+from shapdist.report.driver_sections import driver_sections
 from shapdist.report.html import Block, Picture, Section, template
 from shapdist.report.reading import Reading
 from shapdist.report.sentences import answer
 from shapdist.report.svg import svg
+from shapdist.report.text import plain
 
 if TYPE_CHECKING:
     from shapdist.results.result import Result
 
 _PAGE_WIDTH = 8.6
-_MOST_DRAWN_SEGMENTS = 6
+_MOST_DRAWN_SEGMENTS, _MOST_SEGMENTS = 6, 60
 
 
 def report_html(result: "Result", manifest: dict[str, Any] | None = None) -> str:
@@ -82,6 +84,7 @@ def _sections(reading: Reading) -> Iterator[Section]:
         yield Section("Segments", _segments(reading))
     if pictures := list(_fit(reading)):
         yield Section("How well does the model fit?", [pictures])
+    yield from driver_sections(reading)
 
 
 def _dominance(reading: Reading) -> list[Block]:
@@ -109,16 +112,25 @@ def _parts(reading: Reading, parts: dict[str, Reading]) -> list[Block]:
 
 def _segments(reading: Reading) -> list[Block]:
     text = "Each segment is analysed on its own rows. The darker a cell, the larger it is within its segment."
-    blocks: list[Block] = [text, tables.side_by_side(reading, "segments", charts.MOST_ROWS)]
-    segments = reading.inner("segments")
+    every, models = reading.inner("segments"), reading.fitted_models().values()
+    segments = dict(list(every.items())[:_MOST_SEGMENTS])
+    tests = filter(None, map(driver_tables.segments_test, models))
+    blocks: list[Block] = [" ".join([text, *tests, *tables.left_out(len(every), _MOST_SEGMENTS, "segments")])]
+    blocks.append(tables.side_by_side(reading, segments, charts.MOST_ROWS))
     if len(segments) <= _MOST_DRAWN_SEGMENTS:
         rows = [row for segment in segments.values() for row in segment.rows.values()]
         reach = [row[key] for row in rows for key in ("shapley", "corrected", "lower", "upper") if key in row]
         pictures = [
-            Picture(name, svg(charts.importance, segment, charts.MOST_ROWS, reach), _first(len(segment.rows)))
+            Picture(
+                plain(name),
+                svg(charts.importance, segment, charts.MOST_ROWS, reach),
+                _first(len(segment.rows)),
+            )
             for name, segment in segments.items()
         ]
         blocks.append(pictures)
+    for model in models:
+        blocks += driver_tables.comparisons(model, segments, charts.MOST_ROWS)
     return blocks
 
 

@@ -1,8 +1,9 @@
 """Which tables stand for a result in a terminal, a notebook, Markdown and LaTeX."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from shapdist.report import tables
+from shapdist.report import driver_tables, tables
 from shapdist.report.reading import Reading
 from shapdist.report.table import Table
 
@@ -17,4 +18,16 @@ def printed_tables(result: "Result") -> list[Table]:
         shown.append(tables.interactions(reading, 10))
     if "groups" in content:
         shown.append(tables.groups(reading))
-    return shown + [tables.side_by_side(reading, key) for key in ("parts", "segments") if content.get(key)]
+    parts, segments = reading.inner("parts"), reading.inner("segments")
+    if parts:
+        shown.append(tables.side_by_side(reading, parts))
+    models = reading.fitted_models().values()
+    for model in models:
+        shown += [*driver_tables.scores(model), *driver_tables.model(model), *driver_tables.checks(model)]
+    if segments:
+        table = tables.side_by_side(reading, segments)
+        shown.append(
+            replace(table, notes=[*table.notes, *filter(None, map(driver_tables.segments_test, models))])
+        )
+        shown += [table for model in models for table in driver_tables.comparisons(model, segments)]
+    return shown

@@ -133,7 +133,7 @@ class Reading:
 
     def inner(self, key: str) -> dict[str, "Reading"]:
         """The readings of its ``parts`` or ``segments``."""
-        return {plain(name): Reading(result) for name, result in getattr(self.result, key).items()}
+        return {name: Reading(result) for name, result in getattr(self.result, key).items()}
 
     def fitted_models(self) -> dict[str, "Reading"]:
         """A hurdle's parts, by what they are called; or else itself."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from shapdist.config.wording import counted
 from shapdist.report.reading import NOISE_MARK, Reading
-from shapdist.report.table import Cell, Table, from_columns
+from shapdist.report.table import Cell, Row, Table, from_columns
 from shapdist.report.text import ABSENT, Format, aligned, joined, p_value, percent, plain, span
 
 NOISE_NOTE = f"{NOISE_MARK} No better than noise with the same degrees of freedom."
@@ -184,9 +184,8 @@ def owen(reading: Reading) -> Table:
     return replace(from_columns("Each group's value, split among its players", dict(columns)), words={1})
 
 
-def side_by_side(reading: Reading, key: str, most: int | None = None) -> Table:
-    """Each player's value in each of the ``parts`` or ``segments``."""
-    inner = reading.inner(key)
+def side_by_side(reading: Reading, inner: dict[str, Reading], most: int | None = None) -> Table:
+    """Each player's value in each of the result's parts or segments."""
     # One column may not be net of chance while its neighbour is, or the two could not be compared.
     value = "corrected" if all(each.corrected for each in inner.values()) else "shapley"
     values = [[row[value] for row in each.rows.values()] for each in inner.values()]
@@ -200,7 +199,7 @@ def side_by_side(reading: Reading, key: str, most: int | None = None) -> Table:
         # The mark goes first, so that the digits stay in line.
         return Cell(f"{NOISE_MARK}\u00a0" * (player in each.noisy) + number(row[value]), shade)
 
-    rows = [
+    rows: list[Row] = [
         [
             reading.name(player),
             *(cell(each, player, top) for each, top in zip(inner.values(), largest, strict=True)),
@@ -212,14 +211,18 @@ def side_by_side(reading: Reading, key: str, most: int | None = None) -> Table:
         ["rows", *(f"{each.content['rows']:,}" for each in inner.values())],
     ]
     what = "Corrected Shapley values" if value == "corrected" else "Shapley values"
-    where = "in each part" if key == "parts" else f"by {plain(reading.content['by'])}"
+    where = (
+        "in each part"
+        if "part" in next(iter(inner.values())).content
+        else f"by {plain(reading.content['by'])}"
+    )
     notes = [NOISE_NOTE] * any(each.noisy for each in inner.values())
     if lacking := [f"“{name}”" for name, each in inner.items() if "withheld" in each.bootstrap]:
         notes.append(
             f"These values include chance gains, as there are no intervals for {joined(lacking, 4)}."
         )
     notes += left_out(len(reading.order), most or len(reading.order))
-    return Table(f"{what} {where}", ["player", *inner], rows, notes, footer, matrix=True)
+    return Table(f"{what} {where}", ["player", *map(plain, inner)], rows, notes, footer, matrix=True)
 
 
 def dominance(reading: Reading, most: int = 14) -> Table:
@@ -239,7 +242,7 @@ def dominance(reading: Reading, most: int = 14) -> Table:
         again = f" {int(100 * reproduced[level][a][b] + 1e-9)}" if level in reproduced else ""
         return Cell(sign + again, 0 if a in reading.noisy else shade)
 
-    rows = [
+    rows: list[Row] = [
         [f"{place}. {reading.marked(a)}", *(cell(a, b) for b in players)]
         for place, a in enumerate(players, 1)
     ]

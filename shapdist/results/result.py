@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from shapdist.config.wording import listed
+from shapdist.results.frames import Frames
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -19,10 +20,10 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 # What a part or a segment takes over from the result that holds it.
-_INHERITED = ("kind", "response", "labels", "by", "segment")
+_INHERITED = ("kind", "response", "labels", "by", "segment", "correction")
 
 
-class Result:
+class Result(Frames):
     """What result.json holds, with its tables as DataFrames."""
 
     def __init__(
@@ -31,20 +32,13 @@ class Result:
         subsets: Callable[[], pd.DataFrame] = pd.DataFrame,
         predictions: pd.DataFrame | None = None,
     ) -> None:
-        self.content: dict[str, Any] = {"format": FORMAT} | content
+        self.content = {"format": FORMAT} | content
         self._subsets = subsets
         self.predictions = predictions
 
     def to_dict(self) -> dict[str, Any]:
         """What result.json holds."""
         return deepcopy(self.content)
-
-    @cached_property
-    def importance(self) -> pd.DataFrame:
-        """One row a player, most important first; a sensitivity analysis keeps its inputs' order."""
-        rows = self.content["importance"]
-        players = sorted(rows, key=lambda player: rows[player].get("rank", 0))
-        return pd.DataFrame([rows[player] for player in players], index=pd.Index(players, name="player"))
 
     @cached_property
     def subsets(self) -> pd.DataFrame:
@@ -94,50 +88,6 @@ class Result:
     def segments(self) -> dict[str, "Result"]:
         """With ``by``: each segment's result."""
         return self._inner("segments", "segment")
-
-    @property
-    def groups(self) -> pd.DataFrame:
-        """With ``groups``: one row a group, taken as one player."""
-        return _frame(self._key("groups"), "group")
-
-    @property
-    def differences(self) -> pd.DataFrame:
-        """With the bootstrap: a player's Shapley value less another's, and its interval."""
-        return _frame(self._key("differences"), "player", "other")
-
-    @property
-    def dominance(self) -> pd.DataFrame:
-        """One row a pair in which ``player`` dominates ``other``, with its strongest ``level``."""
-        relations = self._key("dominance")
-        reproduced = relations.get("reproducibility", {})
-        pairs = {
-            a: {
-                b: {"level": level if "strongest" in relations else "general"}
-                | ({"wins": relations["complete"][a][b]} if "complete" in relations else {})
-                | {f"reproducibility_{name}": held[a][b] for name, held in reproduced.items()}
-                for b, level in relations.get("strongest", relations.get("general")).get(a, {}).items()
-            }
-            for a in self.importance.index
-        }
-        return _frame(pairs, "player", "other")
-
-    @property
-    def conditional_dominance(self) -> pd.DataFrame:
-        """Each player's mean gain in models of 1, 2, … players. A sampled result has none."""
-        gains = pd.DataFrame(self._key("dominance", "conditional")).T.loc[self.importance.index]
-        return gains.set_axis(pd.RangeIndex(1, gains.shape[1] + 1, name="size"), axis=1)
-
-    @property
-    def complete_dominance(self) -> pd.DataFrame:
-        """The fraction of subsets in which the row's player gains more than the column's."""
-        order = self.importance.index
-        return pd.DataFrame(self._key("dominance", "complete")).T.reindex(index=order, columns=list(order))
-
-    @property
-    def interactions(self) -> pd.DataFrame:
-        """Of a surrogate: each set of inputs with its share of the variance, largest first."""
-        terms = self._key("interactions")
-        return _frame({" × ".join(term["players"]): {"share": term["share"]} for term in terms}, "inputs")
 
     @property
     def plot(self) -> "Plots":
@@ -207,20 +157,3 @@ class Result:
     def _subsets_where(self, column: str, value: str) -> pd.DataFrame:
         fits = self.subsets
         return fits[fits[column] == value].reset_index(drop=True) if column in fits else fits
-
-    def _key(self, *path: str) -> Any:
-        found = self.content
-        for name in path:
-            if name not in found:
-                raise AttributeError(f"This result has no {'.'.join(path)}.")
-            found = found[name]
-        return found
-
-
-def _frame(nested: dict[str, Any], *levels: str) -> pd.DataFrame:
-    """One row for each innermost mapping, indexed by the keys that lead to it."""
-    rows: list[tuple[tuple[str, ...], Any]] = [((), nested)]
-    for _ in levels:
-        rows = [((*keys, key), inner) for keys, row in rows for key, inner in row.items()]
-    index = pd.MultiIndex.from_tuples([keys for keys, _ in rows], names=levels)
-    return pd.DataFrame([row for _, row in rows], index if len(levels) > 1 else index.get_level_values(0))

@@ -1,0 +1,173 @@
+"""The plots of a driver analysis: scores, effects and residuals."""
+
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from rich.text import Text
+
+from shapdist.report.canvas import (
+    BLUE,
+    FONT_SIZE,
+    GREY,
+    INK,
+    PALE_BLUE,
+    PALE_GREY,
+    SERIES,
+    Canvas,
+    Key,
+    as_text,
+    folded,
+    row_axes,
+    width_of,
+    xy_axes,
+)
+from shapdist.report.charts import MOST_ROWS, bars
+from shapdist.report.driver_tables import SIGNIFICANT, is_significant, score_order, signed
+from shapdist.report.reading import Reading
+from shapdist.report.text import plain
+
+MOST_LEVELS = 30
+_AXES = {
+    "fitted": "fitted value",
+    "residual": "deviance residual",
+    "studentized": "studentized residual",
+    "scale": "√|studentized residual|",
+    "leverage": "leverage",
+    "cook": "Cook's distance",
+    "quantile": "normal quantile",
+    "row": "row of the data",
+}
+_SURROGATE_AXES = {
+    "fitted": "linear predictor",
+    "residual": "surrogate residual",
+    "quantile": "logistic quantile",
+}
+
+
+@dataclass(frozen=True)
+class Scatter:
+    title: str
+    x: str
+    y: str
+    caption: str = ""
+
+
+SCATTERS = {
+    "residuals": Scatter("Residuals against fitted values", "fitted", "residual", "A curve is a misfit."),
+    "qq": Scatter(
+        "Q–Q plot", "quantile", "studentized", "Residuals of counts or classes need not follow the line."
+    ),
+    "scale_location": Scatter(
+        "Scale and location", "fitted", "scale", "A slope is a variance that the family misses."
+    ),
+    "residuals_by_leverage": Scatter("Residuals against leverage", "leverage", "studentized"),
+    "cook_by_leverage": Scatter("Cook's distance against leverage", "leverage", "cook"),
+    "cook": Scatter("Cook's distance by row", "row", "cook", "How far each row moves the coefficients."),
+    "studentized": Scatter("Studentized residuals by row", "row", "studentized"),
+    "leverage": Scatter("Leverage by row", "row", "leverage", "How unusual each row's predictors are."),
+}
+
+
+def scatters_of(reading: Reading) -> list[str]:
+    """The plots of residuals that the model has."""
+    points = reading.content.get("diagnostics", {}).get("points")
+    return [] if not points else list(SCATTERS) if points["kind"] == "deviance" else ["residuals", "qq"]
+
+
+def scatter(canvas: Canvas, reading: Reading, name: str) -> Axes:
+    points, plot = reading.content["diagnostics"]["points"], SCATTERS[name]
+    surrogate = points["kind"] == "surrogate"
+    labels, down = (_AXES | _SURROGATE_AXES, "residual") if surrogate else (_AXES, plot.y)
+    x = np.array(points[plot.x], float)
+    y = (
+        np.sqrt(np.abs(np.array(points["studentized"], float)))
+        if down == "scale"
+        else np.array(points[down], float)
+    )
+    ax = xy_axes(canvas, labels[plot.x], labels[down], height=2.0)
+    # As a bitmap the points take a tenth of the page's bytes.
+    size, alpha = (4, 0.8) if len(x) < 300 else (3, 0.5)
+    ax.plot(x, y, "o", color=BLUE, markersize=size, alpha=alpha, markeredgewidth=0, rasterized=True)
+    if name == "qq":
+        ax.axline((0, 0), slope=1, color=INK, linewidth=0.8, linestyle="--")
+    elif down in ("residual", "studentized"):
+        ax.axhline(0, color=INK, linewidth=0.8, linestyle="--")
+    return ax
+
+
+def heat_map(canvas: Canvas, reading: Reading) -> Axes:
+    found = reading.content["diagnostics"]["heat_map"]
+    counts = np.array(found["counts"], float)[::-1]
+    across = [folded(plain(label), max(16, 3 * counts.shape[1])) for label in found["predicted"]]
+    names = [plain(label) for label in found["observed"][::-1]]
+    ax, places = row_axes(canvas, names, "predicted (across), observed (down)", top=width_of(across))
+    # Most rows lie in a few cells.
+    shades = np.log1p(counts) / np.log1p(counts.max())
+    edges = [0.0]
+    for place in places:
+        edges.append(2 * place - edges[-1])
+    cells = np.ma.masked_equal(shades, 0)
+    ax.pcolormesh(
+        np.arange(len(across) + 1) - 0.5, edges, cells, cmap="Blues", vmin=-0.15, vmax=1, rasterized=True
+    )
+    if len(across) <= 4:
+        for (row, column), count in np.ndenumerate(counts):
+            colour = "white" if shades[row, column] > 0.6 else INK
+            ax.text(column, places[row], f"{count:,.0f}", ha="center", va="center", color=colour, fontsize=8)
+    small: dict[str, Any] = as_text(across) | {"fontsize": FONT_SIZE - 2}
+    ax.set_xticks(range(len(across)), across, rotation=90, **small)
+    ax.tick_params(axis="x", length=0, labeltop=True, labelbottom=False)
+    return ax
+
+
+def scores(canvas: Canvas, reading: Reading, name: str, most: int = MOST_ROWS) -> Axes:
+    table = reading.content["scores"][name]
+    players = score_order(table)[:most]
+    key = Key([f"p under {SIGNIFICANT}", "not significant"])
+    ax, places = row_axes(canvas, list(map(reading.name, players)), "importance, of 100", key)
+    colours = [BLUE if is_significant(table[player]) else PALE_GREY for player in players]
+    values = [signed(table[player]) or 0 for player in players]
+    bars(ax, places, 0, values, 0.2, False, facecolors=colours, linewidths=0)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    key.draw(ax, [Patch(color=BLUE), Patch(color=PALE_GREY)])
+    return ax
+
+
+def effect(canvas: Canvas, reading: Reading, curve: dict[str, Any]) -> Axes:
+    """The predicted mean along one term, or each class's probability, with its band."""
+    classes = curve.get("classes")
+    lines = [
+        np.array([own[key] for key in ("mean", "lower", "upper")], float)
+        for own in (classes or {"": curve}).values()
+    ]
+    key = Key([plain(level) for level in classes or ()])
+    what = "probability" if classes or reading.content["family"] == "binomial" else "predicted mean"
+    styles: list[Any] = SERIES
+    if len(lines) > len(SERIES):
+        styles = list(zip(colormaps["viridis"](np.linspace(0, 0.92, len(lines))), cycle("os^Dv*")))
+    handles = []
+    if "levels" in curve:
+        ax, places = row_axes(canvas, [plain(level) for level in curve["levels"][:MOST_LEVELS]], what, key)
+        shifts = np.linspace(-0.12, 0.12, len(lines) + 2)[1:-1]
+        for line, (colour, marker), shift in zip(lines, styles, shifts, strict=False):
+            mean, lower, upper = line[:, :MOST_LEVELS]
+            handles += ax.plot(mean, places + shift, marker, color=colour, markersize=4.5)
+            ax.hlines(places + shift, lower, upper, [colour], linewidth=1.2)
+    else:
+        # The axis has room for one line. The page gives the whole name above the plot.
+        name = Text(reading.name(curve["term"]))
+        name.truncate(26, overflow="ellipsis")
+        ax = xy_axes(canvas, name.plain, what, key, height=1.8)
+        for (mean, lower, upper), (colour, marker) in zip(lines, styles, strict=False):
+            marks = {"marker": marker, "markevery": 0.25, "markersize": 4.5} if classes else {}
+            handles += ax.plot(curve["x"], mean, color=colour, **marks)
+            band = {"color": colour, "alpha": 0.15} if classes else {"color": PALE_BLUE, "alpha": 0.6}
+            ax.fill_between(curve["x"], lower, upper, linewidth=0, **band)
+    if classes:
+        key.draw(ax, handles)
+    return ax
