@@ -39,10 +39,15 @@ def multinomial(y: Any, predictors: Sequence[Any]) -> tuple[Any, list[Any], list
     """Each class after the first has a predictor: its log odds against the first."""
     top = reduce(np.maximum, predictors, 0.0)
     odds = [np.exp(eta - top) for eta in predictors]
-    total = sum(odds, np.exp(-top))
+    first = np.exp(-top)
+    total = sum(odds, first)
     inverse = 1 / total
     chances = [value * inverse for value in odds]
-    hits = [np.where(y == position + 1, 1.0, 0.0) for position in range(len(predictors))]
-    loss = top + np.log(total) - sum(hit * eta for hit, eta in zip(hits, predictors, strict=True))
-    curvature = [chances[a] * ((a == b) - chances[b]) for a in range(len(chances)) for b in range(a + 1)]
-    return loss, [chance - hit for chance, hit in zip(chances, hits, strict=True)], curvature
+    # One less a chance near 1 would lose its digits, and with them the curvature's sign.
+    rests = [sum(odds[:own] + odds[own + 1 :], first) * inverse for own in range(len(odds))]
+    loss, slopes, curvature = top + np.log(total), [], []
+    for own, (eta, chance, rest) in enumerate(zip(predictors, chances, rests, strict=True)):
+        loss = loss - np.where(y == own + 1, eta, 0.0)
+        slopes.append(np.where(y == own + 1, -rest, chance))
+        curvature += [-chance * other for other in chances[:own]] + [chance * rest]
+    return loss, slopes, curvature

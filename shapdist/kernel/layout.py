@@ -65,6 +65,7 @@ _ADDRESSES = {
     "free": "by coefficient: 1 where it is fitted, -1 where it is pinned but counts in the rank, else 0",
     "pins": "by coefficient: its value where it is not fitted",
     "spreads": "by coefficient: its column's root mean square",
+    "floors": "by coefficient: the least curvature that a step reckons with",
     "null": "by coefficient: the null model",
     "needs": "by owner and table column: whether the owner reads it",
     "radices": "by table column: the number of codes; for numbers, 1 where codes stand for them, else 0",

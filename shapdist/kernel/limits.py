@@ -11,11 +11,14 @@ import numpy as np
 
 from shapdist.kernel.design import OFFSET, THRESHOLDS, Design, Table
 from shapdist.kernel.layout import FACTOR
+from shapdist.kernel.losses import is_bounded
 from shapdist.kernel.model import EDGE, Model
 from shapdist.kernel.sums import cross_products
 
+# Further than any other coefficient runs under separation, which would else bring a pinned row back.
+_FAR = 1e10
 # The thresholds beyond the first and the last class lie further out than any sum of pinned levels.
-_NO_THRESHOLD = 1e9
+_NO_THRESHOLD = 1e15
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def _edges(model: Model, y: np.ndarray) -> Iterator[tuple[int, float, np.ndarray
     support = model.family.support
     if support == "nominal":
         yield from ((channel, -1.0, y == channel + 1) for channel in range(model.channels))
-    elif model.link in ("log", "logit", "probit", "cloglog") and support not in ("real", "positive"):
+    elif model.is_unitless and support not in ("real", "positive"):
         yield 0, -1.0, y > (support == "from_one")
         if model.link != "log":
             yield 0, 1.0, y < max(1, model.classes - 1)
@@ -55,13 +58,15 @@ def assign_roles(design: Design, table: Table, model: Model) -> Roles:
     free, pins = (squares > 0).astype(float), np.zeros(design.columns)
     factors = [entry for entry in design.entries if entry.kind == FACTOR and entry.term >= 0]
 
+    # A barrier gives even a pinned row a loss, in proportion to the pin.
+    far = EDGE if is_bounded(model.family_name, model.link) else _FAR
     is_level = np.full(design.columns, -1)
     for entry in factors:
         is_level[entry.span] = entry.channel
     for index, (channel, sign, holds) in enumerate(edges if factors else []):
         held = cross_products(design, table, holds, counted, matrix=False)[0] if index else first_holds
         at_limit = (is_level == channel) & (held == 0) & (squares > 0)
-        free[at_limit], pins[at_limit] = -1.0, sign * EDGE
+        free[at_limit], pins[at_limit] = -1.0, sign * far
 
     size = np.where(free > 0, squares, free * -0.5)
     for entry in design.entries:

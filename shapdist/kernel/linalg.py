@@ -20,7 +20,7 @@ from shapdist.kernel.lanes import (
 from shapdist.kernel.layout import State
 
 # A column is aliased when the earlier ones leave less than this share of its sum of squares.
-ALIAS_TOLERANCE = 1e-12
+_ALIAS_TOLERANCE = 1e-12
 # A Hessian's pivot is held above this share of its diagonal: below, it is rounding error.
 _PIVOT_FLOOR = 1e-14
 
@@ -60,9 +60,9 @@ def factorise(state: State, matrix: Pointer, drop_aliased: bool) -> Lanes:
     turned over, so that a step goes downhill even where the loss is not convex.
     """
     live, active, pivots = integers(state.live), vectors(state.active), vectors(state.pivots)
-    singular = splat(0.0)
+    singular, roundings = splat(0.0), vectors(state.point)
     for i in range(state.live_count):
-        diagonal = pivot = cell(state, matrix, live[i], live[i])
+        diagonal = pivot = rounding = cell(state, matrix, live[i], live[i])
         if i >= state.live_diagonal:
             row = shift(vectors(state.factors), integers(state.live_start)[i])
             for j in range(i):
@@ -72,9 +72,13 @@ def factorise(state: State, matrix: Pointer, drop_aliased: bool) -> Lanes:
                 ratio = row[j] * pivots[j]
                 pivot -= ratio * row[j]
                 row[j] = ratio
+            for j in range(i if drop_aliased else 0):
+                rounding += row[j] * row[j] * roundings[j]
         if drop_aliased:
-            active[live[i]] *= pivot > diagonal * ALIAS_TOLERANCE
-        floor = abs(diagonal) * _PIVOT_FLOOR + 1e-200
+            # Small pivots before this one magnify its rounding error.
+            roundings[i] = rounding
+            active[live[i]] *= pivot > larger(diagonal * _ALIAS_TOLERANCE, rounding * 2e-15)
+        floor = abs(diagonal) * _PIVOT_FLOOR + doubles(state.floors)[live[i]]
         singular = larger(singular, active[live[i]] * (abs(pivot) < floor))
         pivots[i] = where(active[live[i]], 1.0 / larger(abs(pivot), floor), 0.0)
     return singular

@@ -45,6 +45,11 @@ class Model:
     def is_linear(self) -> bool:
         return self.family_name == "gaussian" and self.link == "identity"
 
+    @property
+    def is_unitless(self) -> bool:
+        """Whether the linear predictor is a log or a quantile, which has a size and can run to infinity."""
+        return self.link in ("log", "logit", "probit", "cloglog")
+
     def take(self, rows: np.ndarray | slice) -> Self:
         offset = None if self.offset is None else self.offset[rows]
         return replace(self, response=self.response[rows], weights=self.weights[rows], offset=offset)

@@ -74,7 +74,7 @@ class Solver:
         self._careful = len(fitted.response) < _FEW_ROWS * self.design.columns
         self._mean = float(self.table.weights @ self.table.response / self.table.weights.sum())
         self.saturated_loss = float(fitted.weights @ fitted.saturated_losses())
-        self.aliased = True
+        self.aliased, self._floors = True, self._spreads
 
         self.beta = self.null_beta = self._null_start(fitted)
         self.hessian, self._outcome = self.roles.gram, layout.FAILED
@@ -94,6 +94,8 @@ class Solver:
 
     def _set_null(self, loss: float) -> None:
         self._null_loss, self.null_deviance = float(loss), float(2 * (loss - self.saturated_loss))
+        # Without a floor, a coefficient that has nothing left to gain would take huge steps on rounding error.
+        self._floors = self._spreads**2 * (1e-15 * abs(self.null_deviance) * self.model.is_unitless) + 1e-200
         self._noise = 1e-13 * (abs(self._null_loss) + abs(self.saturated_loss) + self.null_deviance)
 
     @property
@@ -151,6 +153,7 @@ class Solver:
             free=roles.free * self._in_null if only_null else roles.free,
             pins=roles.pins * self._in_null if only_null else roles.pins,
             aliased=self.aliased,
+            floors=self._floors,
         )
         return space
 
@@ -179,7 +182,7 @@ class Solver:
             null=self.null_beta,
             careful=self._careful,
             bounded=is_bounded(self.model.family_name, self.model.link),
-            unitless=self.model.link in ("log", "logit", "probit", "cloglog"),
+            unitless=self.model.is_unitless,
             null_loss=self._null_loss,
             scale=self.null_deviance,
             tolerance=tolerance,

@@ -1,5 +1,7 @@
 """The walk: fit a tree of batches, each from its parent, whose subsets hold its own lane by lane."""
 
+import numpy as np
+
 from shapdist.kernel.compiling import entry, inner
 from shapdist.kernel.lanes import Pointer, any_lane, doubles, integers, larger, shift, splat, vectors, where
 from shapdist.kernel.layout import (
@@ -9,6 +11,7 @@ from shapdist.kernel.layout import (
     CONVERGED,
     DESCENDANTS,
     FAILED,
+    GRADIENT,
     HINT_A,
     HINT_B,
     HINT_BOTH,
@@ -94,6 +97,7 @@ def _fit(state: State, batch: int) -> None:
             doubles(state.settings)[1] = 0.1 ** (stage + 1.0)
             built = minimise(state, table, own_hessian, built, state.bounded != 0, report)
         doubles(state.settings)[1] = 0.0
+        report[LOSS] = sweep(state, table, trial, np.int64(GRADIENT), own_hessian)
         report[OUTCOME] = larger(report[OUTCOME], AT_EDGE)
     hessian_of[slot] = slot if built else hessian_of[above]
 
