@@ -166,7 +166,7 @@ def _truncated_saturated(model: Model, observed: bool) -> np.ndarray:
 def _by_likelihood(
     model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray, observed: bool
 ) -> Refit:
-    """These models of statsmodels take no weights, so their rows' likelihoods are weighted and maximised here."""
+    """These models of statsmodels take no weights, so their rows' likelihoods are weighted here."""
     y, support, saturated = model.response, model.family.support, np.zeros(len(model.response))
     if support == "ordered":
         ordered = OrderedModel(y, basis[:, 1:] if basis.shape[1] > 1 else None, model.offset, distr="logit")

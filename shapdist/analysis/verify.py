@@ -12,7 +12,6 @@ from shapdist.analysis import dense, models
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.config.wording import counted, listed
-from shapdist.data.prepare import prepare_samples
 from shapdist.errors import InputError
 from shapdist.games.heldout import fold_shares
 from shapdist.games.parts import Part, parts_of
@@ -115,12 +114,18 @@ def _chosen(subsets: pd.DataFrame, players: int, count: int, seed: int) -> list[
 
 def _differences(config: Config, result: Result, count: int) -> Iterator[tuple[float, str] | str]:
     """For each chosen fit, its difference and its description, or the reason why it has none."""
-    samples, content = prepare_samples(config), result.content
+    samples, content = models.analysed_samples(config, None), result.content
     if (samples[0].rows, list(samples[0].players)) != (content["rows"], content["players"]):
         now = f": it had {counted(content['rows'])} of {listed(content['players'])}, and there are now"
         raise InputError(_CHANGED.format(f"{now} {counted(samples[0].rows)} of {listed(samples[0].players)}"))
     by_fit: dict[tuple, list[dict[str, Any]]] = {}
-    for row in _chosen(result.subsets, len(content["players"]), count, config.seed):
+    subsets = result.subsets
+    if "segment" in subsets:
+        # Scores by segment also store fits of all the rows outside a segment.
+        subsets = subsets[
+            subsets["segment"].isna() | subsets["segment"].isin(list(content.get("segments", ())))
+        ]
+    for row in _chosen(subsets, len(content["players"]), count, config.seed):
         by_fit.setdefault(tuple(None if pd.isna(row.get(key)) else row[key] for key in _LABELS), []).append(
             row
         )

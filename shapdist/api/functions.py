@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any
 
 from shapdist.analysis.direct import play
 from shapdist.analysis.reducing import subsets_of
 from shapdist.analysis.summary import summarise
+from shapdist.data.roles import MAX_PLAYERS
 from shapdist.errors import InputError
 from shapdist.games.function import Function
 from shapdist.games.scoring import GIVEN, GIVEN_REVERSED, Scoring
 from shapdist.results.result import Result
-
-_MOST_PLAYERS = 200
 
 
 def _as_list(names: Any) -> list[Any]:
@@ -51,30 +51,35 @@ def dominance(
         else [(name, [name]) for name in _as_list(players)]
     )
     names = [str(name) for name, _ in pairs]
+    always = [] if always is None else _as_list(always)
+    sets = [_as_list(members) for _, members in pairs]
     checks = {
         "value must be a function from a list of players to a number.": callable(value),
-        f"players must hold from 1 to {_MOST_PLAYERS} players.": 0 < len(names) <= _MOST_PLAYERS,
+        f"players must hold from 1 to {MAX_PLAYERS} players.": 0 < len(names) <= MAX_PLAYERS,
         "players names a player twice. Give each once.": len(set(names)) == len(names),
+        "A player has no name that is not also under always, so it could add nothing. Remove it.": all(
+            any(name not in always for name in members) for members in sets
+        ),
+        "groups must be a mapping from each group's name to its players.": isinstance(groups or {}, Mapping),
         'method must be "auto", "exact" or "sampled".': method in ("auto", "exact", "sampled"),
-        "tolerance must lie between 0 and 1.": isinstance(tolerance, float) and 0 < tolerance < 1,
-        "seed must be a whole number from 0.": isinstance(seed, int) and seed >= 0,
-        "empty must be a finite number.": empty is None
-        or (isinstance(empty, int | float) and math.isfinite(empty)),
+        "tolerance must lie between 0 and 1.": isinstance(tolerance, Real) and 0 < tolerance < 1,
+        "seed must be a whole number from 0.": isinstance(seed, Integral) and seed >= 0,
+        "empty must be a finite number.": empty is None or (isinstance(empty, Real) and math.isfinite(empty)),
     }
     if problems := [message for message, holds in checks.items() if not holds]:
         raise InputError("\n".join(problems))
 
     game = play(
-        Function(value, [_as_list(members) for _, members in pairs], _as_list(always), empty),
+        Function(value, sets, always, None if empty is None else float(empty)),
         names,
         Scoring(1.0, 1.0),
         column="value",
         groups={
-            group: [str(name) for name in _as_list(members)] for group, members in (groups or {}).items()
+            str(group): [str(name) for name in _as_list(members)] for group, members in (groups or {}).items()
         },
         method=method,
-        tolerance=tolerance,
-        seed=seed,
+        tolerance=float(tolerance),
+        seed=int(seed),
         client=client,
         serial=True,
     )

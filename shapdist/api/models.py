@@ -1,21 +1,37 @@
 """`analyze`: the whole path in this process, or on a Dask client."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shapdist.analysis import models
+from shapdist.analysis.covariance import analyze_covariance
 from shapdist.config.load import config_from_keys
+from shapdist.config.wording import counted
+from shapdist.data.fitted import is_from_statsmodels, translate
+from shapdist.data.moments import is_matrix
 from shapdist.engine.local import evaluate
+from shapdist.errors import InputError
 from shapdist.results.result import Result
 
 
-def analyze(data: Any, *, client: Any = None, **keys: Any) -> Result:
+def analyze(
+    data: Any = None,
+    *,
+    covariance: Any = None,
+    rows: int | None = None,
+    names: Sequence[str] | None = None,
+    client: Any = None,
+    **keys: Any,
+) -> Result:
     """Split a GLM's fit among its predictors.
 
     Parameters
     ----------
-    data : a pandas, Polars or Arrow frame, a path or URL, or a mapping like a config's ``data``.
+    data : a pandas, Polars or Arrow frame; a path or URL, or a mapping like a config's ``data``; or a fitted
+        statsmodels formula model, which then decides the response, the family, the players and the rows.
+    covariance : for a linear model, a covariance or correlation matrix in place of ``data``.
+    rows, names : the number of rows behind that matrix, and its variables' names where it is an array.
     client : a ``dask.distributed`` client to fit the subsets on; by default, this machine's cores.
     **keys : a config's other keys, such as ``response``, ``family`` and ``predictors``.
 
@@ -23,7 +39,27 @@ def analyze(data: Any, *, client: Any = None, **keys: Any) -> Result:
     ------
     InputError : where the keys or the data are wrong.
     """
-    is_source = isinstance(data, str | os.PathLike | Mapping)
-    config = config_from_keys(keys | {"data": data} if is_source else keys)
-    prepared = models.prepare(config, None if is_source else data)
+    if (data is None) == (covariance is None):
+        raise InputError("Give either data (a frame, a path or a statsmodels fit) or covariance.")
+    if covariance is not None:
+        return analyze_covariance(covariance, names, rows, keys, client)
+    if rows is not None or names is not None:
+        raise InputError("rows and names describe a covariance matrix. With data, use filter and predictors.")
+    if isinstance(data, str | os.PathLike | Mapping):
+        return _analyze(None, keys | {"data": data}, client)
+    if is_from_statsmodels(data):
+        translation = translate(data, keys)
+        result = _analyze(translation.frame, translation.keys, client)
+        if dropped := translation.rows_dropped:
+            result.content["rows_dropped"] += dropped
+            result.content["warnings"].insert(0, f"The fit left out {counted(dropped)} with missing values.")
+        return result
+    if is_matrix(data):
+        raise InputError("data: is a covariance or correlation matrix, not rows. Pass it as covariance=.")
+    return _analyze(data, keys, client)
+
+
+def _analyze(frame: Any, keys: dict[str, Any], client: Any) -> Result:
+    config = config_from_keys(keys)
+    prepared = models.prepare(config, frame)
     return models.reduce(config, prepared.facts, evaluate(prepared.job, client), prepared.predictions)

@@ -32,20 +32,21 @@ def fit_warnings(full: FullModel, estimated: bool) -> list[str]:
     warnings = []
     if aliased := terms_with((free > 0) & ~solver.fitted_columns, interactions=False):
         warnings.append(
-            f"Columns of {listed(aliased)} are aliased: other predictors already hold them. Each subset is fitted on "
-            "what it spans, so predictors that hold the same share the credit."
+            f"Columns of {listed(aliased)} are aliased: other predictors already hold them. Each subset is "
+            "fitted on what it spans, so predictors that hold the same share the credit."
         )
     causes = []
     if pure := terms_with(free < 0, interactions=True):
         causes.append(
-            f"{counted((free < 0).sum(), 'level')} of {listed(pure)} with the same extreme response in every row"
+            f"{counted((free < 0).sum(), 'level')} of {listed(pure)} with the same extreme response "
+            "in every row"
         )
     if outcome == DIVERGED:
         causes.append("predictors that foretell some responses exactly")
     if causes:
         warnings.append(
-            f"There is separation: {', and '.join(causes)}. Coefficients are infinite there, and each subset's "
-            "deviance is taken at that limit."
+            f"There is separation: {', and '.join(causes)}. Coefficients are infinite there, and each "
+            "subset's deviance is taken at that limit."
         )
     if outcome == AT_EDGE:
         warnings.append(
@@ -56,7 +57,8 @@ def fit_warnings(full: FullModel, estimated: bool) -> list[str]:
         low, high = THETA_RANGE if key == "theta" else POWER_RANGE
         if not low * 1.001 < model.shape < high * 0.999:
             warnings.append(
-                f"The estimate of {key} is at the end of its range, {model.shape:.3g}: another family may suit better."
+                f"The estimate of {key} is at the end of its range, {model.shape:.3g}: "
+                "another family may suit better."
             )
     return warnings
 

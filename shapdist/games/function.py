@@ -31,7 +31,7 @@ class Function:
         empty: float | None,
     ) -> None:
         self._value, self._players, self._always, self._empty = value, players, always, empty
-        self.order = list(range(len(players)))
+        self.order: Sequence[int] = list(range(len(players)))
         self.ordering_seconds = self.seconds * len(players)
 
     def _call(self, members: np.ndarray) -> float:
@@ -46,12 +46,12 @@ class Function:
         except Exception as error:
             if not names:
                 raise InputError(
-                    f"The value function fails on an empty list ({type(error).__name__}). Give the value of the "
-                    "model with no player as empty, such as empty=0."
+                    f"The value function fails on an empty list ({type(error).__name__}). Give the value "
+                    "of the model with no player as empty, such as empty=0."
                 ) from error
             error.add_note(f"The value function was called with {listed(names, 200)}.")
             raise
-        number = np.asarray(answer)
+        number = np.asarray(None if isinstance(answer, list | tuple) else answer)
         if number.size != 1 or number.dtype.kind not in "biuf" or not math.isfinite(number.item()):
             raise InputError(
                 f"The value function gave {answer!r:.80} for {listed(names, 200) or 'an empty list'}. "

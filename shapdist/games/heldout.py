@@ -9,12 +9,16 @@ from shapdist.data.sample import Sample, Term
 from shapdist.errors import FitError, InputError
 from shapdist.games.lattice import Lattice
 from shapdist.games.parts import Part
+from shapdist.kernel.design import Entry
 from shapdist.kernel.layout import DIVERGED, FACTOR
 from shapdist.kernel.schedule import Schedule
 from shapdist.kernel.solver import COEFFICIENT_TOLERANCE, Fits, Solver
-from shapdist.kernel.sums import cross_products
 
 _FOLD_STREAM = 1
+# A diverging fit stops with its infinite effects near 20 on the link's scale; real ones are under 5.
+_RUNAWAY = 8.0
+# Levels that hold more of the training rows than this are no accident of a fold: the response is separated.
+_RARE = 0.25
 
 
 def fold_shares(sample: Sample, config: Config) -> list[np.ndarray]:
@@ -49,6 +53,18 @@ def _flag_as_factor(term: Term) -> Term:
     return replace(term, values=(), columns=(), codes=high.view(np.int8), levels=("low", "high"))
 
 
+def _commonest_last(term: Term) -> Term:
+    """An interaction's last columns are the aliased ones, whose rows then set its players' own effects.
+
+    Were those rare levels, their noise would be in every coefficient, and no level could be mended alone.
+    """
+    if term.codes is None or len(term.players) < 2:
+        return term
+    order = np.argsort(np.bincount(term.codes, minlength=len(term.levels)), kind="stable")
+    codes = np.argsort(order).astype(term.codes.dtype)[term.codes]
+    return replace(term, codes=codes, levels=tuple(term.levels[level] for level in order))
+
+
 class HeldOut(Lattice):
     """A `Fitter` whose deviances are those of one fold's test rows.
 
@@ -72,7 +88,7 @@ class HeldOut(Lattice):
                 f'holdout: a fold has no test rows, or its training rows lack a kind of "{config.response}". '
                 "Use fewer folds, or mark other test rows."
             )
-        terms = [_flag_as_factor(term) for term in part.sample.terms]
+        terms = [_commonest_last(_flag_as_factor(term)) for term in part.sample.terms]
         solver = Solver(
             terms,
             replace(model, weights=model.weights * np.where(share < 1, 1 - share, 1)),
@@ -90,40 +106,66 @@ class HeldOut(Lattice):
 
     def _find_unknown_levels(self) -> None:
         solver, design, table = self.solver, self.solver.design, self.solver.table
-        weights = cross_products(design, table, np.ones(len(table)), table.weights, matrix=False)[0]
-        factors = [entry for entry in design.entries if entry.kind == FACTOR and entry.term >= 0]
-        unknown = (weights == 0) | (solver.roles.pins != 0)
-        self._may_diverge = False
-        if solver.model.family.support == "nominal":
-            # A level without the first class sends all its coefficients off together, which no pin can do.
-            lacks = (
-                cross_products(design, table, table.response == 0, table.weights, matrix=False)[0] == 0
-            ) & (weights > 0)
-            self._may_diverge = any(lacks[entry.span].any() for entry in factors)
-            unknown |= lacks
-        self._mends = []
+        self._levelled = [entry for entry in design.entries if entry.codes >= 0 and entry.term >= 0]
+        self._level_weights = np.zeros(design.columns)
+        self._unknown = solver.roles.pins != 0
+        has_no_curvature = design.diagonal_of(solver.hessian) == 0
+        for entry in self._levelled:
+            codes, span = table.columns[entry.codes], entry.span
+            weights = self._level_weights[span] = np.bincount(codes, table.weights, entry.width)
+            self._unknown[span] |= weights == 0 if entry.kind == FACTOR else has_no_curvature[span]
+            if solver.model.family.support == "nominal":
+                # A level without the first class sends all its coefficients off together: no pin does that.
+                self._unknown[span] |= (
+                    np.bincount(codes, table.weights * (table.response == 0), entry.width) == 0
+                )
         mended = np.zeros(len(self.test), bool)
-        for entry in factors:
-            levels = unknown[entry.span]
-            if levels.any():
-                known = weights[entry.span] * ~levels
-                self._mends.append((entry.span, levels, known / (known.sum() or 1)))
-                mended |= levels[self.test.columns[entry.codes]]
+        for entry in self._levelled:
+            levels = self._unknown[entry.span]
+            if solver.full.outcome[0, 0] == DIVERGED:
+                levels = levels | self._runaway(entry, solver.beta[None, entry.span])[0]
+            mended |= levels[self.test.columns[entry.codes]]
         self.mended_rows = int(mended.sum())
+
+    def _runaway(self, entry: Entry, effects: np.ndarray) -> np.ndarray:
+        """Which of diverged fits' effects, (fits, levels), are on their way to infinity."""
+        if entry.codes >= 0:
+            known = self._level_weights[entry.span] * ~self._unknown[entry.span]
+            if not known.any():
+                return np.zeros(effects.shape, bool)
+            effects = (
+                effects - np.quantile(effects, 0.5, axis=1, weights=known, method="inverted_cdf")[:, None]
+            )
+        spread = self.solver.table.columns[entry.values].std() if entry.values >= 0 else 1.0
+        return (np.abs(effects) * spread > _RUNAWAY) & ~self._unknown[entry.span]
 
     def fit(self, plan: Schedule, tolerance: float | None = None) -> Fits:
         fits = super().fit(plan, tolerance)
-        if not self._may_diverge and (fits.outcome == DIVERGED).any():
-            members = plan.members[fits.outcome == DIVERGED]
-            held = ", ".join(np.array(self._players)[members[members.sum(axis=1).argmin()]])
-            raise FitError(
-                f"measure: heldout_kl has no value here: {held or 'the controls'} separate the response in the "
-                "training rows, so predictions are infinitely sure. Use measure: kl, or leave one of them out."
-            )
-        for span, levels, shares in self._mends:
-            effects = fits.betas[:, span]
-            effects[:, levels] = (shares @ effects)[:, None]
+        diverged, betas = fits.outcome == DIVERGED, fits.betas.swapaxes(1, 2)
+        for entry in self.solver.design.entries:
+            if entry.term < 0 or not (diverged.any() or self._unknown[entry.span].any()):
+                continue
+            effects, weights = betas[..., entry.span], self._level_weights[entry.span]
+            # Rare levels of several terms can separate together, in some subsets and not in others.
+            runaway = np.zeros(effects.shape, bool)
+            if diverged.any():
+                runaway[diverged] = self._runaway(entry, effects[diverged])
+            is_common = runaway @ weights > _RARE * weights.sum() if entry.codes >= 0 else runaway[..., 0]
+            if is_common.any():
+                raise self._separation(plan.members[is_common])
+            if entry.codes >= 0:
+                unknown = runaway | self._unknown[entry.span]
+                known = weights * ~unknown
+                mean = (known * effects).sum(axis=-1) / np.maximum(known.sum(axis=-1), 1e-300)
+                np.copyto(effects, mean[..., None], where=unknown)
         return fits
+
+    def _separation(self, members: np.ndarray) -> FitError:
+        held = ", ".join(np.array(self._players)[members[members.sum(axis=1).argmin()]])
+        return FitError(
+            f"measure: heldout_kl has no value here: {held or 'the controls'} separate the response in the "
+            "training rows, so predictions are infinitely sure. Use measure: kl, or leave one of them out."
+        )
 
     def deviances(self, plan: Schedule, fits: Fits) -> np.ndarray:
         deviances = 2 * (self.solver.losses(self.test, plan.members, fits.betas) - self._saturated)

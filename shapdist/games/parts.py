@@ -89,8 +89,8 @@ def _part(
     if not len(y) or (y.min() == y.max() and (offset is None or y[0] <= (family.support == "from_one"))):
         where = {"zero": " as to whether it is 0", "positive": " where it is above 0", None: ""}[name]
         raise NothingToExplain(
-            f'The response "{config.response}" is the same in every row{where}, so there is nothing to explain.'
-            + (" Use a family without a hurdle." if name else "")
+            f'The response "{config.response}" is the same in every row{where}, so there is nothing to '
+            "explain." + (" Use a family without a hurdle." if name else "")
         )
     shape = getattr(config, family.shape_key) if family.shape_key else family.fixed_shape
     classes = len(sample.classes) if family.class_loss else 0

@@ -88,9 +88,9 @@ def _estimate_power(part: Part, config: Config) -> FullModel:
     latest: FullModel | None = None
 
     def loss(power: float) -> float:
-        """Minus the log-likelihood at the best dispersion: half the scaled deviance, less the saturated one."""
+        """Minus the log-likelihood at the best dispersion, from the deviance and the saturated model."""
         nonlocal latest
-        latest = fit_full_model(with_shape(part, power), config, latest and latest.solver)
+        latest = fit_full_model(with_shape(part, power), config, latest.solver if latest else None)
         deviance = float(latest.solver.full.deviance[0, 0])
         saturated = y ** (2 - power) / ((2 - power) * (power - 1))
 
@@ -104,4 +104,4 @@ def _estimate_power(part: Part, config: Config) -> FullModel:
         return optimize.minimize_scalar(at, bounds=(guess - 5, guess + 2), options={"xatol": 1e-4}).fun
 
     power = optimize.minimize_scalar(loss, bounds=POWER_RANGE, options={"xatol": 2e-4}).x
-    return fit_full_model(with_shape(part, round(float(power), 3)), config, latest and latest.solver)
+    return fit_full_model(with_shape(part, round(float(power), 3)), config, latest.solver if latest else None)

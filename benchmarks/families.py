@@ -1,0 +1,141 @@
+"""Each family beside a loop of statsmodels fits: python -m benchmarks.families [FAMILY...]
+
+Ours is the wall time of a whole `analyze` call on all cores, with compiled code warm, the bootstrap off, and
+theta or power estimated. statsmodels gets its matrices prebuilt and that estimate, is timed on a random sample
+of subsets on one thread, is scaled to all subsets, and is credited with perfect use of all cores. The last
+column is the largest difference between the two, in R².
+"""
+
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from scipy import optimize
+from statsmodels.discrete.truncated_model import TruncatedLFNegativeBinomialP, TruncatedLFPoisson
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+from threadpoolctl import threadpool_limits
+
+import shapdist
+from shapdist.engine.threads import usable_cores
+from shapdist.families.catalog import HURDLES, NAMES, support_of
+
+ROWS = (3_000, 100_000)
+NUMBERS, LEVELS = 6, (2, 3, 5, 8)
+PEER_SECONDS = 0.5
+
+
+def table(family: str, rows: int) -> pd.DataFrame:
+    """Correlated predictors whose effects range from strong to slight, and the response y."""
+    rng, count = np.random.default_rng(0), NUMBERS + len(LEVELS)
+    latent = 0.5 * rng.normal(size=(rows, 1)) + rng.normal(size=(rows, count))
+    strength = rng.permutation(0.35 * 0.8 ** np.arange(count)) * rng.choice([-1, 1], count)
+    frame = pd.DataFrame(latent[:, :NUMBERS]).add_prefix("x")
+    eta = latent[:, :NUMBERS] @ strength[:NUMBERS]
+    for index, size in enumerate(LEVELS, NUMBERS):
+        codes = pd.qcut(latent[:, index], size, labels=False)
+        frame[f"f{index}"] = pd.Categorical(codes)
+        eta += strength[index] * rng.normal(size=size)[codes]
+    counts = rng.poisson(np.exp(eta) * rng.gamma(2, 1 / 2, rows))
+    grades = np.digitize(2 * eta + rng.logistic(size=rows), [-1, 0.3, 1.5])
+    responses = {
+        "real": eta + rng.normal(size=rows),
+        "proportion": 1 * (grades > 1),
+        "non_negative": rng.gamma(2 * counts, 500) if family in ("tweedie", "hurdle_gamma") else counts,
+        "positive": np.exp(eta) * rng.gamma(4, 250, rows),
+        "from_one": 1 + counts,
+        "ordered": grades,
+        "nominal": grades,
+    }
+    return frame.assign(y=responses[support_of(family)])
+
+
+def peer_deviance(family: str, shape: float, y: np.ndarray, x: np.ndarray) -> float:
+    """Fit one subset, and return its deviance up to a constant."""
+    log, search = sm.families.links.Log(), {"disp": False, "maxiter": 500, "skip_hessian": True}
+    if family == "gaussian":
+        return sm.OLS(y, x).fit().ssr
+    if family == "ordered_logit":
+        return -2 * OrderedModel(y, x[:, 1:], distr="logit").fit(method="bfgs", **search).llf
+    if family == "multinomial_logit":
+        return -2 * sm.MNLogit(y, x).fit(**search).llf
+    if family == "truncated_poisson":
+        return -2 * TruncatedLFPoisson(y, x).fit(**search).llf
+    if family == "truncated_negative_binomial":
+        # Its own fit cannot hold theta, so its likelihood and score go to the optimiser that it uses.
+        model, held = TruncatedLFNegativeBinomialP(y, x), [1 / shape]
+        found = optimize.minimize(
+            lambda beta: -model.loglike(np.r_[beta, held]) / len(y),
+            np.zeros(x.shape[1]),
+            jac=lambda beta: -model.score(np.r_[beta, held])[:-1] / len(y),
+        )
+        return 2 * len(y) * found.fun
+    families: dict[str, Callable] = {
+        "binomial": sm.families.Binomial,
+        "poisson": sm.families.Poisson,
+        "quasipoisson": sm.families.Poisson,
+        "geometric": lambda: sm.families.NegativeBinomial(alpha=1.0),
+        "negative_binomial": lambda: sm.families.NegativeBinomial(alpha=1 / shape),
+        "gamma": lambda: sm.families.Gamma(log),
+        "inverse_gaussian": lambda: sm.families.InverseGaussian(log),
+        "tweedie": lambda: sm.families.Tweedie(var_power=shape),
+    }
+    return sm.GLM(y, x, family=families[family]()).fit().deviance
+
+
+def time_peer(family: str, frame: pd.DataFrame, result: shapdist.Result) -> tuple[float, float]:
+    """Its seconds for all subsets, and how far it is from us on the gap between complementary subsets."""
+    players, y = result.content["players"], frame["y"].to_numpy(float)
+    shape = result.content.get("theta") or result.content.get("power") or 0.0
+    parts = [(result, family, y, slice(None))]
+    if family in HURDLES:
+        zero, positive = result.parts["zero"], result.parts["positive"]
+        parts = [(zero, "binomial", 1.0 * (y > 0), slice(None)), (positive, HURDLES[family], y[y > 0], y > 0)]
+    rng, full, seconds, pairs, worst = np.random.default_rng(0), 2 ** len(players) - 1, 0.0, 0, 0.0
+    while seconds < PEER_SECONDS:
+        drawn, pairs = int(rng.integers(1, full)), pairs + 1
+        for part, name, response, rows in parts:
+            ours, gaps = part.subsets.set_index("mask")["deviance"], []
+            for mask in (drawn, full ^ drawn):
+                held = [player for bit, player in enumerate(players) if mask >> bit & 1]
+                x = sm.add_constant(pd.get_dummies(frame[held], drop_first=True).to_numpy(float)[rows])
+                start = time.process_time()
+                gaps.append(peer_deviance(name, shape, response, x) - ours[mask])
+                seconds += time.process_time() - start
+            worst = max(worst, abs(gaps[0] - gaps[1]) / part.content["null_deviance"])
+    return seconds / (2 * pairs) * full / usable_cores(), worst
+
+
+def time_ours(family: str, frame: pd.DataFrame) -> tuple[float, shapdist.Result]:
+    keys = {"response": "y", "family": family, "bootstrap": False, "method": "exact"}
+    shapdist.analyze(frame.head(500), **keys)
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 0.5:
+        start = time.perf_counter()
+        result = shapdist.analyze(frame, **keys)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), result
+
+
+def main(families: list[str]) -> None:
+    warnings.filterwarnings("ignore", module="statsmodels")
+    print(f"{NUMBERS + len(LEVELS)} players, {usable_cores()} cores")
+    print(f"{'family':28}{'rows':>8}{'shapdist':>10}{'statsmodels':>13}{'times':>7}{'difference':>12}")
+    for family in families:
+        for rows in ROWS:
+            frame = table(family, rows)
+            ours, result = time_ours(family, frame)
+            with threadpool_limits(1):
+                peer, difference = time_peer(family, frame, result)
+            print(
+                f"{family:28}{rows:8,}{ours:8.3f} s{peer:11.2f} s{peer / ours:7.0f}{difference:12.0e}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(NAMES))

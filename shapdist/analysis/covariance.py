@@ -1,0 +1,113 @@
+"""The analysis of a linear model from a covariance or correlation matrix."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from shapdist.analysis.direct import play
+from shapdist.analysis.reducing import subsets_of
+from shapdist.config.load import config_from_keys
+from shapdist.config.schema import Config
+from shapdist.config.wording import listed, quoted
+from shapdist.data.moments import Moments
+from shapdist.data.roles import refuse_too_many
+from shapdist.errors import InputError
+from shapdist.games.lattice import Linear
+from shapdist.games.scoring import Scoring
+from shapdist.kernel.quadratic import Quadratic
+from shapdist.results.result import Result
+
+_KEYS = {"response", "family", "link", "predictors", "exclude", "controls", "groups", "labels"}
+_KEYS |= {"measure", "method", "tolerance", "seed"}
+# What is reported of a likelihood needs the number of rows.
+_OF_ROWS = ("rows", "deviance", "null_deviance")
+
+
+def _config(keys: Mapping[str, Any], rows: int | None) -> Config:
+    config = config_from_keys({"family": "gaussian", "bootstrap": False, **keys})
+    unused = config.model_fields_set - _KEYS - ({"bootstrap"} if config.bootstrap is None else set())
+    if unused or config.measure == "heldout_kl":
+        raise InputError(
+            f"{listed(sorted(unused) or ['heldout_kl'])} needs rows of data, and covariance has none. "
+            "Leave it out, or pass the rows."
+        )
+    if (config.family, config.link_name) != ("gaussian", "identity"):
+        raise InputError("covariance: only a linear model follows from it. Leave out family and link.")
+    if rows is not None and not (isinstance(rows, Integral) and rows > 2):
+        raise InputError("rows: must be the number of rows behind the matrix, a whole number above 2.")
+    if rows is None and config.measure != "kl":
+        raise InputError(f"measure: {config.measure} needs the number of rows behind the matrix. Give rows.")
+    return config
+
+
+def _variables(config: Config, moments: Moments) -> tuple[int, list[int], dict[str, list[int]]]:
+    """The positions of the response, the controls and each player's variables."""
+    response = moments.position("response", config.response)
+    controls = [moments.position("controls", name) for name in config.controls]
+    if config.predictors is None:
+        used = {response, *controls, *(moments.position("exclude", name) for name in config.exclude)}
+        given = {name: [name] for place, name in enumerate(moments.table.names) if place not in used}
+    else:
+        given = config.predictors
+    players = {
+        player: [moments.position("predictors", name) for name in own] for player, own in given.items()
+    }
+    if not players:
+        raise InputError("predictors: no variable is left to be one.")
+    if any(response in own for own in (controls, *players.values())):
+        raise InputError(f"The response {quoted(config.response)} is also a predictor or control. Remove it.")
+    refuse_too_many(len(players))
+    return response, controls, players
+
+
+def analyze_covariance(
+    covariance: Any, names: Sequence[str] | None, rows: int | None, keys: Mapping[str, Any], client: Any
+) -> Result:
+    config, moments = _config(keys, rows), Moments(covariance, names)
+    response, controls, players = _variables(config, moments)
+    variables = [*controls, *(place for own in players.values() for place in own)]
+    owners: list[list[int]] = [[] for _ in controls]
+    owners += [[player] for player, own in enumerate(players.values()) for _ in own]
+    # The intercept is orthogonal to centred variables, and is there to count in the rank.
+    matrix = np.pad(moments.of([response, *variables]) * (rows - 1 if rows else 1), (0, 1))
+    matrix[-1, -1] = 1
+    quadratic = Quadratic.of(matrix, [*owners, []], len(players))
+    fitter, null = Linear(quadratic, None), float(matrix[0, 0])
+    game = play(
+        fitter,
+        list(players),
+        Scoring(null, int(rows or 1), 0.0 if rows else None, profiled=True),
+        column="deviance",
+        groups=config.groups,
+        method=config.method,
+        tolerance=config.tolerance,
+        seed=config.seed,
+        client=client,
+    )
+
+    first_and_last = np.array(
+        [[False] * len(players), [True] * len(players), *np.eye(len(players), dtype=bool)]
+    )
+    ranks = fitter.subsets(first_and_last)["rank"].tolist()
+    aliased = (
+        "Some variables are constant or aliased: others already hold them. Each subset is fitted on what it "
+        "spans, so predictors that hold the same share the credit."
+    )
+    stated: dict[str, Any] = {
+        "kind": "model",
+        "response": config.response,
+        "family": "gaussian",
+        "link": "identity",
+    }
+    stated |= {"rows": int(rows or 0), "warnings": [aliased] * (ranks[1] <= len(variables))}
+    about = {
+        "keys": stated | ({"labels": config.labels} if config.labels else {}),
+        "own_players": list(range(len(players))),
+        "degrees_of_freedom": [rank - ranks[0] for rank in ranks[2:]],
+    }
+    content = game.content(about, config.measure, None)
+    return Result(
+        {key: value for key, value in content.items() if rows or key not in _OF_ROWS}, subsets_of([game])
+    )
