@@ -182,7 +182,7 @@ def layout_of(terms: Sequence[Term], weights: np.ndarray) -> Layout:
     for rows in row_blocks(len(weights), every.cells_a_row):
         block = scaled(every.block(terms, rows, len(weights[rows])), np.sqrt(weights[rows]))
         moments += dense(block.T @ block)
-    kept = independent(moments)
+    kept = independent(moments)[0]
     return Layout(
         Columns(tuple(column for column, keep in zip(found, kept, strict=True) if keep)),
         tuple(column for column, keep in zip(found, kept, strict=True) if keep or not column.spare),

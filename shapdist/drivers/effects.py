@@ -1,5 +1,7 @@
 """Effects: the predicted mean and its band along each term, with the other columns at their means."""
 
+import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,9 +26,9 @@ def _along(term: Term) -> np.ndarray | None:
 
 def _nearest_rows(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
     rows = np.append(
-        np.arange(0, len(values), len(values) // _GLANCE + 1), [values.argmin(), values.argmax()]
+        np.arange(0, len(values), len(values) // _GLANCE + 1), [np.nanargmin(values), np.nanargmax(values)]
     )
-    rows = rows[np.argsort(values[rows])]
+    rows = rows[np.argsort(values[rows])][: np.isfinite(values[rows]).sum()]
     return rows[np.searchsorted(values[rows[:-1]] / 2 + values[rows[1:]] / 2, grid)]
 
 
@@ -34,52 +36,68 @@ def _grid(term: Term, along: np.ndarray) -> np.ndarray:
     if term.codes is not None:
         present = levels_with_rows(term)
         return np.sort(present[np.argsort(-np.bincount(along)[present], kind="stable")[:_MOST_LEVELS]])
-    even = np.linspace(along.min(), along.max(), _GRID)
+    even = np.linspace(np.nanmin(along), np.nanmax(along), _GRID)
     # A basis is known only at the rows, and a column of two values has nothing between them.
     at_rows = np.unique(along[_nearest_rows(along, even)])
     return at_rows if len(term.values) > 1 or len(at_rows) < 3 else even
 
 
-def _factor_of(term: Term, value: int, level: int, grid: np.ndarray | None, weights: np.ndarray) -> Any:
-    """One column of a player's term: at the grid, or else its mean."""
-    if grid is None:
-        return np.average(term.values[value] if term.codes is None else term.codes == level, weights=weights)
+def _at_grid(term: Term, place: int, grid: np.ndarray) -> np.ndarray:
+    """The column of a player's term for the level, or the number column, at that place."""
     if term.codes is not None:
-        return grid == level
+        return grid == place
     along = _along(term)
     assert along is not None
-    return grid if len(term.values) == 1 else term.values[value][_nearest_rows(along, grid)]
+    return grid if len(term.values) == 1 else term.values[place][_nearest_rows(along, grid)]
 
 
-def _product(fit: Fit, column: Column, focus: int, grid: np.ndarray) -> Any:
-    """A column of an interaction: its members' product, with all but the focus at their means."""
-    terms = fit.part.sample.terms
-    term, members = terms[column.term], members_of(terms[column.term], terms)
-    numeric = [member for member in members if terms[member].codes is None]
-    shape = [len(terms[member].values) for member in numeric]
-    values = dict(zip(numeric, map(int, np.unravel_index(column.value, shape)), strict=True)) if shape else {}
-    if shape and term.columns[column.value] != ":".join(terms[m].columns[v] for m, v in values.items()):
-        # Its members were moved towards 0 before they were multiplied.
-        return np.nan
-    product = 1.0
-    for member in members:
-        level = -1 if member in values else member_levels(term, terms[member])[column.level]
-        at = grid if member == focus else None
-        product = product * _factor_of(terms[member], values.get(member, -1), level, at, fit.model.weights)
-    return product
+class _Designs:
+    """A fit's columns along one term, the focus. An interaction is its members' product."""
 
+    def __init__(self, fit: Fit) -> None:
+        self._fit, self._terms = fit, fit.part.sample.terms
+        self._members, self._means = cache(self._find_members), cache(self._find_means)
 
-def _design(fit: Fit, focus: int, grid: np.ndarray) -> np.ndarray:
-    terms, design = fit.part.sample.terms, np.tile(fit.means, (len(grid), 1))
-    for place, column in enumerate(fit.columns.each[1:], 1):
-        if column.term == focus:
-            values = _factor_of(terms[focus], column.value, column.level, grid, fit.model.weights)
-        elif len(terms[column.term].players) > 1:
-            values = _product(fit, column, focus, grid)
-        else:
-            continue
-        design[:, place] = (values - column.centre) / column.unit
-    return design
+    def _find_members(self, index: int) -> dict[int, np.ndarray | None]:
+        """An interaction's members, and each factor's level in each of its cells."""
+        term = self._terms[index]
+        members = {member: self._terms[member] for member in members_of(term, self._terms)}
+        return {m: member_levels(term, own) if own.levels else None for m, own in members.items()}
+
+    def _find_means(self, index: int) -> np.ndarray:
+        term, shares = self._terms[index], self._fit.model.weights / self._fit.model.weights.sum()
+        if term.codes is None:
+            return np.array([shares @ values for values in term.values])
+        return np.bincount(term.codes, shares, len(term.levels))
+
+    def _product(self, column: Column, focus: int, grid: np.ndarray) -> Any:
+        terms, members = self._terms, self._members(column.term)
+        numeric = [member for member, levels in members.items() if levels is None]
+        places = {member: levels[column.level] for member, levels in members.items() if levels is not None}
+        if numeric:
+            values = np.unravel_index(column.value, [len(terms[member].values) for member in numeric])
+            places |= dict(zip(numeric, values, strict=True))
+            if terms[column.term].columns[column.value] != ":".join(
+                terms[m].columns[places[m]] for m in numeric
+            ):
+                # Its members were moved towards 0 before they were multiplied.
+                return np.nan
+        return math.prod(
+            _at_grid(terms[member], place, grid) if member == focus else self._means(member)[place]
+            for member, place in places.items()
+        )
+
+    def along(self, focus: int, grid: np.ndarray) -> np.ndarray:
+        design = np.tile(self._fit.means, (len(grid), 1))
+        for place, column in enumerate(self._fit.columns.each[1:], 1):
+            if column.term == focus:
+                values = _at_grid(self._terms[focus], max(column.value, column.level), grid)
+            elif len(self._terms[column.term].players) > 1:
+                values = self._product(column, focus, grid)
+            else:
+                continue
+            design[:, place] = (values - column.centre) / column.unit
+        return design
 
 
 def _predictions(fit: Fit, covariance: np.ndarray, design: np.ndarray) -> Estimates:
@@ -110,12 +128,14 @@ def _predictions(fit: Fit, covariance: np.ndarray, design: np.ndarray) -> Estima
     return Estimates(range(value.size), value.ravel(), variance.ravel(), fit.df)
 
 
-def _curve(fits: Fits, focus: int) -> dict[str, Any] | None:
+def _curve(fits: Fits, designs: list[_Designs], focus: int) -> dict[str, Any] | None:
     first = fits[0][0]
     term, model = first.part.sample.terms[focus], first.model
     if (along := _along(term)) is None or len(grid := _grid(term, along)) < 2:
         return None
-    found = pooled([_predictions(fit, covariance, _design(fit, focus, grid)) for fit, covariance in fits])
+    found = pooled(
+        [_predictions(*pair, own.along(focus, grid)) for pair, own in zip(fits, designs, strict=True)]
+    )
     if np.isnan(found.value).all():
         return None
     reach = found.se * special.stdtrit(np.minimum(found.df, 1e12), 0.975)
@@ -142,9 +162,9 @@ def _curve(fits: Fits, focus: int) -> dict[str, Any] | None:
 
 def effects_of(fits: Fits, players: list[int]) -> dict[str, list[dict[str, Any]]]:
     """By player, a curve for each of its terms."""
-    sample, found = fits[0][0].part.sample, {}
+    sample, designs, found = fits[0][0].part.sample, [_Designs(fit) for fit, _ in fits], {}
     for player in players:
         own = [index for index, term in enumerate(sample.terms) if term.players == (player,)]
-        if curves := [curve for index in own if (curve := _curve(fits, index))]:
+        if curves := [curve for index in own if (curve := _curve(fits, designs, index))]:
             found[sample.players[player]] = curves
     return found

@@ -12,8 +12,7 @@ from shapdist.drivers.matrices import (
     ALIAS_TOLERANCE,
     Block,
     dense,
-    independent,
-    inverse_on,
+    inverted,
     row_blocks,
     scaled,
 )
@@ -27,6 +26,8 @@ from shapdist.kernel.solver import COEFFICIENT_TOLERANCE
 Rows = slice | np.ndarray
 # A fit under separation stops with under 1e-12 of the null deviance left in the rows that run off.
 _LIMIT_SHARE, _LIMIT_MOST, _LIMIT_TOLERANCE = 1e-10, 1e-5, 1e-8
+# The loss of a truncated count keeps a trace of curvature in a level that is pinned at its limit.
+_PINNED_SHARE = 1e-20
 _ROUNDING = 1e-6
 
 
@@ -72,10 +73,15 @@ class Fit:
         outcomes = {int(model.solver.full.outcome[0, 0]) for model in (full, self.full)}
         self.at_edge, diverged = AT_EDGE in outcomes, DIVERGED in outcomes
         self._least = min(_LIMIT_SHARE * solver.null_deviance, _LIMIT_MOST) if diverged else 0.0
+        if not diverged and (solver.roles.free < 0).any():
+            self._least = _PINNED_SHARE * solver.null_deviance
+        if self.part.sample.classes and solver.full.deviance[0, 0] < 1e-3 * self.model.weights.min():
+            # Every row's class is foretold, which is complete separation whatever stopped the fit.
+            self._least = np.inf
 
         self.information, moment = self._normal_equations()
-        self.identified = independent(self.information, _LIMIT_TOLERANCE if diverged else ALIAS_TOLERANCE)
-        self.inverse = inverse_on(self.information, self.identified)
+        tolerance = _LIMIT_TOLERANCE if diverged else ALIAS_TOLERANCE
+        self.identified, self.inverse = inverted(self.information, tolerance)
         self.beta = self.inverse @ moment
         self.beta[0] += solver.shift
 

@@ -27,40 +27,44 @@ def scaled(block: Block, factors: np.ndarray) -> Block:
     return sparse.diags_array(factors) @ block if sparse.issparse(block) else block * factors[:, None]
 
 
-def independent(matrix: np.ndarray, tolerance: float = ALIAS_TOLERANCE) -> np.ndarray:
-    """Which columns of a matrix of cross products add to the earlier ones."""
-    kept = matrix.diagonal() > 0
-    roots = np.sqrt(matrix.diagonal()[kept])
-    kept[kept] = _independent(matrix[np.ix_(kept, kept)] / roots / roots[:, None], tolerance)
-    return kept
+def _cholesky(matrix: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """The columns whose pivots are above the tolerance, and their factor.
 
-
-def _independent(matrix: np.ndarray, tolerance: float) -> np.ndarray:
-    # LAPACK's pivoting would choose which of two equal columns to keep; here the earlier one stays.
+    LAPACK's pivoting would choose which of two equal columns to keep; here the earlier one stays.
+    """
     if len(matrix) < 2:
-        return matrix.diagonal() > tolerance
+        kept = matrix.diagonal() > tolerance
+        return kept, np.sqrt(matrix[np.ix_(kept, kept)])
     root, failed = linalg.lapack.dpotrf(matrix, lower=True)
     if not failed and root.diagonal().min() ** 2 > tolerance:
-        return np.ones(len(matrix), bool)
+        return np.ones(len(matrix), bool), root
     half = len(matrix) // 2
-    first, rest = _independent(matrix[:half, :half], tolerance), matrix[half:, half:]
-    if len(kept := np.flatnonzero(first)):
-        root = np.linalg.cholesky(matrix[np.ix_(kept, kept)])
-        shared = linalg.solve_triangular(root, matrix[kept, half:], lower=True)
-        rest = rest - shared.T @ shared
-    return np.concatenate([first, _independent(rest, tolerance)])
+    first, upper = _cholesky(matrix[:half, :half], tolerance)
+    shared = linalg.solve_triangular(upper, matrix[:half, half:][first], lower=True)
+    second, lower = _cholesky(matrix[half:, half:] - shared.T @ shared, tolerance)
+    root = np.block([[upper, np.zeros((len(upper), len(lower)))], [shared.T[second], lower]])
+    return np.concatenate([first, second]), root
 
 
-def inverse_on(matrix: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The inverse of the kept rows and columns, with 0 in the others: a generalised inverse."""
-    inverse, cells = np.zeros_like(matrix), np.ix_(kept, kept)
-    if kept.any():
-        inverse[cells] = linalg.cho_solve(linalg.cho_factor(matrix[cells]), np.eye(int(kept.sum())))
-    return inverse
+def independent(matrix: np.ndarray, tolerance: float = ALIAS_TOLERANCE) -> tuple[np.ndarray, np.ndarray]:
+    """Which columns of a matrix of cross products add to the earlier ones, and their Cholesky factor."""
+    kept = matrix.diagonal() > 0
+    sizes = np.sqrt(matrix.diagonal()[kept])
+    among, root = _cholesky(matrix[np.ix_(kept, kept)] / sizes / sizes[:, None], tolerance)
+    kept[kept] = among
+    return kept, root * sizes[among, None]
+
+
+def inverted(matrix: np.ndarray, tolerance: float = ALIAS_TOLERANCE) -> tuple[np.ndarray, np.ndarray]:
+    """The independent columns, and their inverse with 0 in the others: a generalised inverse."""
+    (kept, root), inverse = independent(matrix, tolerance), np.zeros_like(matrix)
+    inverse[np.ix_(kept, kept)] = linalg.cho_solve((root, True), np.eye(len(root)))
+    return kept, inverse
 
 
 def wald(values: np.ndarray, covariance: np.ndarray) -> float:
     """b' V^-1 b; NaN where V is singular, as with fewer clusters than coefficients."""
-    if not (len(values) and np.isfinite(covariance).all() and (kept := independent(covariance)).all()):
+    if not (len(values) and np.isfinite(covariance).all()):
         return np.nan
-    return float(values @ inverse_on(covariance, kept) @ values)
+    kept, inverse = inverted(covariance)
+    return float(values @ inverse @ values) if kept.all() else np.nan

@@ -79,7 +79,7 @@ def _bins(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
 
 def heat_map(fit: Fit, fitted: np.ndarray) -> dict[str, Any]:
     """Observed against predicted numbers."""
-    (down, observed), (across, predicted) = _bins(fit.model.response), _bins(fitted.astype(np.float64))
+    (down, observed), (across, predicted) = _bins(fit.model.response), _bins(fitted)
     counts = np.bincount(down * len(predicted) + across, fit.part.counts, len(observed) * len(predicted))
     return {
         "observed": observed,
