@@ -61,7 +61,7 @@ def _of_game(reading: Reading) -> Iterator[tuple[str, str]]:
         yield "Measure", _measure(reading)
         for name, model in reading.fitted_models().items():
             yield f"Model, {name}" if name else "Model", _model(model.content)
-        yield "Rows", _rows(content)
+        yield "Rows", _rows(content) if "rows" in content else "Not known: the input is a covariance matrix."
     unit = "fit" if reading.kind == "model" else "value"
     if content["method"] == "exact":
         yield "Method", f"Exact: every subset of the players, {counted(content['fits'], unit)}."

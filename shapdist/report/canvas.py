@@ -6,8 +6,9 @@ from typing import Any
 
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import Formatter, MaxNLocator
+from matplotlib.ticker import Formatter, Locator, MaxNLocator
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
@@ -20,6 +21,7 @@ PALE_BLUE, GREY, PALE_GREY, INK = "#a6d0ec", "#8a9199", "#d9dde1", "#1c2530"
 # Lengths are in inches. A plot this wide can be read on a phone.
 WIDTH, FONT_SIZE, LINE = 4.6, 10, 0.175
 _NAME_CELLS = 22
+_STEPS = [1, 2, 5, 10]
 _SUFFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 _WIDE_SCRIPT_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "PingFang SC", "Microsoft YaHei"),
@@ -115,17 +117,32 @@ def row_axes(
     ax.set_ylim(height, 0)
     ax.spines["left"].set_visible(False)
     ax.set_xlabel(x, loc="right", **as_text([x]))
-    ax.xaxis.set_major_locator(MaxNLocator(5 if room < 1.6 else 3, steps=[1, 2, 5, 10]))
     return ax, places
 
 
 def _plain_axes(ax: Axes) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
+    ax.xaxis.set_major_locator(_TicksWithRoom())
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=_STEPS))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(_ShortNumbers())
     return ax
+
+
+class _TicksWithRoom(Locator):
+    """As many ticks as fit side by side, which depends on their digits."""
+
+    def __call__(self) -> Sequence[float]:
+        assert isinstance(self.axis, Axis)
+        low, high = sorted(self.axis.get_view_interval())
+        inches = self.axis.axes.bbox.width / self.axis.axes.figure.dpi
+        for bins in range(8, 0, -1):
+            ticks = MaxNLocator(bins, steps=_STEPS, min_n_ticks=1).tick_values(low, high)
+            signs = max(map(len, _ShortNumbers().format_ticks(ticks)))
+            if inches * (ticks[1] - ticks[0]) / (high - low) > 0.085 * signs + 0.15:
+                break
+        return ticks
 
 
 class _ShortNumbers(Formatter):

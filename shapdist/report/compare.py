@@ -131,7 +131,7 @@ class Comparison:
             for key in ("response", "event", "family", "link")
             if key in old and key in new and old[key] != new[key]
         ]
-        if old.get("rows") != new.get("rows") and self._after.kind == "model":
+        if self._after.kind == "model" and "rows" in old and "rows" in new and old["rows"] != new["rows"]:
             grows = new["measure"] in ("loglik", "loglik_gain", "lr", "aic", "bic")
             notes.append(
                 f"Rows: {old['rows']:,}, then {new['rows']:,}." + " This measure grows with them." * grows

@@ -31,7 +31,7 @@ from shapdist.report.driver_tables import SIGNIFICANT, is_significant, score_ord
 from shapdist.report.reading import Reading
 from shapdist.report.text import plain
 
-MOST_LEVELS = 30
+MOST_LEVELS, MOST_CLASSES = 30, 12
 _AXES = {
     "fitted": "fitted value",
     "residual": "deviance residual",
@@ -58,12 +58,20 @@ class Scatter:
 
 
 SCATTERS = {
-    "residuals": Scatter("Residuals against fitted values", "fitted", "residual", "A curve is a misfit."),
+    "residuals": Scatter(
+        "Residuals against fitted values",
+        "fitted",
+        "residual",
+        "They should average 0 all along. Counts and classes form bands.",
+    ),
     "qq": Scatter(
         "Q–Q plot", "quantile", "studentized", "Residuals of counts or classes need not follow the line."
     ),
     "scale_location": Scatter(
-        "Scale and location", "fitted", "scale", "A slope is a variance that the family misses."
+        "Scale and location",
+        "fitted",
+        "scale",
+        "Their mean height should be level, if the family has the variance right.",
     ),
     "residuals_by_leverage": Scatter("Residuals against leverage", "leverage", "studentized"),
     "cook_by_leverage": Scatter("Cook's distance against leverage", "leverage", "cook"),
@@ -140,12 +148,12 @@ def scores(canvas: Canvas, reading: Reading, name: str, most: int = MOST_ROWS) -
 
 def effect(canvas: Canvas, reading: Reading, curve: dict[str, Any]) -> Axes:
     """The predicted mean along one term, or each class's probability, with its band."""
-    classes = curve.get("classes")
+    classes = dict(list(curve.get("classes", {}).items())[:MOST_CLASSES])
     lines = [
         np.array([own[key] for key in ("mean", "lower", "upper")], float)
         for own in (classes or {"": curve}).values()
     ]
-    key = Key([plain(level) for level in classes or ()])
+    key = Key([plain(level) for level in classes])
     what = "probability" if classes or reading.content["family"] == "binomial" else "predicted mean"
     styles: list[Any] = SERIES
     if len(lines) > len(SERIES):

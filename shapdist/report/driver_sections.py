@@ -1,6 +1,7 @@
 """The page's sections on a driver analysis."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from shapdist.report import charts, driver_charts, driver_tables
 from shapdist.report.html import Block, Picture, Section
@@ -8,7 +9,8 @@ from shapdist.report.reading import Reading
 from shapdist.report.svg import svg
 from shapdist.report.tables import left_out
 
-_MOST_COEFFICIENTS, _MOST_EFFECTS = 150, 12
+_MOST_SCORES, _MOST_COEFFICIENTS, _MOST_EFFECTS = 60, 120, 12
+_SURROGATE = "Surrogate residuals are drawn within each row's class, and are logistic if the model is right."
 
 
 def driver_sections(reading: Reading) -> Iterator[Section]:
@@ -30,7 +32,7 @@ def _scores(reading: Reading) -> list[Block]:
         Picture(driver_tables.SCORES[name], svg(driver_charts.scores, reading, name), caption)
         for name in reading.content.get("scores", {})
     ]
-    return [pictures, *driver_tables.scores(reading)] if pictures else []
+    return [pictures, *driver_tables.scores(reading, _MOST_SCORES)] if pictures else []
 
 
 def _model(reading: Reading) -> list[Block]:
@@ -43,18 +45,22 @@ def _effects(reading: Reading) -> list[Block]:
     # Plots of like height go side by side.
     shown = sorted(curves[:_MOST_EFFECTS], key=lambda curve: len(curve.get("levels", ())) > 8)
     pictures = [
-        Picture(
-            reading.name(curve["term"]),
-            svg(driver_charts.effect, reading, curve),
-            " ".join(left_out(len(curve.get("levels", ())), driver_charts.MOST_LEVELS, "common levels")),
-        )
+        Picture(reading.name(curve["term"]), svg(driver_charts.effect, reading, curve), _left_out_of(curve))
         for curve in shown
     ]
-    text = (
+    text = [
         "What the full model predicts, with its 95% band, as one term varies and all others stay at their "
         "means."
-    )
-    return [" ".join([text, *left_out(len(curves), _MOST_EFFECTS, "terms")]), pictures] if pictures else []
+    ]
+    text += left_out(len(curves), _MOST_EFFECTS, "terms")
+    if lacking := [player for player in reading.order if player not in effects]:
+        text.append(f"There is no plot for {reading.named(lacking)}.")
+    return [" ".join(text), pictures] if pictures else []
+
+
+def _left_out_of(curve: dict[str, Any]) -> str:
+    levels = left_out(len(curve.get("levels", ())), driver_charts.MOST_LEVELS, "common levels")
+    return " ".join(levels + left_out(len(curve.get("classes", ())), driver_charts.MOST_CLASSES, "classes"))
 
 
 def _diagnostics(reading: Reading) -> list[Block]:
@@ -63,7 +69,7 @@ def _diagnostics(reading: Reading) -> list[Block]:
     pictures = []
     for name in driver_charts.scatters_of(reading):
         plot = driver_charts.SCATTERS[name]
-        caption = "" if found["points"]["kind"] == "surrogate" and name == "qq" else plot.caption
+        caption = plot.caption if found["points"]["kind"] == "deviance" else _SURROGATE
         pictures.append(Picture(plot.title, svg(driver_charts.scatter, reading, name), caption))
     if pictures and len((points := found["points"])["row"]) < points["rows"]:
         blocks.append(

@@ -76,9 +76,9 @@ def _tested(rows: Sequence[dict[str, Any]], shown: Callable[[Any], str]) -> dict
     }
 
 
-def scores(reading: Reading) -> Iterator[Table]:
+def scores(reading: Reading, most: int | None = None) -> Iterator[Table]:
     for name, table in reading.content.get("scores", {}).items():
-        players = score_order(table)
+        players = score_order(table)[:most]
         rows = [table[player] for player in players]
         raw = aligned(row["raw"] for row in rows)
         columns = {
@@ -89,7 +89,11 @@ def scores(reading: Reading) -> Iterator[Table]:
         note = (
             f"Importance adds up to 100, signs aside. * {_threshold(reading)}. {_SCORE_NOTES.get(name, '')}"
         )
-        yield from_columns(_titled(reading, SCORES[name]), columns | _tested(rows, raw), [note.strip()])
+        yield from_columns(
+            _titled(reading, SCORES[name]),
+            columns | _tested(rows, raw),
+            [note.strip(), *left_out(len(table), len(players))],
+        )
 
 
 def _column_name(reading: Reading, column: str) -> str:
@@ -98,9 +102,14 @@ def _column_name(reading: Reading, column: str) -> str:
     return reading.name(column) if column in reading.rows else reading.name(term) + plain(bracket + level)
 
 
-def _estimates(model: dict[str, Any]) -> dict[str | None, dict[str, Any]]:
-    """The coefficients by class, or under None where there is one set."""
-    return model.get("classes") or {None: model.get("coefficients", {})}
+def _estimates(model: dict[str, Any], most: int | None = None) -> dict[str | None, dict[str, Any]]:
+    """The coefficients by class, or under None where there is one set. A limit on rows limits classes too."""
+    classes = list(model.get("classes", {}).items())[: most and _MOST_CLASSES]
+    return dict(classes) or {None: model.get("coefficients", {})}
+
+
+def _classes_left_out(model: dict[str, Any], most: int | None) -> list[str]:
+    return left_out(len(model.get("classes", ())), _MOST_CLASSES, "contrasts of classes") if most else []
 
 
 def _of_class(title: str, level: str | None) -> str:
@@ -109,7 +118,7 @@ def _of_class(title: str, level: str | None) -> str:
 
 def coefficients(reading: Reading, most: int | None = None) -> Iterator[Table]:
     model = reading.content["model"]
-    sets = _estimates(model)
+    sets = _estimates(model, most)
     errors = _ERRORS.get(model["errors"], f"robust ({model['errors'].upper()})")
     for level, table in sets.items():
         names = list(table)[: most and max(most // len(sets), 10)]
@@ -121,7 +130,7 @@ def coefficients(reading: Reading, most: int | None = None) -> Iterator[Table]:
         note = f"* {_threshold(reading)}. Standard errors are {errors}."
         note += f" {ABSENT} Aliased, or infinite." * any(row["estimate"] is None for row in rows)
         title = _titled(reading, _of_class("Coefficients", level))
-        notes = [note, *left_out(len(table), len(names), "coefficients")]
+        notes = [note, *left_out(len(table), len(names), "coefficients"), *_classes_left_out(model, most)]
         yield from_columns(title, columns | _tested(rows, figure), notes)
     if thresholds := model.get("thresholds"):
         cuts = [[plain(name), figure(row["estimate"]), figure(row["se"])] for name, row in thresholds.items()]
@@ -132,8 +141,10 @@ def _statistic(test: dict[str, Any]) -> tuple[str, float | None]:
     return ("Wald", test["wald"]) if "wald" in test else ("likelihood ratio", test["lr"])
 
 
-def anova(reading: Reading) -> Table:
+def anova(reading: Reading, most: int | None = None) -> Table:
     tests, inflation = reading.content["model"]["anova"], reading.content["diagnostics"].get("vif")
+    leading = set(reading.order[:most])
+    tests = {player: test for player, test in tests.items() if player in leading}
     rows = list(tests.values())
     columns: dict[str, Any] = {
         "player": [reading.name(player) for player in tests],
@@ -145,11 +156,13 @@ def anova(reading: Reading) -> Table:
     if inflation:
         columns["VIF"] = [figure(inflation.get(player)) for player in tests]
         note += " VIF: the generalised variance inflation factor, which is 1 without collinearity."
-    return from_columns(_titled(reading, "ANOVA"), columns, [note])
+    return from_columns(
+        _titled(reading, "ANOVA"), columns, [note, *left_out(len(reading.order), len(leading))]
+    )
 
 
 def model(reading: Reading, most: int | None = None) -> list[Table]:
-    return [*coefficients(reading, most), anova(reading)] if "model" in reading.content else []
+    return [*coefficients(reading, most), anova(reading, most)] if "model" in reading.content else []
 
 
 def checks(reading: Reading) -> Iterator[Table]:
@@ -211,7 +224,8 @@ def comparisons(reading: Reading, segments: dict[str, Reading], most: int | None
             table, title=_titled(reading, f"{SCORES[name]} by segment, raw"), notes=[note, *table.notes]
         )
     if "coefficients" in comparison or "classes" in comparison:
-        for outcome, pooled in _estimates(content["model"]).items():
+        sets = _estimates(content["model"], most)
+        for outcome, pooled in sets.items():
             values = {
                 level: {
                     name: figure(row["estimate"])
@@ -222,9 +236,17 @@ def comparisons(reading: Reading, segments: dict[str, Reading], most: int | None
             tests = comparison.get("coefficients") or {
                 level: by_class.get(outcome, {}) for level, by_class in comparison["classes"].items()
             }
-            table = _marked(list(pooled), partial(_column_name, reading), values, tests, most)
+            table = _marked(
+                list(pooled),
+                partial(_column_name, reading),
+                values,
+                tests,
+                most and max(most // len(sets), 5),
+            )
             title = _titled(reading, _of_class("Coefficients by segment", outcome))
-            yield replace(table, title=title, notes=[note, *table.notes])
+            yield replace(
+                table, title=title, notes=[note, *table.notes, *_classes_left_out(content["model"], most)]
+            )
 
 
 def _marked(

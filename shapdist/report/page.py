@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _PAGE_WIDTH = 8.6
 _MOST_DRAWN_SEGMENTS, _MOST_SEGMENTS = 6, 60
+# Of each table that compares the segments. With the other limits, this keeps any page under 2 MB.
+_MOST_CELLS = 600
 
 
 def report_html(result: "Result", manifest: dict[str, Any] | None = None) -> str:
@@ -45,6 +47,7 @@ def _about(reading: Reading, manifest: dict[str, Any]) -> Iterator[str]:
     yield from (manifest[key] for key in ("name", "date") if manifest.get(key))
     if reading.kind == "model":
         yield reading.title
+    if reading.kind == "model" and "rows" in reading.content:
         yield counted(reading.content["rows"])
     yield counted(len(reading.rows), reading.noun)
 
@@ -130,7 +133,9 @@ def _segments(reading: Reading) -> list[Block]:
         ]
         blocks.append(pictures)
     for model in models:
-        blocks += driver_tables.comparisons(model, segments, charts.MOST_ROWS)
+        blocks += driver_tables.comparisons(
+            model, segments, min(_MOST_CELLS // len(segments), 2 * charts.MOST_ROWS)
+        )
     return blocks
 
 

@@ -171,7 +171,7 @@ def _effects(reading: Reading) -> Iterator[str]:
         + reading.response
         + (f", followed by {joined(following)}." if following else ".")
     )
-    if others and reading.has("lower"):
+    if others and None not in reading.column("upper"):
         rivals = [name for name in order[1:] if rows[name]["upper"] >= rows[first]["lower"]]
         yield (
             f"Its interval overlaps that of {reading.named(rivals, 4)}, so its lead is not sure."

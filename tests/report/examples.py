@@ -63,6 +63,18 @@ def _surrogate():
     return shapdist.surrogate(pd.DataFrame(x, columns=ODD_NAMES[:3]).assign(y=ishigami(x)), response="y")
 
 
+def _unequal(frame):
+    """In the segment "[red]" alone, the first predictor counts three times."""
+    return frame.assign(y=frame.y + 2 * frame["<b>"] * (frame["<i>"] == "[red]"))
+
+
+def _classes(family, **keys):
+    frame = with_column(linear(["a"], 600), "kind", ODD_NAMES[2:6])
+    frame = frame.assign(y=pd.qcut(frame.y, 3, labels=ODD_NAMES[:3]), half=frame.index % 2)
+    keys |= {"response": "y", "family": family, "predictors": ["a", "kind"], "inference": True}
+    return shapdist.analyze(frame, bootstrap=False, **keys)
+
+
 def _many(players):
     return [f"x{index}" for index in range(players)]
 
@@ -74,6 +86,7 @@ _MAKERS = {
     "held out": lambda: visits(predictors=["age", "illness"], measure="heldout_kl"),
     "percentile": lambda: visits(predictors=["age", "illness"], bootstrap={"interval": "percentile"}),
     "controls": lambda: visits(predictors=["illness", "private"], controls=["age"], measure="mcfadden"),
+    "covariance": lambda: shapdist.analyze(covariance=linear(["a", "b"]).cov(), response="y"),
     "one player": lambda: gaussian(linear(["a"])),
     "few rows": lambda: gaussian(linear(["a", "b", "c"], rows=12)),
     "nothing": lambda: gaussian(linear(["a"]).assign(a=1.0, b=2.0), predictors=["a", "b"]),
@@ -94,6 +107,17 @@ _MAKERS = {
         ishigami, dict.fromkeys("abc", stats.uniform(-np.pi, 2 * np.pi)), n=1024
     ),
     "surrogate": _surrogate,
+    "drivers": lambda: gaussian(
+        with_column(linear(ODD_NAMES[:6], 600, slopes=[1, -1, 0.5, 0, 0, 0]), "<i>", ODD_NAMES[2:4]).pipe(
+            _unequal
+        ),
+        by="<i>",
+        scores=["relative_weights", "correlation"],
+        correction="holm",
+        inference=True,
+    ),
+    "ordered": lambda: _classes("ordered_logit"),
+    "multinomial": lambda: _classes("multinomial_logit", by="half"),
 }
 KINDS = list(_MAKERS)
 

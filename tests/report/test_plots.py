@@ -24,7 +24,12 @@ def ends(collection, axis):
         *(("odd names", plot) for plot in ["importance", "first_and_last", "conditional", "dominance"]),
         *(("odd names", plot) for plot in ["groups", "segments", "calibration"]),
         *[("visits", "rootogram"), ("hurdle", "parts"), ("sampled", "dominance"), ("surrogate", "sobol")],
-        ("one player", "dominance"),
+        *[
+            ("one player", "dominance"),
+            ("drivers", "scores"),
+            ("drivers", "heat_map"),
+            ("ordered", "heat_map"),
+        ],
     ],
 )
 def test_a_plot_draws_on_the_axes_it_is_given(kind, plot):
