@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from shapdist.analysis.replicates import Attributor, read_values
 from shapdist.analysis.summary import own_groups, summarise
-from shapdist.analysis.uncertainty import add_uncertainty
+from shapdist.analysis.uncertainty import Uncertainty, add_columns
 from shapdist.analysis.values import (
     Attribution,
     attribute_exactly,
@@ -105,14 +106,40 @@ class FinishedGame:
             ledger.players[player]: about["degrees_of_freedom"][player] for player in own
         }
         if bootstrap:
-            add_uncertainty(
-                content, found, ledger, ledger.view(part), about, groups, measure, bootstrap, self._read
-            )
+            self._add_uncertainty(content, found, about, part, bootstrap)
         if "parts" in about:
             content["parts"] = {
                 name: self.content(inner, measure, bootstrap, name) for name, inner in about["parts"].items()
             }
         return content
+
+    def _add_uncertainty(
+        self,
+        content: dict[str, Any],
+        found: Attribution,
+        about: dict[str, Any],
+        part: str | None,
+        settings: Bootstrap,
+    ) -> None:
+        """A user who asks for percentile intervals or refits gets them, whatever the doubts."""
+        is_corrected, own = settings.interval == "corrected", about["own_players"]
+        content["bootstrap"] = head = settings.model_dump()
+        if about["doubts"] and ((is_corrected and not settings.refit) or not about["leaves_noise"]):
+            head["withheld"] = " ".join(about["doubts"])
+        if not about["leaves_noise"]:
+            return
+        values = read_values(self.ledger.view(part), content["measure"], self._read, is_corrected)
+        if not np.isfinite(values.replicates).all():
+            head["withheld"] = (
+                "In some replicates the measure has no value: there is nothing left to explain."
+            )
+            return
+        uncertainty = Uncertainty(
+            values, Attributor(self.ledger, own), found, about, content["measure"], settings
+        )
+        if "withheld" not in head:
+            uncertainty.add_intervals(content, own_groups(self.ledger.groups, own))
+        add_columns(content["importance"], uncertainty.corrections())
 
     def tables(self) -> list[pa.Table]:
         return [self._read(SUBSETS, name) for name in subset_shards(self.ledger, self._sampler)]

@@ -80,7 +80,7 @@ def summarise(
     content = {
         "players": players,
         "total": sign * found.total,
-        "baseline": sign * found.baseline,
+        "baseline": sign * found.baseline if abs(found.baseline) > found.tolerance else 0.0,
         "importance": by_player(players, columns),
         "dominance": _dominance(players, found, sign),
     }

@@ -1,15 +1,21 @@
 """Intervals from bootstrap replicates, which lie along the last axis."""
 
 import numpy as np
+from scipy import special
 
 
-def recentred(replicates: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """Replicates moved so that their mean is ``centre``.
+def expansion(degrees: float, level: float) -> float:
+    """Student's quantile over the normal one: by how much to widen for a spread that is itself uncertain."""
+    return float(special.stdtrit(degrees, (1 + level) / 2) / special.ndtri((1 + level) / 2))
+
+
+def recentred(replicates: np.ndarray, centre: np.ndarray, factor: float) -> np.ndarray:
+    """Replicates moved so that their mean is ``centre``, and spread out by ``factor``.
 
     A player gains fit from its degrees of freedom alone, and resampling adds that gain again. Centred on the
     estimate less its bias, the replicates' quantiles are the percentile interval less twice the bias.
     """
-    return replicates + (centre - replicates.mean(axis=-1))[..., None]
+    return centre[..., None] + factor * (replicates - replicates.mean(axis=-1, keepdims=True))
 
 
 def bounds(replicates: np.ndarray, level: float) -> np.ndarray:

@@ -22,7 +22,7 @@ from shapdist.games.parts import parts_of
 from shapdist.games.resampling import Resampler
 from shapdist.games.shapes import full_model
 from shapdist.games.shuffling import degrees_of_freedom, shuffled_gains
-from shapdist.games.soundness import doubts_about
+from shapdist.games.soundness import doubts_about, effective_rows, leaves_noise, spread_degrees
 from shapdist.games.subsets import Work, shard_count
 
 
@@ -129,6 +129,8 @@ class Game:
         keys |= {key: value for key, value in parts["positive"]["keys"].items() if key == "theta"}
         whole = {
             "keys": keys,
+            "leaves_noise": all(part["leaves_noise"] for part in parts.values()),
+            "spread_degrees": min(part["spread_degrees"] for part in parts.values()),
             "own_players": list(range(len(self.sample.players))),
             "doubts": [
                 f"In the {name} part: {text}" for name, part in parts.items() for text in part["doubts"]
@@ -157,8 +159,9 @@ class Game:
             keys["event"] = part.sample.classes[1]
         if key:
             keys[key] = float(np.mean([other.part.model.shape for other in fulls]))
-        resampled = config.bootstrap is not None and config.measure != "heldout_kl"
-        gains = shuffled_gains(full, config.seed) if resampled else {}
+        effective = effective_rows(full) if config.bootstrap else np.inf
+        in_sample = config.bootstrap and config.measure != "heldout_kl"
+        gains = shuffled_gains(full, effective, config.seed) if in_sample else {}
         return {
             "keys": keys | fit_summaries(full) | {"warnings": warnings},
             "own_players": part.own_players
@@ -169,6 +172,8 @@ class Game:
                 gains.get(player, 0.0) / fits[0].dispersion for player in range(len(part.sample.players))
             ],
             "doubts": doubts_about(full) if config.bootstrap else [],
+            "leaves_noise": leaves_noise(full),
+            "spread_degrees": spread_degrees(full, effective) if config.bootstrap else 0.0,
         }
 
 

@@ -29,22 +29,13 @@ def degrees_of_freedom(solver: Solver) -> list[int]:
     return [int(by_owner.get((player,), 0)) for player in range(solver.players)]
 
 
-def _effective_rows(full: FullModel) -> float:
-    """How many equal rows would spread the squared scores as evenly. Rare events and heavy tails lower it."""
-    part = full.part
-    counts = 1.0 if part.sample.frequency is None else part.sample.frequency
-    squares = (full.solver.slopes(full.solver.rows)[0] / counts) ** 2
-    squares /= squares.max() or 1.0
-    return float(np.sum(counts * squares) ** 2 / (np.sum(counts * squares * squares) or 1.0))
+def shuffled_gains(full: FullModel, effective: float, seed: int) -> dict[int, float]:
+    """For each sparse player, the mean fall in deviance from a shuffled copy, alone and on top of the rest.
 
-
-def shuffled_gains(full: FullModel, seed: int) -> dict[int, float]:
-    """For each sparse player, the mean fall in deviance from a shuffled copy, alone and on top of the others."""
+    ``effective`` is the effective number of rows.
+    """
     solver, sample = full.solver, full.part.sample
     degrees = degrees_of_freedom(solver)
-    if max(degrees) < _MANY_COLUMNS:
-        return {}
-    effective = _effective_rows(full)
     sparse = [
         player
         for player, count in enumerate(degrees)

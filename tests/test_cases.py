@@ -1,0 +1,41 @@
+"""Cases whose answers come from plain refits of every subset, in R or statsmodels."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import shapdist
+
+CASES = sorted((Path(__file__).parent / "cases").glob("*/*.json"))
+
+
+def assert_holds(expected, actual, tolerance, where="result"):
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(value, actual.get(key), tolerance, f"{where}.{key}")
+    elif isinstance(expected, list):
+        for index, pair in enumerate(zip(expected, actual, strict=True)):
+            assert_holds(*pair, tolerance, f"{where}[{index}]")
+    elif isinstance(expected, int | float):
+        # A share magnifies a value's error by 1 / total.
+        slack = 100 * tolerance if where.endswith(".share") else tolerance
+        assert actual == pytest.approx(expected, abs=slack, rel=slack), where
+    else:
+        assert actual == expected, where
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_case(path):
+    case = json.loads(path.read_text(encoding="utf-8"))
+    keys = {"bootstrap": False} | case["config"]
+    data = keys.pop("data")
+    data = data | {"path": path.parent / data["path"]} if isinstance(data, dict) else path.parent / data
+    if "error" not in case:
+        content = shapdist.analyze(data, **keys).to_dict()
+        assert_holds(case["expected"], json.loads(json.dumps(content, allow_nan=False)), case["tolerance"])
+        return
+    with pytest.raises(shapdist.InputError) as refusal:
+        shapdist.analyze(data, **keys)
+    message = str(refusal.value).replace(str(path.parent), "").lower()
+    assert [word for word in case["error"] if word.lower() not in message] == []
