@@ -1,8 +1,8 @@
 """Each family beside a loop of statsmodels fits: python -m benchmarks.families [FAMILY...]
 
 Ours is the wall time of a whole `analyze` call on all cores, with compiled code warm, the bootstrap off, and
-theta or power estimated. statsmodels gets its matrices prebuilt and that estimate, is timed on a random sample
-of subsets on one thread, is scaled to all subsets, and is credited with perfect use of all cores. The last
+theta or power estimated. statsmodels gets its matrices prebuilt and that estimate, is timed on one thread on
+a random sample of subsets, is scaled to all subsets, and is credited with perfect use of all cores. The last
 column is the largest difference between the two, in R².
 """
 

@@ -86,7 +86,7 @@ class _Refitter:
         excess = (found.deviance - deviance) / self.null_deviance
         # Any fit in range bounds the deviance from above, so a lower one counts even if it has not converged.
         may_fall_short = at_limit or not found.converged
-        is_apart = excess > TOLERANCE or (self._test is not None and excess < -TOLERANCE)
+        is_apart = excess > TOLERANCE / 10 or (self._test is not None and excess < -TOLERANCE)
         if not np.isfinite(excess) or (may_fall_short and is_apart):
             raise _Unverifiable("statsmodels did not converge, which is usual at a limit of the means' range")
         return abs(excess)

@@ -58,19 +58,37 @@ def _estimate_theta(part: Part, config: Config) -> FullModel:
     return latest
 
 
-def _tweedie_log_series(y: np.ndarray, dispersion: np.ndarray, power: float) -> np.ndarray:
-    """The log of the density's factor that is free of the mean: a sum over the number of claims.
+def _tweedie_series(y: np.ndarray, dispersion: np.ndarray, power: float) -> tuple[np.ndarray, ...]:
+    """The density's factor that is free of the mean is a sum over the number of claims.
 
-    Its terms are log-concave in that number, so 41 of them, spaced to span the peak, give the sum.
+    Returns its log, and that number's mean and variance. The terms are log-concave in the number, so a few of
+    them, spaced to span the peak, give the sum.
     """
     size = (2 - power) / (power - 1)
     log_rate = size * np.log(y / (power - 1)) - (1 + size) * np.log(dispersion) - math.log(2 - power)
     peak = y ** (2 - power) / (dispersion * (2 - power))
-    stride = np.maximum(np.floor(0.6 * np.sqrt(peak / (1 + size))), 1)
-    first = np.maximum(np.round(peak) - 20 * stride, 1)
-    claims = first[:, None] + stride[:, None] * np.arange(41)
-    terms = claims * log_rate[:, None] - special.gammaln(claims + 1) - special.gammaln(claims * size)
-    return special.logsumexp(terms, axis=1) + np.log(stride / y)
+    spread = np.sqrt(peak / (1 + size))
+    stride = np.maximum(np.floor(0.9 * spread), 1)
+    reach = math.ceil(2 + 6 * (spread / stride).max())
+    first = np.maximum(np.round(peak) - reach * stride, 1)
+    steps = np.arange(2 * reach + 1.0)[:, None] * stride
+    claims = first + steps
+
+    def log_divisor(claims: np.ndarray) -> np.ndarray:
+        return special.gammaln(claims + 1) + special.gammaln(claims * size)
+
+    most = claims[-1].max()
+    divisors = (
+        log_divisor(np.arange(most + 1))[claims.astype(np.intp)]
+        if most < claims.size
+        else log_divisor(claims)
+    )
+    terms = claims * log_rate - divisors
+    top = terms.max(axis=0)
+    shares = np.exp(np.maximum(terms - top, -100))
+    total = shares.sum(axis=0)
+    mean, square = ((shares * moment).sum(axis=0) / total for moment in (steps, steps * steps))
+    return top + np.log(total * stride / y), first + mean, square - mean * mean
 
 
 def _estimate_power(part: Part, config: Config) -> FullModel:
@@ -86,22 +104,26 @@ def _estimate_power(part: Part, config: Config) -> FullModel:
         counts = np.full(_SERIES_ROWS, counts.sum() / _SERIES_ROWS)
     y, precision = model.response[positive], part.precision[positive]
     latest: FullModel | None = None
+    # The log of the best dispersion over the mean deviance, which changes little from one power to the next.
+    ratio = 0.0
 
     def loss(power: float) -> float:
-        """Minus the log-likelihood at the best dispersion, from the deviance and the saturated model."""
-        nonlocal latest
+        """Minus the log-likelihood at the best dispersion, which Newton steps on its log find."""
+        nonlocal latest, ratio
         latest = fit_full_model(with_shape(part, power), config, latest.solver if latest else None)
-        deviance = float(latest.solver.full.deviance[0, 0])
-        saturated = y ** (2 - power) / ((2 - power) * (power - 1))
-
-        def at(log_dispersion: float) -> float:
-            own = math.exp(log_dispersion) / precision
-            return deviance / (2 * math.exp(log_dispersion)) - counts @ (
-                _tweedie_log_series(y, own, power) - saturated / own
+        deviance = max(float(latest.solver.full.deviance[0, 0]), 1e-12 * latest.solver.null_deviance)
+        exponent = deviance / 2 + counts @ (precision * y ** (2 - power)) / ((2 - power) * (power - 1))
+        for _ in range(30):
+            dispersion = math.exp(ratio) * deviance / counts.sum()
+            log_sum, mean, variance = (
+                counts @ row for row in _tweedie_series(y, dispersion / precision, power)
             )
-
-        guess = math.log(max(deviance, 1e-12 * latest.solver.null_deviance) / counts.sum())
-        return optimize.minimize_scalar(at, bounds=(guess - 5, guess + 2), options={"xatol": 1e-4}).fun
+            slope = mean / (power - 1) - exponent / dispersion
+            step = -slope / max(exponent / dispersion - variance / (power - 1) ** 2, counts.sum() / 4)
+            ratio += min(max(step, -1), 1)
+            if abs(step) < 1e-3:
+                break
+        return exponent / dispersion - log_sum + (slope * step / 2 if abs(step) < 1e-3 else 0)
 
     power = optimize.minimize_scalar(loss, bounds=POWER_RANGE, options={"xatol": 2e-4}).x
     return fit_full_model(with_shape(part, round(float(power), 3)), config, latest.solver if latest else None)
