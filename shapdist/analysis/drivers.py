@@ -21,7 +21,6 @@ from shapdist.drivers.points import MOST_POINTS
 from shapdist.drivers.predictions import frame_of, predictions_of
 from shapdist.drivers.scores import shapley_table
 from shapdist.drivers.segments import Side, differences, score_side, segments_test
-from shapdist.errors import InputError
 from shapdist.games.building import Game
 from shapdist.games.full import FullModel
 from shapdist.games.parts import NothingToExplain, parts_of
@@ -145,11 +144,6 @@ def prepare(
     config: Config,
 ) -> tuple[dict[str, Any], pd.DataFrame | None]:
     """More facts, and the predictions. Of the facts, ``plots`` alone shows single rows, and may be lost."""
-    if "shapley" in config.scores and config.measure == "heldout_kl":
-        raise InputError(
-            "scores: shapley needs every subset fitted to all rows, which measure: heldout_kl does not do. "
-            "Use relative_weights, or another measure."
-        )
 
     def rest_models(level: str, rest: list[Sample]) -> list[list[FullModel]]:
         if level in rests:

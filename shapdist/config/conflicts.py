@@ -112,3 +112,5 @@ def _of_drivers(config: "Config") -> Iterator[Conflict]:
             yield "scores", f"{score} needs a response with an order, which family {name} lacks. Remove it."
         elif borrows and config.interactions:
             yield "scores", f"{score} has no signs or errors with interactions. Remove one of the two."
+        elif score == "shapley" and config.measure == "heldout_kl":
+            yield "scores", "shapley needs fits to all rows, which heldout_kl lacks. Use relative_weights."

@@ -54,6 +54,12 @@ class Rows:
             raise expression.refusal("gives several columns, where one is needed.")
         return found[0]
 
+    def along(self, basis: Expression) -> Column:
+        """The numbers that a spline or a polynomial is built on."""
+        assert isinstance(basis.tree, ast.Call)
+        found = self._evaluated(basis, basis.tree.args[0])
+        return self.numbers(basis, self._finite(basis, found, self.gaps(basis)))
+
     def values(self, expression: Expression) -> list[Column]:
         """A factor, or one or more columns of numbers that are finite but for their gaps."""
         tree = expression.tree
@@ -62,9 +68,7 @@ class Rows:
         gaps = self.gaps(expression)
         if not (isinstance(tree, ast.Call) and function_of(tree) in BASES and tree.args):
             return [self._finite(expression, self._evaluated(expression, tree), gaps)]
-        x = self.numbers(
-            expression, self._finite(expression, self._evaluated(expression, tree.args[0]), gaps)
-        )
+        x = self.along(expression)
         known = x.values if gaps is None else x.values[~gaps]
         if not len(known) or known.min() == known.max():
             return [x]

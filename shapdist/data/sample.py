@@ -18,6 +18,7 @@ class Term:
     codes : each row's position in ``levels``, in the smallest integer type. The first level is the
         reference. A level may have no rows.
     part : the one part of a hurdle model that has the term; None for both.
+    along : the numbers that a basis of several columns is built on, with NaN for their gaps.
     """
 
     name: str
@@ -27,10 +28,12 @@ class Term:
     codes: np.ndarray | None = None
     levels: tuple[str, ...] = ()
     part: Literal["zero", "positive"] | None = None
+    along: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         codes = None if self.codes is None else self.codes[rows]
-        return replace(self, values=tuple(column[rows] for column in self.values), codes=codes)
+        along = None if self.along is None else self.along[rows]
+        return replace(self, values=tuple(column[rows] for column in self.values), codes=codes, along=along)
 
 
 @dataclass(frozen=True)

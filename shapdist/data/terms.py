@@ -85,7 +85,8 @@ def _evaluated(expression: Expression, players: tuple[int, ...], part: Part, row
         terms, is_constant = [Term(name, players, codes=codes, levels=levels, part=part)], len(levels) == 1
     else:
         names = (name,) if len(columns) == 1 else tuple(f"{name}[{n + 1}]" for n in range(len(columns)))
-        terms = [Term(name, players, tuple(map(_filled, columns)), names, part=part)]
+        along = rows.along(expression).values if len(columns) > 1 else None
+        terms = [Term(name, players, tuple(map(_filled, columns)), names, part=part, along=along)]
         is_constant = first.bounds[0] == first.bounds[1] and len(columns) == 1
         if first.has_gaps:
             indicator = f"{name} {MISSING_LEVEL}"

@@ -21,7 +21,7 @@ def _along(term: Term) -> np.ndarray | None:
     """What the term is drawn against: its levels' codes, its numbers, or those that its basis is built on."""
     if term.codes is not None:
         return term.codes
-    return term.values[0] if len(term.values) == 1 else getattr(term, "along", None)
+    return term.values[0] if len(term.values) == 1 else term.along
 
 
 def _nearest_rows(values: np.ndarray, grid: np.ndarray) -> np.ndarray:

@@ -143,6 +143,15 @@ def test_a_curved_term_is_drawn_along_its_own_numbers():
     assert_allclose(curve["mean"], np.square(curve["x"]), atol=1e-3)
 
 
+def test_a_curved_term_with_gaps_is_drawn_where_it_is_known():
+    frame = FRAME.assign(number=FRAME.x**2 + 1e-4 * FRAME.w, x=FRAME.x.mask(FRAME.x.abs() < 0.1))
+    curve, gaps = infer(frame, predictors=["bs(x, df=4)"], missing="category")["model"]["effects"][
+        "bs(x, df=4)"
+    ]
+    assert np.ptp(curve["mean"] - np.square(curve["x"])) < 0.01
+    assert gaps["x"] == [0, 1]
+
+
 def test_a_factor_of_many_levels_gives_the_same_through_sparse_blocks():
     frame = survey(1200).assign(place=lambda frame: (frame.home % 70).map("p{:02}".format))
     fit = smf.ols("number ~ x + place", frame).fit(cov_type="HC3")
