@@ -28,6 +28,7 @@ from shapdist.report.canvas import (
     folded,
     lines_of,
     row_axes,
+    width_of,
     xy_axes,
 )
 from shapdist.report.reading import NOISE_MARK, Reading
@@ -52,9 +53,10 @@ def _numbers(rows: Sequence[dict[str, Any]], key: str) -> np.ndarray:
 
 def _values(canvas: Canvas, reading: Reading, names: list[str], rows: list[dict[str, Any]]) -> Axes:
     noisy = [row.get("above_noise") is False for row in rows]
-    corrected, bounded = reading.net_intervals, rows[0].get("lower") is not None
-    labels = ["Shapley value"] + [f"{NOISE_MARK} no better than noise"] * any(noisy)
-    labels += ["corrected, " * corrected + reading.interval] * bounded
+    bounded = rows[0].get("lower") is not None
+    corrected = reading.net_intervals if bounded else reading.corrected and "corrected" in rows[0]
+    dots = ", ".join(["corrected"] * corrected + [reading.interval] * bounded)
+    labels = ["Shapley value"] + [f"{NOISE_MARK} no better than noise"] * any(noisy) + [dots] * bool(dots)
     key = Key(labels if len(labels) > 1 else [])
     ax, places = row_axes(canvas, names, reading.measure, key)
     colours = [PALE_GREY if is_noise else PALE_BLUE for is_noise in noisy]
@@ -62,9 +64,9 @@ def _values(canvas: Canvas, reading: Reading, names: list[str], rows: list[dict[
     handles: list[Any] = [Patch(color=PALE_BLUE), *[Patch(color=PALE_GREY)] * any(noisy)]
     if bounded:
         ax.hlines(places, _numbers(rows, "lower"), _numbers(rows, "upper"), INK, linewidth=1.3)
-        centres = _numbers(rows, "corrected" if corrected else "shapley")
-        ax.plot(centres, places, "o", color=INK, markersize=4)
-        handles += ax.plot([], [], "o-", color=INK, markersize=4, linewidth=1.3)
+    if dots:
+        ax.plot(_numbers(rows, "corrected" if corrected else "shapley"), places, "o", color=INK, markersize=4)
+        handles += ax.plot([], [], "o-" if bounded else "o", color=INK, markersize=4, linewidth=1.3)
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     ax.grid(axis="x", color="#eceef0")
     if key.labels:
@@ -90,7 +92,7 @@ def groups(canvas: Canvas, reading: Reading, most: int = MOST_ROWS) -> Axes:
     rows = [reading.content["groups"][group] for group in order]
     # A player in no group stands for itself, and keeps its test against noise.
     rows = [
-        (reading.rows[name] if row["players"] == [name] else {}) | row
+        row | {"above_noise": row["players"] != [name] or name not in reading.noisy}
         for name, row in zip(order, rows, strict=True)
     ]
     return _values(canvas, reading, names, rows)
@@ -164,9 +166,12 @@ def calibration(canvas: Canvas, reading: Reading) -> Axes:
 
 def shaded(canvas: Canvas, table: Table) -> Axes:
     """A matrix, with the page's colours."""
-    headings = [folded(heading, max(40 // len(table.header[1:] or " "), 6)) for heading in table.header[1:]]
-    names = [str(row[0]) for row in table.rows]
-    ax, places = row_axes(canvas, names, "", top=LINE * max(lines_of(headings), default=0))
+    columns = len(table.header) - 1
+    # Past this, neither upright headings nor the cells' numbers have room, and the colours speak alone.
+    crowded = not table.dense and columns > 8
+    headings = [folded(heading, 30 if crowded else max(48 // columns, 8)) for heading in table.header[1:]]
+    top = width_of(headings) if crowded else LINE * max(lines_of(headings))
+    ax, places = row_axes(canvas, [str(row[0]) for row in table.rows], "", top=top)
     for place, row in zip(places, table.rows, strict=True):
         cells = [cell if isinstance(cell, Cell) else Cell(cell) for cell in row[1:]]
         colours = [to_rgba(BLUE if cell.tone == "high" else ORANGE, 0.5 * cell.shade) for cell in cells]
@@ -174,10 +179,11 @@ def shaded(canvas: Canvas, table: Table) -> Axes:
         bars(
             ax, np.arange(len(cells)), ends - 0.13, ends + 0.13, 0.96, True, facecolors=colours, linewidths=0
         )
-        for column, cell in enumerate(cells):
+        for column, cell in enumerate([] if crowded else cells):
             ax.text(column, place, cell.text, ha="center", va="center", fontsize=FONT_SIZE - 2)
-    ax.set_xticks(range(len(headings)), headings, **as_text(headings))
-    ax.set_xlim(-0.5, max(len(headings), 1) - 0.5)
+    turned: dict[str, Any] = {"rotation": 90, "fontsize": min(FONT_SIZE, 340 / columns)} if crowded else {}
+    ax.set_xticks(range(columns), headings, **as_text(headings) | turned)
+    ax.set_xlim(-0.5, columns - 0.5)
     ax.tick_params(axis="x", length=0, labeltop=True, labelbottom=False)
     ax.spines["bottom"].set_visible(False)
     return ax

@@ -1,6 +1,7 @@
 """The report: one HTML page that needs no network and no script."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from shapdist.config.wording import counted
@@ -10,6 +11,7 @@ from shapdist.report.html import Block, Picture, Section, template
 from shapdist.report.reading import Reading
 from shapdist.report.sentences import answer
 from shapdist.report.svg import svg
+from shapdist.report.table import Table
 from shapdist.report.text import plain
 
 if TYPE_CHECKING:
@@ -17,8 +19,8 @@ if TYPE_CHECKING:
 
 _PAGE_WIDTH = 8.6
 _MOST_DRAWN_SEGMENTS, _MOST_SEGMENTS = 6, 60
-# Of each table that compares the segments. With the other limits, this keeps any page under 2 MB.
-_MOST_CELLS = 600
+# Of each table that compares the segments. With the other limits, this keeps the page under 2 MB.
+_MOST_CELLS = 360
 
 
 def report_html(result: "Result", manifest: dict[str, Any] | None = None) -> str:
@@ -69,7 +71,7 @@ def _sections(reading: Reading) -> Iterator[Section]:
         "it adds to the fit, averaged over every order in which the players can enter."
     )
     yield Section("Shapley values", [_main_picture(reading, caption), tables.importance(reading).untitled()])
-    if reading.has("corrected"):
+    if reading.has("lower"):
         text = (
             "Shares and ranks net of chance. The last column is the probability that random noise with the "
             "same degrees of freedom would gain as much."
@@ -110,7 +112,12 @@ def _parts(reading: Reading, parts: dict[str, Reading]) -> list[Block]:
         Picture(f"The {name} part", svg(charts.importance, part), _first(len(part.rows)))
         for name, part in parts.items()
     ]
-    return [text, pictures, *(tables.importance(part) for part in parts.values())]
+    return [text, pictures, *(_shortened(tables.importance(part)) for part in parts.values())]
+
+
+def _shortened(table: Table) -> Table:
+    notes = [*table.notes, *tables.left_out(len(table.rows), charts.MOST_ROWS)]
+    return replace(table, rows=table.rows[: charts.MOST_ROWS], notes=notes)
 
 
 def _segments(reading: Reading) -> list[Block]:

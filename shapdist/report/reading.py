@@ -45,7 +45,7 @@ class Reading:
     @property
     def net_intervals(self) -> bool:
         """Whether the intervals lie about the corrected values."""
-        return self.corrected and self.bootstrap["interval"] == "corrected"
+        return self.corrected and self.has("lower") and self.bootstrap["interval"] == "corrected"
 
     @cached_property
     def reordered(self) -> bool:

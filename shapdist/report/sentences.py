@@ -93,7 +93,7 @@ def _leaders(reading: Reading) -> str:
 def _sure(reading: Reading) -> str:
     if reading.kind == "function":
         return ""
-    if not reading.has("corrected"):
+    if not reading.has("lower"):
         reason = reading.bootstrap.get("withheld", "")
         return f"There are no intervals, so no lead is known to be sure. {reason}".strip()
     differences, order = reading.content["differences"], reading.order

@@ -18,9 +18,13 @@ def spans(rows: Sequence[dict[str, Any]], prefix: str, shown: Format) -> list[st
 
 
 def _bootstrapped(reading: Reading, rows: Sequence[dict[str, Any]], prefix: str = "") -> dict[str, list[str]]:
-    """The columns of the corrected values and of the intervals."""
-    corrected = {"corrected": [reading.number(row[f"{prefix}corrected"]) for row in rows]}
-    return (corrected if reading.corrected else {}) | {reading.interval: spans(rows, prefix, reading.number)}
+    """The columns of the corrected values and of the intervals, where these rows have them."""
+    columns = {}
+    if reading.corrected and any(f"{prefix}corrected" in row for row in rows):
+        columns["corrected"] = [reading.number(row[f"{prefix}corrected"]) for row in rows]
+    if any(f"{prefix}lower" in row for row in rows):
+        columns[reading.interval] = spans(rows, prefix, reading.number)
+    return columns
 
 
 def importance(reading: Reading) -> Table:
@@ -37,13 +41,12 @@ def importance(reading: Reading) -> Table:
         columns["share"] = [percent(row["share"]) for row in rows]
     if reading.reordered:
         columns["raw rank"] = [str(row["rank"]) for row in rows]
-    if reading.has("corrected"):
-        columns |= _bootstrapped(reading, rows)
-        # The total's interval is not that of the players' sum where there is a baseline.
-        if not reading.has_baseline:
-            total = _bootstrapped(reading, [reading.bootstrap["total"]])
-            whole |= {title: cells[0] for title, cells in total.items()}
-    elif reading.has("sampling_error"):
+    columns |= _bootstrapped(reading, rows)
+    # The total's interval is not that of the players' sum where there is a baseline.
+    if not reading.has_baseline:
+        total = _bootstrapped(reading, [reading.bootstrap.get("total", {})])
+        whole |= {title: cells[0] for title, cells in total.items()}
+    if reading.has("sampling_error") and not reading.has("lower"):
         columns["sampling error"] = [number(row["sampling_error"]) for row in rows]
     table = from_columns(reading.title, dict(columns), _importance_notes(reading))
     return replace(table, names=1, footer=[[whole.get(title, "") for title in columns]])
@@ -58,7 +61,7 @@ def _importance_notes(reading: Reading) -> list[str]:
         if reading.reordered:
             note += " Rows are in that order, which differs from the raw rank."
         notes.append(note)
-        if not reading.net_intervals:
+        if reading.has("lower") and not reading.net_intervals:
             notes.append("The intervals are plain percentiles, and include chance gains.")
     above = [name for name in reading.order if _lies_above(reading.rows[name], reading.number)]
     if above and reading.net_intervals:
@@ -161,8 +164,7 @@ def groups(reading: Reading) -> Table:
     }
     if reading.shows_shares:
         columns["share"] = [percent(row["share"]) for row in rows]
-    if "corrected" in rows[0]:
-        columns |= _bootstrapped(reading, rows)
+    columns |= _bootstrapped(reading, rows)
     return from_columns("Groups, each as one player", dict(columns))
 
 
@@ -179,8 +181,7 @@ def owen(reading: Reading) -> Table:
         "group": [group_name(reading, group) for group, _ in members],
         "Owen value": [reading.number(row["owen"]) for row in rows],
     }
-    if reading.has("owen_corrected"):
-        columns |= _bootstrapped(reading, rows, "owen_")
+    columns |= _bootstrapped(reading, rows, "owen_")
     return replace(from_columns("Each group's value, split among its players", dict(columns)), words={1})
 
 
@@ -217,10 +218,11 @@ def side_by_side(reading: Reading, inner: dict[str, Reading], most: int | None =
         else f"by {plain(reading.content['by'])}"
     )
     notes = [NOISE_NOTE] * any(each.noisy for each in inner.values())
-    if lacking := [f"“{name}”" for name, each in inner.items() if "withheld" in each.bootstrap]:
-        notes.append(
-            f"These values include chance gains, as there are no intervals for {joined(lacking, 4)}."
-        )
+    lacking = [f"“{name}”" for name, each in inner.items() if "withheld" in each.bootstrap]
+    if lacking:
+        notes.append(f"Read {joined(lacking, 4)} with care: there are no sound intervals there.")
+    if lacking and value == "shapley":
+        notes.append("All these values include chance gains.")
     notes += left_out(len(reading.order), most or len(reading.order))
     return Table(f"{what} {where}", ["player", *map(plain, inner)], rows, notes, footer, matrix=True)
 

@@ -88,7 +88,7 @@ _MAKERS = {
     "controls": lambda: visits(predictors=["illness", "private"], controls=["age"], measure="mcfadden"),
     "covariance": lambda: shapdist.analyze(covariance=linear(["a", "b"]).cov(), response="y"),
     "one player": lambda: gaussian(linear(["a"])),
-    "few rows": lambda: gaussian(linear(["a", "b", "c"], rows=12)),
+    "few rows": lambda: gaussian(linear(["a", "b", "c"], rows=12), groups={"g": ["a", "b"]}),
     "nothing": lambda: gaussian(linear(["a"]).assign(a=1.0, b=2.0), predictors=["a", "b"]),
     "postcode": lambda: gaussian(
         with_column(linear(["a", "b"], slopes=[0.6, 0.3]), "postcode", [f"p{code}" for code in range(250)])

@@ -10,7 +10,7 @@ from shapdist import Result
 from shapdist.report.page import report_html
 from shapdist.report.reading import Reading
 from shapdist.report.sentences import answer
-from tests.report.examples import KINDS, example, gaussian, linear, page_of
+from tests.report.examples import KINDS, example, gaussian, linear, page_of, with_column
 
 
 def said(result):
@@ -69,6 +69,16 @@ def test_pure_noise_has_no_leader():
 
 def test_where_smaller_is_better_the_largest_fall_leads():
     assert "“b” leads with 60%" in said(example("function"))
+
+
+def test_chance_is_taken_off_even_where_intervals_are_withheld():
+    codes = [f"p{code}" for code in range(80)]
+    result = gaussian(with_column(linear(["a"], rows=300, slopes=[0.8]), "postcode", codes))
+    assert "withheld" in result.content["bootstrap"]
+    assert result.importance.index[0] == "postcode"
+    assert "“a” leads" in said(result)
+    assert "postcode\u00a0†" in repr(result)
+    assert "% interval" not in result.to_html()
 
 
 def test_withheld_intervals_give_their_reason():
