@@ -19,8 +19,10 @@ _RESUME = "Finished shards are kept, and the same command goes on from them."
 class Dispatcher:
     """Hands one job's shards to a cluster, whose workers it first checks."""
 
-    def __init__(self, client: Client, job: Job, terms: Terms, wait: float) -> None:
-        self.client, self.terms, self.wait = client, terms, wait
+    def __init__(
+        self, client: Client, job: Job, terms: Terms, wait: float, heed_signals: Callable[[], None]
+    ) -> None:
+        self.client, self.terms, self.wait, self.heed_signals = client, terms, wait, heed_signals
         self._check_cluster()
         self.parcel = send(job, client)
 
@@ -64,8 +66,9 @@ class Dispatcher:
     def _next(self, finished: SimpleQueue[Future]) -> Future:
         last_able = time.monotonic()
         while True:
+            self.heed_signals()
             try:
-                return finished.get(timeout=1)
+                return finished.get(timeout=0.5)
             except Empty:
                 states = [worker["status"] for worker in self._workers().values()]
             if "running" in states:

@@ -17,6 +17,7 @@ from shapdist.engine.store import Store
 from shapdist.errors import InputError
 from shapdist.pipeline.outputs import FILES, write_outputs
 from shapdist.pipeline.request import DATE, Settings
+from shapdist.pipeline.signals import signals_held
 from shapdist.report.compare import compare
 from shapdist.results.folder import EARLIER, RunFolder, hold
 from shapdist.results.manifest import json_bytes
@@ -65,20 +66,22 @@ def evaluate(run: Run, progress: "Progress") -> dict[str, list[str]]:
     wait = cluster.wait or (SLURM_WAIT_SECONDS if cluster.slurm else WAIT_SECONDS)
     names: dict[str, list[str]] = {}
     dispatcher = None
-    with ExitStack() as stack:
+    with signals_held() as heed_signals, ExitStack() as stack:
         for shards in rounds(job, store.reader()):
             tables = {shard.table for shard in shards}
             run.folder.claim(tables)
             listed = {(table, file) for table in tables for file in store.place.names(table)}
-            missing = [
-                shard
-                for shard in shards
-                if (shard.table, f"{shard.name}.parquet") not in listed
-                or not store.holds(shard.table, shard.name)
-            ]
+            missing = []
+            for shard in shards:
+                heed_signals()
+                is_listed = (shard.table, f"{shard.name}.parquet") in listed
+                if not (is_listed and store.holds(shard.table, shard.name)):
+                    missing.append(shard)
             progress.begin(shards, missing)
             if missing:
-                dispatcher = dispatcher or Dispatcher(stack.enter_context(connect(cluster)), job, terms, wait)
+                dispatcher = dispatcher or Dispatcher(
+                    stack.enter_context(connect(cluster)), job, terms, wait, heed_signals
+                )
                 dispatcher.store(missing, progress.advance)
             for shard in shards:
                 names.setdefault(shard.table, []).append(shard.name)

@@ -1,0 +1,77 @@
+"""What the flow costs, and what a second worker gains.
+
+python -m benchmarks.flow [start] [overhead] [workers]
+
+start: `shapdist run configs/doctor_visits.yaml` with nothing set up, beside an empty flow on Prefect's stock
+ephemeral server. overhead: a job of about a minute with both servers running, beside the same job through
+`shapdist analyze`. workers: that job on running clusters of one and of two workers.
+"""
+
+import shutil
+import statistics
+import sys
+from pathlib import Path
+
+from benchmarks.commands import running_prefect, scratch, timed
+from benchmarks.workloads import DATA, synthetic
+from shapdist.engine.threads import usable_cores
+from tests.pipeline.servers import Cluster
+
+EMPTY_FLOW = "from prefect import flow; flow(lambda: None, name='empty')()"
+MINUTE = 60
+
+
+def run(config: Path, folder: Path, *options: object) -> float:
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    return timed("-m", "shapdist", "run", config, "--output", folder / "out", *options)[0]
+
+
+def start(folder: Path) -> None:
+    config = DATA.parent / "configs" / "doctor_visits.yaml"
+    # The first of each makes Prefect's database or compiles, and is left out.
+    _, *pairs = [(run(config, folder), timed("-c", EMPTY_FLOW)[0]) for _ in range(4)]
+    ours, empty = map(statistics.median, zip(*pairs, strict=True))
+    print(f"shapdist run {ours:.1f} s, an empty flow {empty:.1f} s: {ours / empty:.2f} times")
+
+
+def analyze(folder: Path) -> float:
+    options = ("--response", "y", "--family", "binomial", "--no-bootstrap")
+    return timed("-m", "shapdist", "analyze", folder / "data.parquet", *options)[0]
+
+
+def job_of_a_minute(folder: Path) -> Path:
+    def write(rows: int) -> Path:
+        return synthetic("binomial", rows, 15, []).write_config(folder, bootstrap=False)
+
+    write(1000)
+    analyze(folder)
+    idle = analyze(folder)
+    write(21_000)
+    return write(int(20_000 * MINUTE / (analyze(folder) - idle)))
+
+
+def on_cluster(config: Path, folder: Path, workers: int) -> float:
+    with Cluster(folder) as cluster:
+        for _ in range(workers):
+            cluster.add_worker()
+        return run(config, folder, "--scheduler", cluster.address)
+
+
+def main(parts: list[str]) -> None:
+    with scratch() as folder:
+        if "start" in parts:
+            start(folder)
+        if parts == ["start"]:
+            return
+        config = job_of_a_minute(folder)
+        with running_prefect():
+            if "overhead" in parts:
+                plain, flow = analyze(folder), on_cluster(config, folder, usable_cores())
+                print(f"the flow {flow:.1f} s, analyze {plain:.1f} s: {flow / plain - 1:+.1%}", flush=True)
+            if "workers" in parts:
+                one, two = (on_cluster(config, folder, workers) for workers in (1, 2))
+                print(f"one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f} times as fast")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["start", "overhead", "workers"])
