@@ -133,7 +133,7 @@ def small_table(arguments):
 
 
 def sparse_table(arguments):
-    """A shuffled factor of hundreds of levels, on heavy-tailed amounts, should get an interval that reaches 0."""
+    """A shuffled factor of hundreds of levels, on heavy-tailed amounts: its interval should reach 0."""
     rng = np.random.default_rng(2)
     if arguments.bemtpl97:
         frame = pd.read_parquet(arguments.bemtpl97).query("nclaims > 0")

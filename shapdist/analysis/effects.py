@@ -60,7 +60,11 @@ def prepare(config: SensitivityConfig) -> Prepared:
         assert joint is not None
         function = named_function(section)
         job, facts = sample_model(function, joint, section)
-        model = [function.name, function.place if function.source is None else None, function.digest]
+        model: list[Any] = [
+            function.name,
+            function.place if function.source is None else None,
+            function.digest,
+        ]
     else:
         sample = read_runs(section.surrogate, inputs)
         if joint is None or _coefficients_suffice(joint, section, section.surrogate):
@@ -233,4 +237,4 @@ def _doubts_about_inputs(runs: Runs, joint: Joint | None) -> list[str]:
 
 def _digest(sample: Sample) -> str:
     columns = [sample.response, *(term.values[0] for term in sample.terms)]
-    return xxhash.xxh3_128_hexdigest(np.stack(columns))
+    return xxhash.xxh3_128_hexdigest(np.stack(columns).data)

@@ -32,7 +32,7 @@ class Uncertainty:
         self._ceiling = 1.0 if measure in ("kl", "heldout_kl") else np.inf
         self._expansion = intervals.expansion(about["spread_degrees"], settings.level)
 
-        # By subset: how far each replicate is from the estimate, and the estimate from the population's value.
+        # By subset: how far each replicate is from the estimate, and that from the population's value.
         self._departures = values.replicates - values.estimate
         if values.biased is None:
             self._biases = np.zeros_like(values.estimate)

@@ -1,6 +1,6 @@
 """Reading a game's shards, and attributing their values: exactly, or from sampled orderings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,7 +18,7 @@ View = list[list[FitRecord]]
 TIE = 1e-8
 
 
-def on_all_cores(work: Callable[[int], None], items: range | list[int]) -> None:
+def on_all_cores(work: Callable[[int], None], items: Iterable[int]) -> None:
     for_each(work, items, brief=True)
 
 

@@ -28,7 +28,7 @@ def _tally(first: Pointer, second: Pointer, length: int, skipped: int, tolerance
 
 @entry
 def _count_wins(values: np.ndarray, start: int, stop: int, tolerance: float, wins: np.ndarray) -> None:
-    """Add to ``wins[game, a, b]``, for the subsets from ``start`` to ``stop`` of the games laid end to end."""
+    """Add to ``wins[game, a, b]``, for subsets ``start`` to ``stop`` of the games laid end to end."""
     players = wins.shape[1]
     block = 1 << min(players, _BLOCK_BITS)
     for base in range(start, stop, block):

@@ -78,7 +78,7 @@ class Buckets:
         return departures
 
     def resampled(self, totals: np.ndarray) -> np.ndarray:
-        """How much a sum changes in each replicate, from its parts by bucket: (..., buckets) to (..., replicates)."""
+        """From a sum's parts, (..., buckets), to its change in each replicate, (..., replicates)."""
         # The departures add up to 0, so the mean can go, and single precision then has digits to spare.
         centred = totals - totals.mean(axis=-1, keepdims=True)
         unit = float(np.abs(centred).max()) or 1.0

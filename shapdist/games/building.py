@@ -95,8 +95,12 @@ class Game:
                 )
             resampler = self._resampler(fit, buckets, ledger) if buckets else None
             if resampler:
-                counts = {"replicate_shards": resampler.count, "refit_shards": resampler.refit_count}
-                record = replace(record, replicate_unit=resampler.unit, **counts)
+                record = replace(
+                    record,
+                    replicate_unit=resampler.unit,
+                    replicate_shards=resampler.count,
+                    refit_shards=resampler.refit_count,
+                )
             ledger.fits.append(record)
             work[record.name] = Work(fit.fitter, quadratic, resampler)
         return ledger, work
@@ -105,8 +109,8 @@ class Game:
         assert self._config.bootstrap
         if self._config.bootstrap.refit and isinstance(fit.lattice, HeldOut):
             raise InputError(
-                "bootstrap: refit has no meaning under measure: heldout_kl, whose intervals resample the test "
-                "rows and keep the fits. Leave out refit."
+                "bootstrap: refit has no meaning under measure: heldout_kl, whose intervals resample the "
+                "test rows and keep the fits. Leave out refit."
             )
         part = fit.full.part
         pieces = buckets.pieces.of_rows(part.rows, self.sample.rows)

@@ -1,6 +1,5 @@
 """What a job asks of anything that can give subsets a value."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -23,7 +22,7 @@ class Fitter(Protocol):
     most_free : the most players that may vary within one shard.
     """
 
-    order: Sequence[int]
+    order: list[int]
     seconds: float
     ordering_seconds: float
     most_free: int

@@ -31,7 +31,7 @@ class Function:
         empty: float | None,
     ) -> None:
         self._value, self._players, self._always, self._empty = value, players, always, empty
-        self.order: Sequence[int] = list(range(len(players)))
+        self.order = list(range(len(players)))
         self.ordering_seconds = self.seconds * len(players)
 
     def _call(self, members: np.ndarray) -> float:

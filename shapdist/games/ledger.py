@@ -1,6 +1,6 @@
 """What a stored run says of a game's shards: enough to find them, and to score them under any measure."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from shapdist.games.scoring import Scoring
@@ -62,7 +62,7 @@ class Ledger:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"fits": [FitRecord(**fit) for fit in fields["fits"]]})
+        return replace(cls(**fields), fits=[FitRecord(**fit) for fit in fields["fits"]])
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"fits": [vars(fit) for fit in self.fits]}

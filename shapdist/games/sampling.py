@@ -7,7 +7,7 @@ approximation, whose own Shapley values come from many more orderings that need 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Estimate:
 
 
 # From a view's fits, and a function that gives a fit's column, to values.
-Score = Callable[[list[list[FitRecord]], Callable[[FitRecord, str], np.ndarray]], np.ndarray]
+Score = Callable[[list[list[FitRecord]], Callable[[FitRecord, str], np.ndarray]], Any]
 
 
 def summed(column: str) -> Score:
@@ -107,7 +107,8 @@ class Sampler:
 
     def _wanted(self) -> dict[tuple[str, str], int]:
         """How many blocks each stream needs in all, by the errors so far."""
-        ledger, wanted = self._ledger, {}
+        ledger = self._ledger
+        wanted: dict[tuple[str, str], int] = {}
         self.reached_tolerance = True
         most = _MOST_BLOCKS | {
             SUBSETS: min(_MOST_BLOCKS[SUBSETS], _MOST_SUBSETS // (2 * BLOCK_PAIRS * len(ledger.players)))

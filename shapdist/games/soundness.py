@@ -14,7 +14,7 @@ _ROWS_AT_ONCE = 2**18
 
 
 def effective_rows(full: FullModel) -> float:
-    """How many equal rows would spread the squared scores as evenly: few, under rare events or heavy tails."""
+    """How many equal rows would spread the squared scores as evenly: few, for rare or heavy responses."""
     solver, frequency = full.solver, full.part.sample.frequency
     second = fourth = 0.0
     for start in range(0, len(solver.rows), _ROWS_AT_ONCE):
@@ -27,7 +27,7 @@ def effective_rows(full: FullModel) -> float:
 
 def _clusters(full: FullModel) -> float:
     cluster = full.part.sample.cluster
-    return np.inf if cluster is None else np.count_nonzero(np.bincount(cluster))
+    return np.inf if cluster is None else int(np.count_nonzero(np.bincount(cluster)))
 
 
 def spread_degrees(full: FullModel, effective: float) -> float:

@@ -24,7 +24,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only other compiled functions call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
 
 
 def entry(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,7 +43,8 @@ def entry(function: Callable[..., Any]) -> Callable[..., Any]:
 def callback(function: Callable[..., Any], signature: Any, name: str) -> Any:
     """Compile a closure as a C function. ``name`` must tell it from every other closure of that source."""
     function.__qualname__ = f"{name}_{_DIGEST}"
+    options: dict[str, Any] = {"_nrt": False}
     try:
-        return numba.cfunc(signature, cache=True, _nrt=False)(function)
+        return numba.cfunc(signature, cache=True, **options)(function)
     except RuntimeError:  # No cache folder is writable.
-        return numba.cfunc(signature, _nrt=False)(function)
+        return numba.cfunc(signature, **options)(function)

@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from shapdist.kernel.tracing import Traced, spread
 
 LANES = 8
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+# An intrinsic is called without its first parameter, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 
 # For annotations of compiled code: a vector, and a pointer to vectors or numbers.
 Lanes = Any

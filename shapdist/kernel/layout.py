@@ -8,6 +8,8 @@ belongs to an *owner*: the set of players that bring it into a model. Owner 0 is
 is eight subsets, one a lane. A *table* is a list of addresses: rows, perhaps merged, by column.
 """
 
+from typing import Any
+
 import numpy as np
 
 # Rows whose linear predictors stay in the first-level cache between the three steps of a sweep.
@@ -104,4 +106,4 @@ STATE = np.dtype(
     ]
     + [(name, np.float64) for name in _NUMBERS]
 )
-State = np.record
+State = Any

@@ -9,12 +9,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from shapdist.families.catalog import FAMILIES
 from shapdist.families.links import LINKS, unchanged
 from shapdist.kernel.compiling import callback
-from shapdist.kernel.lanes import LANES, VECTOR
+from shapdist.kernel.lanes import LANES, VECTOR, intrinsic
 from shapdist.kernel.layout import BLOCK
 from shapdist.kernel.tracing import Traced, shuffle, spread
 

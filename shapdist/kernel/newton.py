@@ -133,7 +133,7 @@ def minimise(
 ) -> bool:
     """Fit from ``trial``, leave the coefficients there, and fill in the report's loss and outcome.
 
-    Unless ``exact`` or ``careful``, a Hessian must be factored already. Returns whether ``hessian`` was built.
+    Unless ``exact`` or ``careful``, a Hessian must be factored already. Returns whether one was built.
     """
     best, previous, decrement = splat(state.null_loss), splat(np.inf), splat(np.inf)
     size = singular = diverged = splat(0.0)

@@ -45,7 +45,7 @@ def _subtree(
     deviances: np.ndarray,
     ranks: np.ndarray,
 ) -> None:
-    """Count the free players' subsets up. Each adds one player to an earlier one, whose matrix is on the stack.
+    """Count the free players' subsets up. Each adds a player to one whose matrix is on the stack.
 
     Columns ``ends[j]`` to ``ends[j + 1]`` are decided with free player j; those from ``ends[-2]`` on, at the
     root. ``path`` holds each depth's mask, rank and the depth whose matrix stands for it.

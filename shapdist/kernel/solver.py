@@ -89,12 +89,12 @@ class Solver:
         self.beta, self._outcome = self.full.betas[0, :, 0].copy(), int(self.full.outcome[0, 0])
         self.hessian = space.vectors("hessians", 2)[1, :, 0].copy()
         self.rank = int(self.full.rank[0, 0])
-        self.aliased = self.rank < np.count_nonzero(self.roles.free)
+        self.aliased = self.rank < int(np.count_nonzero(self.roles.free))
         self.fitted_columns = space.vectors("active")[0, :, 0] > 0
 
     def _set_null(self, loss: float) -> None:
         self._null_loss, self.null_deviance = float(loss), float(2 * (loss - self.saturated_loss))
-        # Without a floor, a coefficient that has nothing left to gain would take huge steps on rounding error.
+        # Without a floor, a coefficient with nothing left to gain would take huge steps on rounding error.
         self._floors = self._spreads**2 * (1e-15 * abs(self.null_deviance) * self.model.is_unitless) + 1e-200
         self._noise = 1e-13 * (abs(self._null_loss) + abs(self.saturated_loss) + self.null_deviance)
 
