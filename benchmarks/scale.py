@@ -90,7 +90,7 @@ def sampling():
     plain = (spread / result.content["null_deviance"] / total / 0.001) ** 2 * 59
     fits = result.content["fits"]
     print(
-        f"60 players, 20,000 rows: {seconds:.1f} s and {fits:,} fits for a share's error of {error / total:.5f}; "
+        f"60 players, 20,000 rows: {seconds:.1f} s and {fits:,} fits for an error of {error / total:.5f}; "
         f"plain orderings need {plain:,.0f} fits, {plain / fits:.0f} times as many"
     )
 
@@ -127,7 +127,8 @@ def kernel():
 
 def first_run():
     work = public("doctor_visits", "visits", "poisson", VISITS)
-    script = f"import shapdist; shapdist.analyze('data/doctor_visits.parquet', **{work.keys | {'bootstrap': True}})"
+    keys = work.keys | {"bootstrap": True}
+    script = f"import shapdist; shapdist.analyze('data/doctor_visits.parquet', **{keys})"
     with tempfile.TemporaryDirectory() as cache:
         for title in ("first run", "second run"):
             start = time.perf_counter()

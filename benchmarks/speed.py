@@ -9,7 +9,6 @@ credited with perfect use of all cores. Its fits also check our deviances. --flo
 """
 
 import argparse
-import json
 import statistics
 import subprocess
 import sys
@@ -133,13 +132,9 @@ def time_analyze(work, **changes):
 
 def time_flow(work):
     with tempfile.TemporaryDirectory() as folder:
-        work.frame.to_parquet(Path(folder, "data.parquet"))
-        keys = work.keys | {"data": "data.parquet", "output": "run", "bootstrap": True}
-        Path(folder, "job.yaml").write_text(json.dumps(keys))
+        command = [sys.executable, "-m", "shapdist", "run", work.write_config(Path(folder), method="exact")]
         start = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-m", "shapdist", "run", "job.yaml"], cwd=folder, check=True, capture_output=True
-        )
+        subprocess.run(command, check=True, capture_output=True)
         return time.perf_counter() - start
 
 
@@ -153,7 +148,8 @@ def measure(name, work, flow):
     if not np.all((excess < 1e-8) & (excess > -1e-4)):
         sys.exit(f"{name}: a deviance is off by {abs(excess).max():.1e} of the null deviance")
     peer = min(peers, key=peers.get)
-    line = f"{name:14} {len(work.frame):>9,} x {len(work.players):2}  {peer:13} {peers[peer]:8.3g} s  ours {seconds:7.3g} s"
+    line = f"{name:14} {len(work.frame):>9,} x {len(work.players):2}  {peer:13} {peers[peer]:8.3g} s"
+    line += f"  ours {seconds:7.3g} s"
     line += f" {peers[peer] / seconds:5.0f}x  with intervals {time_analyze(work, bootstrap=True)[0]:7.3g} s"
     print(line + (f"  run {time_flow(work):.1f} s" if flow else ""), flush=True)
     return peers[peer] / seconds

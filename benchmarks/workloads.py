@@ -1,15 +1,17 @@
-"""The problems that the benchmarks time."""
+"""The tables that the benchmarks analyse."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-DATA = Path(__file__).parents[1] / "data"
+DATA = Path(__file__).parent.parent / "data"
+# CASdatasets' freMTPL2freq as Parquet. It is not part of the project.
+FREMTPL2 = os.environ.get("FREMTPL2")
 
 
 @dataclass
@@ -18,22 +20,59 @@ class Workload:
     response: str
     family: str
     exposure: str | None = None
+    weights: str | None = None
+    # Where a player is not a column: its term, and the columns that a peer gets in its place.
+    terms: dict[str, pd.DataFrame] | None = None
 
     @property
     def players(self) -> list[str]:
-        return [name for name in self.frame if name not in (self.response, self.exposure)]
+        others = (self.response, self.exposure, self.weights)
+        return list(self.terms or [name for name in self.frame if name not in others])
 
-    def write_config(self, folder: Path, **more: Any) -> Path:
-        """Save the data and a config for it, whose output is folder/out."""
+    @property
+    def keys(self) -> dict:
+        """For `analyze`, or a config."""
+        keys = {"response": self.response, "family": self.family, "predictors": self.players}
+        optional = {"exposure": self.exposure, "weights": self.weights}
+        return (
+            keys
+            | {key: value for key, value in optional.items() if value}
+            | {"method": "exact", "bootstrap": False}
+        )
+
+    def write_config(self, folder: Path, **more) -> Path:
+        """Save the data and a config for it, whose output is folder/out. Other keys have their defaults."""
         self.frame.to_parquet(folder / "data.parquet")
-        keys = {"response": self.response, "family": self.family, "exposure": self.exposure}
-        keys |= {"data": "data.parquet", "predictors": self.players, "output": "out"} | more
-        (folder / "config.yaml").write_text(json.dumps(keys))
+        keys = {key: value for key, value in self.keys.items() if key not in ("method", "bootstrap")}
+        (folder / "config.yaml").write_text(
+            json.dumps(keys | {"data": "data.parquet", "output": "out"} | more)
+        )
         return folder / "config.yaml"
 
+    def columns(self, players: list[str]) -> pd.DataFrame:
+        return (
+            pd.concat([self.terms[name] for name in players], axis=1) if self.terms else self.frame[players]
+        )
 
-def public(name: str, columns: str) -> pd.DataFrame:
-    return pd.read_parquet(DATA / f"{name}.parquet")[columns.split()]
+
+def public(name: str, response: str, family: str, players: str) -> Workload:
+    frame = pd.read_parquet(DATA / f"{name}.parquet")[[response, *players.split()]]
+    for column in frame.select_dtypes("category"):
+        frame[column] = frame[column].cat.remove_unused_categories()
+    if family == "binomial":
+        frame[response] = (frame[response] > 0).astype(int)
+    return Workload(frame, response, family)
+
+
+def fremtpl2() -> Workload:
+    raw = pd.read_parquet(FREMTPL2)
+    frame = raw[["ClaimNb", "Exposure", "Area", "BonusMalus", "VehBrand", "VehGas", "Region"]].assign(
+        VehPower=raw.VehPower.clip(upper=9).astype("category"),
+        VehAge=pd.cut(raw.VehAge, [-1, 0, 10, 200], labels=False).astype("category"),
+        DrivAge=pd.cut(raw.DrivAge, [0, 20, 25, 30, 40, 50, 70, 200], labels=False).astype("category"),
+        Density=np.log(raw.Density),
+    )
+    return Workload(frame, "ClaimNb", "poisson", "Exposure")
 
 
 def synthetic(family: str, rows: int, numbers: int, levels: list[int], seed: int = 0) -> Workload:
@@ -62,30 +101,46 @@ def synthetic(family: str, rows: int, numbers: int, levels: list[int], seed: int
     return Workload(pd.DataFrame(columns), "y", family, "exposure" if family == "poisson" else None)
 
 
-def _doctor_visits() -> Workload:
-    columns = "visits age gender health illness income lchronic nchronic private reduced"
-    return Workload(public("doctor_visits", columns), "visits", "poisson")
+def splines() -> Workload:
+    from formulaic import model_matrix
+
+    work = synthetic("binomial", 30_000, 5, [3, 4, 6, 9], seed=4)
+    names = [f"bs({name}, df=5)" if name.startswith("x") else name for name in work.players]
+    work.terms = {
+        name: work.frame[[name]]
+        if name in work.frame
+        else pd.DataFrame(model_matrix(f"{name} - 1", work.frame))
+        for name in names
+    }
+    return work
 
 
-def _nmes1988() -> Workload:
-    columns = "visits adl afam age chronic employed gender health income insurance married"
-    return Workload(public("nmes1988", columns), "visits", "geometric")
+def weighted() -> Workload:
+    work = synthetic("gamma", 200_000, 3, [2, 3, 5, 8, 13, 21], seed=5)
+    work.frame["w"], work.weights = np.random.default_rng(5).lognormal(size=len(work.frame)), "w"
+    return work
 
 
-def _auto_claim() -> Workload:
-    columns = (
-        "cfreq5 age area cartype educ gender income jobclass married red revoked singlep usage violation"
-    )
-    frame = public("auto_claim", columns)
-    return Workload(frame.assign(cfreq5=(frame.cfreq5 > 0).astype(int)), "cfreq5", "binomial")
+VISITS = "age gender health illness income lchronic nchronic private reduced"
+OFFICE = "adl afam age chronic employed gender health income insurance married"
+CLAIMS = "age area cartype educ gender income jobclass married red revoked singlep usage violation"
 
-
+# The kernel was tuned on these,
 WORKLOADS: dict[str, Callable[[], Workload]] = {
-    "doctor_visits": _doctor_visits,
-    "nmes1988": _nmes1988,
-    "auto_claim": _auto_claim,
+    "doctor_visits": lambda: public("doctor_visits", "visits", "poisson", VISITS),
+    "nmes1988": lambda: public("nmes1988", "visits", "geometric", OFFICE),
+    "auto_claim": lambda: public("auto_claim", "cfreq5", "binomial", CLAIMS),
+    **({"fremtpl2": fremtpl2} if FREMTPL2 else {}),
     "dense_logit": lambda: synthetic("binomial", 100_000, 12, []),
     "severity": lambda: synthetic("gamma", 50_000, 4, [2, 3, 4, 5, 7, 10, 12, 20]),
     "motor": lambda: synthetic("poisson", 1_000_000, 0, [2, 2, 3, 4, 5, 6, 6, 7, 8, 11, 12, 22]),
     "linear": lambda: synthetic("gaussian", 10_000, 22, []),
+}
+# and not on these.
+UNTUNED: dict[str, Callable[[], Workload]] = {
+    "few_rows": lambda: synthetic("binomial", 400, 13, [2, 3, 4], seed=1),
+    "many_rows": lambda: synthetic("poisson", 3_000_000, 3, [2, 4, 6, 10, 15], seed=2),
+    "postcodes": lambda: synthetic("poisson", 250_000, 2, [2, 3, 5, 7, 12, 20, 600], seed=3),
+    "splines": splines,
+    "weighted": weighted,
 }
