@@ -9,7 +9,6 @@ from shapdist.analysis.covariance import analyze_covariance
 from shapdist.config.load import config_from_keys
 from shapdist.config.wording import counted
 from shapdist.data.fitted import is_from_statsmodels, translate
-from shapdist.data.moments import is_matrix
 from shapdist.engine.local import evaluate
 from shapdist.errors import InputError
 from shapdist.results.result import Result
@@ -54,8 +53,6 @@ def analyze(
             result.content["rows_dropped"] += dropped
             result.content["warnings"].insert(0, f"The fit left out {counted(dropped)} with missing values.")
         return result
-    if is_matrix(data):
-        raise InputError("data: is a covariance or correlation matrix, not rows. Pass it as covariance=.")
     return _analyze(data, keys, client)
 
 

@@ -16,6 +16,7 @@ _OWN_KEYS = (
     *("data", "response", "levels", "family", "link", "theta", "power", "predictors", "exclude"),
     *("zero_predictors", "interactions", "exposure", "offset", "weights", "frequency", "trials", "stack"),
 )
+_CHANGED = "The rows of the model's data have changed since it was fitted. Fit it again."
 # By the names of statsmodels' classes, in lower case.
 _LINKS = {name: name for name in ("identity", "log", "logit", "probit", "cloglog", "sqrt")} | {
     "inversepower": "inverse",
@@ -118,12 +119,15 @@ def _family(fitted: Any) -> dict[str, Any]:
 def _fitted_rows(model: Any) -> tuple[pd.DataFrame, int]:
     source, missing = model.data.frame, getattr(model.data, "missing_row_idx", [])
     frame = source.to_pandas() if hasattr(source, "to_pandas") else pd.DataFrame(source)
+    if len(frame) != len(model.data.row_labels) + len(missing):
+        raise InputError(_CHANGED)
     if len(missing):
         frame = frame.iloc[np.delete(np.arange(len(frame)), missing)]
+    # statsmodels keeps the user's own frame, which may have been sorted since.
+    if not frame.index.equals(model.data.row_labels):
+        raise InputError(_CHANGED)
     if hasattr(model, "truncation"):
         frame = frame[model.data.endog > 0]
-    if len(frame) != len(model.endog):
-        raise InputError("The model's data have changed since it was fitted. Fit it again.")
     return frame.reset_index(drop=True), len(missing)
 
 
@@ -137,8 +141,16 @@ def _row_columns(fitted: Any, family: str, response: str) -> dict[str, tuple[str
     }
     found = {key: values for key, values in sizes.items() if values is not None and np.any(values != 1)}
     if "trials" in found:
-        y = np.nan_to_num(y) * found["trials"]
-        y = np.where(np.isclose(y, y.round(), rtol=1e-12, atol=0), y.round(), y)
+        successes = y * found["trials"]
+        if np.allclose(
+            [successes, found["trials"]], np.round([successes, found["trials"]]), rtol=1e-12, atol=0
+        ):
+            y = successes.round()
+        else:
+            found["weights"] = found.pop("trials") * found.get("weights", 1)
+    elif family == "binomial" and not isinstance(model.endog_names, str) and np.isin(y, (0, 1)).all():
+        # Of two labels statsmodels takes the first as the event.
+        y = pd.Categorical.from_codes(y.astype(int), model.endog_names[::-1])
     if family == "ordered_logit":
         y = pd.Categorical.from_codes(y, [str(label) for label in model.labels], ordered=True)
     elif family == "multinomial_logit":

@@ -8,7 +8,7 @@ import pandas as pd
 
 from shapdist.config.wording import listed, quoted
 from shapdist.data.frames import PandasTable
-from shapdist.data.table import tidy
+from shapdist.data.table import Table, tidy
 from shapdist.errors import InputError
 
 # On the scale of correlations: more than rounding in double precision can explain.
@@ -22,18 +22,27 @@ def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def is_matrix(data: Any) -> bool:
-    """Whether a frame is square, and symmetric or labelled alike on both sides, as rows of data never are."""
-    rows, columns = getattr(data, "shape", (0, 0)) if len(getattr(data, "shape", ())) == 2 else (0, 0)
-    if rows < 2 or columns - rows not in (0, 1) or isinstance(data, np.ndarray):
-        return False
-    frame = _labelled(data if isinstance(data, pd.DataFrame) else data.to_pandas())
-    if len(frame) != frame.shape[1]:
-        return False
-    if not isinstance(frame.index, pd.RangeIndex) and set(frame.index) == set(frame.columns):
-        return True
-    is_numeric = all(map(pd.api.types.is_float_dtype, frame.dtypes))
-    return is_numeric and np.allclose(values := frame.to_numpy(float), values.T, atol=0, equal_nan=True)
+def refuse_matrix(table: Table, rows: int) -> None:
+    """Refuse a table that is square and symmetric, or labelled alike on both sides, as rows never are."""
+    width = len(table.names)
+    if rows < 3 or width - rows not in (0, 1):
+        return
+    table.load(range(width))
+    try:
+        columns = [table.column(position) for position in range(width)]
+    except InputError:
+        return
+    labels = table.frame.index if isinstance(table, PandasTable) and width == rows else columns[0].levels
+    is_labelled = sorted(label for label in labels if isinstance(label, str)) == sorted(table.names[-rows:])
+    if not is_labelled:
+        if any(column.is_factor or len(column.values) != rows for column in columns[-rows:]):
+            return
+        values = np.array([column.values for column in columns[-rows:]])
+        if not (values.diagonal() > 0).all() or (np.abs(values - values.T) > 1e-6 * np.abs(values)).any():
+            return
+    raise InputError(
+        "data: is a covariance or correlation matrix, not rows. Pass it to shapdist.analyze as covariance=."
+    )
 
 
 class Moments:

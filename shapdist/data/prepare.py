@@ -11,6 +11,7 @@ from shapdist.config.wording import quoted
 from shapdist.data.expression import Expression
 from shapdist.data.frames import table_of
 from shapdist.data.missing import SIZES, drop_incomplete, drop_weightless
+from shapdist.data.moments import refuse_matrix
 from shapdist.data.reading import read_rows
 from shapdist.data.response import response_of
 from shapdist.data.roles import Roles, roles_of, wanted_names
@@ -49,6 +50,7 @@ def _samples(config: Config, table: Table, na: tuple[str, ...]) -> list[Sample]:
         table = StackedTable(table, config.stack)
     roles = roles_of(config, table)
     rows = read_rows(roles, table, na)
+    refuse_matrix(table, rows.count)
     screen(roles, rows, _once_each(rows, table))
     drop_weightless(roles, rows)
     dropped = drop_incomplete(config, roles, rows)

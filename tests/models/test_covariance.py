@@ -119,5 +119,15 @@ def test_a_matrix_is_never_taken_for_rows(matrix):
         of_rows(matrix)
 
 
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize(
+    ("name", "write"), [("m.csv", "to_csv"), ("m.xlsx", "to_excel"), ("m.parquet", "to_parquet")]
+)
+def test_nor_is_a_file_that_holds_one(tmp_path, name, write, index):
+    getattr(CORRELATIONS.round(3), write)(tmp_path / name, index=index)
+    with pytest.raises(shapdist.InputError, match="covariance="):
+        of_rows(tmp_path / name, predictors=["x", "z"])
+
+
 def test_a_square_table_of_rows_is_still_rows():
     assert of_rows(FRAME.head(6).astype(float)).content["rows"] == 6

@@ -45,6 +45,7 @@ def engine(request):
         ("size", FAMILIES.Gaussian(LINKS.Log()), {}),
         ("event", FAMILIES.Binomial(LINKS.CLogLog()), {"freq_weights": "n", "offset": "years"}),
         ("wins + losses", FAMILIES.Binomial(LINKS.Probit()), {"freq_weights": "n"}),
+        ("I(0.3 * wins) + losses", FAMILIES.Binomial(), {"var_weights": "w"}),
         ("I(wins / trials)", FAMILIES.Binomial(), {"var_weights": "trials"}),
         ("C(event)", FAMILIES.Binomial(LINKS.CLogLog()), {}),
         ("claims", FAMILIES.Poisson(), {"exposure": "years", "offset": "g", "var_weights": "w"}),
@@ -162,6 +163,18 @@ def test_it_takes_exactly_the_fitted_rows(engine):
         smf.wls("score ~ x + f", own, weights=own.w).fit().rsquared
     )
     assert analyze(smf.ols("score ~ x + f", FRAME, subset=FRAME.g == 1).fit())["rows"] == FRAME.g.sum()
+
+
+def test_the_event_is_the_one_that_statsmodels_took():
+    assert analyze(glm("C(event) ~ x", FAMILIES.Binomial()))["event"] == "C(event)[0]"
+
+
+def test_a_frame_that_was_sorted_after_the_fit_is_refused():
+    frame = FRAME.copy()
+    fitted = smf.ols("score ~ x + f", frame).fit()
+    frame.sort_values("x", inplace=True)
+    with pytest.raises(shapdist.InputError, match="have changed"):
+        analyze(fitted, by="g")
 
 
 def test_the_users_frame_is_left_alone():
