@@ -53,19 +53,16 @@ def gains_by_size(gains: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return np.einsum("ops,op...->ps...", taken / taken.sum(axis=0), gains, optimize=True)
 
 
-def controlled(actual: np.ndarray, approximate: np.ndarray) -> tuple[np.ndarray, float]:
-    """Take an approximate game's gains, (pairs, players), off the actual ones, as a control variate.
+def controlled(actual: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Take the gains in other games, (pairs, players, games), off the actual ones, as control variates.
 
-    Returns what is left, and the multiple that was taken off. One multiple for all players keeps the sum.
+    Returns what is left, and the multiples that were taken off. One multiple for all players keeps the sum.
     """
-    centred = approximate - approximate.mean(axis=0)
-    spread = float(np.vdot(centred, centred))
-    multiple = (
-        float(np.vdot(centred, actual)) / spread
-        if spread > 1e-20 * np.vdot(approximate, approximate)
-        else 0.0
-    )
-    return actual - multiple * approximate, multiple
+    centred = (controls - controls.mean(axis=0)).reshape(-1, controls.shape[-1])
+    # A game whose gains vary by rounding alone controls nothing.
+    centred *= centred.std(axis=0) > 1e-9 * np.abs(controls).max(axis=(0, 1))
+    multiples = np.linalg.lstsq(centred, (actual - actual.mean(axis=0)).reshape(-1), rcond=1e-6)[0]
+    return actual - controls @ multiples, multiples
 
 
 def covariance_of_mean(samples: np.ndarray) -> np.ndarray:

@@ -89,8 +89,12 @@ class Lattice:
             # Lanes share a table, so they take the players that enlarge it least.
             lanes = sorted(weakest_first, key=lambda player: variety[player])[: schedule.LANE_PLAYERS]
         else:
-            # The walk then never drops the strongest players, whose loss spoils a start the most.
-            lanes = weakest_first[::-1][: schedule.LANE_PLAYERS]
+            # Every lane pays for the lanes' players, so they take those of fewest entries; and of those
+            # the strongest, whose loss would spoil a start the most.
+            owners = [design.owners[entry.owner] for entry in design.entries]
+            lanes = sorted(weakest_first[::-1], key=lambda player: owners.count((player,)))[
+                : schedule.LANE_PLAYERS
+            ]
         self.order = lanes + [player for player in weakest_first if player not in lanes]
 
         spread = math.sqrt(sum(value * value for value in variety)) / 2

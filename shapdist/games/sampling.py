@@ -20,8 +20,9 @@ BLOCK_PAIRS = 4
 # The first round is large enough for its own error to be known to about an eighth.
 _FIRST_BLOCKS = {SUBSETS: 8, APPROXIMATIONS: 64}
 # Sampling stops here even short of the tolerance, as when there is next to nothing to share out.
-_MOST_BLOCKS = {SUBSETS: 2**12, APPROXIMATIONS: 2**16}
+_MOST_BLOCKS = {SUBSETS: 2**12, APPROXIMATIONS: 2**14}
 _MOST_SUBSETS = 2**24
+_POWERS = 5
 _STREAMS = {SUBSETS: 10, APPROXIMATIONS: 20}
 
 
@@ -139,19 +140,37 @@ class Sampler:
 
     def estimate(self, view: list[list[FitRecord]], kind: str, score: Score) -> Estimate:
         ledger, players = self._ledger, len(self._ledger.players)
-        positions = np.concatenate(
-            [draw.positions(ledger) for draw in self.draws if draw[:2] == (SUBSETS, kind)]
+        positions = {
+            table: np.concatenate(
+                [draw.positions(ledger) for draw in self.draws if draw[:2] == (table, kind)]
+            )
+            for table in self._tables
+        }
+
+        def pair_gains(table: str, values: np.ndarray) -> np.ndarray:
+            return orderings.pair_means(orderings.gains(values.reshape(-1, players + 1), positions[table]))
+
+        def controls(table: str) -> Iterator[np.ndarray]:
+            """Gains in powers of the approximation: a deviance is nearly a smooth function of it."""
+            for part in dict.fromkeys(fit.labels.get("part") for fit in view[0]):
+                fits = [fit for fits in view for fit in fits if fit.labels.get("part") == part]
+                values = sum(self._column(table, kind, fit, "approximation") for fit in fits)
+                empty, full = np.asarray(values)[[0, players]]
+                scaled = (2 * values - empty - full) / ((empty - full) or 1.0)
+                power = np.ones_like(scaled)
+                for _ in range(_POWERS):
+                    power *= scaled
+                    yield pair_gains(table, power)
+
+        actual = pair_gains(
+            SUBSETS, score(view, lambda fit, column: self._column(SUBSETS, kind, fit, column))
         )
-
-        def pair_gains(score: Score) -> np.ndarray:
-            values = score(view, lambda fit, column: self._column(SUBSETS, kind, fit, column))
-            return orderings.pair_means(orderings.gains(values.reshape(-1, players + 1), positions))
-
-        actual = pair_gains(score)
         if APPROXIMATIONS not in self._tables:
             return Estimate(actual.mean(axis=0), [orderings.covariance_of_mean(actual)])
-        rest, multiple = orderings.controlled(actual, pair_gains(summed("approximation")))
-        many = summed("gain")(view, lambda fit, column: self._column(APPROXIMATIONS, kind, fit, column))
-        many = multiple * many.reshape(-1, players)
+        rest, multiples = orderings.controlled(actual, np.stack(list(controls(SUBSETS)), axis=-1))
+        many = np.sum(
+            [multiple * gains for multiple, gains in zip(multiples, controls(APPROXIMATIONS), strict=True)],
+            axis=0,
+        )
         covariances = [orderings.covariance_of_mean(rest), orderings.covariance_of_mean(many)]
         return Estimate(rest.mean(axis=0) + many.mean(axis=0), covariances)

@@ -151,7 +151,6 @@ class SubsetJob:
             {"approximation": work.approximation.chains(positions)[0]} if work.approximation else {}
         )
         if draw.table == APPROXIMATIONS:
-            gains = orderings.pair_means(orderings.gains(approximate["approximation"], positions))
-            return pa.table({"gain": gains.reshape(-1)})
+            return pa.table({name: values.reshape(-1) for name, values in approximate.items()})
         masks = {"mask": _masks(orderings.prefixes(positions))}
         return _table(masks | work.fitter.orderings(positions) | approximate, fit.labels)

@@ -29,8 +29,8 @@ class Roles:
     ----------
     free : 1 where it is fitted; -1 where it is pinned at a limit, and counts in the rank; else 0.
     pins : its value where it is not fitted.
-    squares : its column's sum of squares over the table's rows.
-    gram : the packed cross products of the columns, without weights.
+    squares : its column's sum of squares over the table's rows, in ``gram``.
+    gram : the packed cross products of the columns, under weights that are roughly the rows' own.
     """
 
     free: np.ndarray
@@ -50,8 +50,18 @@ def _edges(model: Model, y: np.ndarray) -> Iterator[tuple[int, float, np.ndarray
             yield 0, 1.0, y < max(1, model.classes - 1)
 
 
+def _rough(weights: np.ndarray) -> np.ndarray:
+    """The weights over their mean, within a thousandfold of it and cut to five bits.
+
+    No row is then too light to count in a column's rank, and sums of them are exact.
+    """
+    rough = np.clip(weights * (len(weights) / weights.sum()), 1e-3, 1e3) * (weights > 0)
+    rough.view(np.int64)[:] &= -(2**48)
+    return rough
+
+
 def assign_roles(design: Design, table: Table, model: Model) -> Roles:
-    counted = (table.weights > 0).astype(float)
+    counted = _rough(table.weights)
     edges = list(_edges(model, table.response))
     first_holds, gram = cross_products(design, table, edges[0][2] if edges else counted, counted)
     squares = design.diagonal_of(gram)

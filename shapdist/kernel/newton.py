@@ -39,8 +39,9 @@ from shapdist.kernel.sweep import sweep
 _MAX_SWEEPS = 600
 # A bounded fit that is turned back this often is pressing on the edge, and needs the barrier.
 _MAX_BOUNDED_RETREATS = 12
-# The next three are decrements over the null deviance. Further than this, no old Hessian will do.
-_FAR = 2e-3
+# The next four are decrements over the null deviance. A fit that starts this far off cannot trust an old
+# Hessian to tell it when to stop, and builds its own once it is this near.
+_FAR, _NEAR = 2e-3, 1e-4
 # Under separation the decrement is only about half of what is left, so a careful fit goes on to here,
 _CAREFUL = 1e-10
 # and to here while its steps still move the linear predictor.
@@ -129,11 +130,12 @@ def _step(state: State, size: Lanes) -> None:
 
 @inner
 def minimise(
-    state: State, table: Pointer, hessian: Pointer, exact: bool, careful: bool, report: Pointer
+    state: State, table: Pointer, hessian: Pointer, exact: bool, wanted: bool, careful: bool, report: Pointer
 ) -> bool:
     """Fit from ``trial``, leave the coefficients there, and fill in the report's loss and outcome.
 
-    Unless ``exact`` or ``careful``, a Hessian must be factored already. Returns whether one was built.
+    The Hessian is built at the start if ``exact``, once the fit is near if ``wanted``, and at every step if
+    ``careful``. Until then an older one must be factored already. Returns whether one was built.
     """
     best, previous, decrement = splat(state.null_loss), splat(np.inf), splat(np.inf)
     size = singular = diverged = splat(0.0)
@@ -178,14 +180,15 @@ def minimise(
             done, diverged = done * (1.0 - moving), larger(moving, singular * state.unitless)
         if careful:
             done = larger(done, stalled)
-        if not any_lane(1.0 - done):
-            previous = splat(0.0)
+        near = not any_lane(decrement > state.scale * _NEAR)
+        wanted = (wanted and not (exact and near)) or any_lane(decrement > state.scale * _FAR)
+        if not (wanted or any_lane(1.0 - done)):
             break
 
         is_slow = any_lane(crawling * (1.0 - done))
         slow += is_slow
         careful = careful or slow > 2
-        exact = is_slow or pairs == SECANT_PAIRS or any_lane(decrement > state.scale * _FAR)
+        exact = is_slow or pairs == SECANT_PAIRS or (wanted and near)
         size, previous = _longest_step(state) * (1.0 - stalled), decrement
         _step(state, size)
 

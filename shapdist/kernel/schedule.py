@@ -78,3 +78,10 @@ def apart(members: np.ndarray) -> Schedule:
     """Any subsets, (subsets, players), each fitted from the full model. The last batch is filled up."""
     filled = members[np.minimum(np.arange(-(-len(members) // LANES) * LANES), len(members) - 1)]
     return chains(filled.reshape(-1, 1, LANES, members.shape[-1]))
+
+
+def alone(members: np.ndarray) -> Schedule:
+    """One subset, in every lane, fitted as the root of a large tree is: with a Hessian of its own."""
+    steps = np.zeros((2, STEP_SIZE), np.int64)
+    steps[1, SLOT], steps[1, DESCENDANTS] = 1, 2**10
+    return Schedule(np.broadcast_to(members, (1, LANES, len(members))), steps)

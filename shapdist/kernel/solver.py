@@ -15,7 +15,7 @@ from shapdist.kernel.lanes import LANES, aligned
 from shapdist.kernel.limits import assign_roles
 from shapdist.kernel.losses import is_bounded, loss_address, row_loss
 from shapdist.kernel.model import Model
-from shapdist.kernel.schedule import Schedule, apart
+from shapdist.kernel.schedule import Schedule, alone
 from shapdist.kernel.sums import linear_predictors, merged
 from shapdist.kernel.workspace import Workspace
 
@@ -24,6 +24,8 @@ from shapdist.kernel.workspace import Workspace
 TOLERANCE = 5e-9
 # Coefficients, and a held-out deviance, err by the root of the decrement.
 COEFFICIENT_TOLERANCE = 1e-17
+# The full model goes on until a coefficient that is running off shows.
+_FULL_TOLERANCE = 1e-13
 # With so few rows a coefficient, one row can change the Hessian, and a sweep costs little anyway.
 _FEW_ROWS = 12
 
@@ -81,16 +83,31 @@ class Solver:
         nobody = np.zeros((1, players), bool)
         self._set_null(self.null_loss_on(self.table))
         if fitted.offset is not None:
-            null = self._walk(apart(nobody), COEFFICIENT_TOLERANCE, only_null=True)[0]
+            null = self._walk(alone(nobody[0]), COEFFICIENT_TOLERANCE, merging=False, only_null=True)[0]
             self.null_beta = null.betas[0, :, 0] * (self.roles.free > 0)
             self._set_null(null.deviance[0, 0] / 2 + self.saturated_loss)
 
-        self.full, space = self._walk(apart(~nobody), TOLERANCE)
+        if not model.classes and (curvature := self._null_curvature()) > 0:
+            # The null model weighs all rows alike, so the cross products stand for its Hessian.
+            self.beta, self.hessian, self._outcome = (
+                self.null_beta,
+                curvature * self.roles.gram,
+                layout.CONVERGED,
+            )
+        self.full, space = self._walk(alone(~nobody[0]), _FULL_TOLERANCE, merging=False)
         self.beta, self._outcome = self.full.betas[0, :, 0].copy(), int(self.full.outcome[0, 0])
         self.hessian = space.vectors("hessians", 2)[1, :, 0].copy()
         self.rank = int(self.full.rank[0, 0])
         self.aliased = self.rank < int(np.count_nonzero(self.roles.free))
         self.fitted_columns = space.vectors("active")[0, :, 0] > 0
+
+    def _null_curvature(self) -> float:
+        """The null model's mean curvature in a row of the table."""
+        model = self.model
+        eta = self.null_beta.sum() + (0.0 if model.offset is None else model.offset.mean())
+        with np.errstate(all="ignore"):
+            curvature = row_loss(model.family_name, model.link, self._mean, [eta], model.shape)[2][0]
+        return float(curvature * self.table.weights.mean())
 
     def _set_null(self, loss: float) -> None:
         self._null_loss, self.null_deviance = float(loss), float(2 * (loss - self.saturated_loss))
@@ -165,10 +182,12 @@ class Solver:
             result[entry.span] = entry.term < 0
         return result
 
-    def _walk(self, schedule: Schedule, tolerance: float, only_null: bool = False) -> tuple[Fits, Workspace]:
+    def _walk(
+        self, schedule: Schedule, tolerance: float, merging: bool = True, only_null: bool = False
+    ) -> tuple[Fits, Workspace]:
         batches, slots = len(schedule.members), int(schedule.steps[:, layout.SLOT].max()) + 1
         space = self._workspace(self.table, schedule.members, slots, only_null)
-        if self._outcome != layout.FAILED:
+        if merging:
             space.allow_merging(self.model.classes > 0, tables=min(slots - 1, 4))
         betas, reports = space.vectors("betas", batches + 1), space.vectors("reports", batches + 1)
         betas[0], reports[0] = self.beta[:, None], self._outcome

@@ -34,7 +34,7 @@ from shapdist.kernel.newton import minimise, set_null_start
 from shapdist.kernel.sweep import choose_entries, sweep
 
 # A batch with this many descendants builds its own Hessian for them.
-_WORTH_A_HESSIAN = 7
+_WORTH_A_HESSIAN = 15
 # The barrier falls tenfold at a time, to where it moves the deviance by a like share.
 _BARRIER_STEPS = 10
 
@@ -90,12 +90,13 @@ def _fit(state: State, batch: int) -> None:
         set_null_start(state, splat(1.0))
 
     careful = state.careful != 0 or any_lane(inherited > CONVERGED)
-    built = minimise(state, table, own_hessian, step[DESCENDANTS] >= _WORTH_A_HESSIAN, careful, report)
+    wanted = step[DESCENDANTS] >= _WORTH_A_HESSIAN
+    built = minimise(state, table, own_hessian, wanted and step[PARENT] > 0, wanted, careful, report)
     if state.bounded and any_lane(report[OUTCOME] > FAILED - 1):
         set_null_start(state, splat(1.0))
         for stage in range(_BARRIER_STEPS):
             doubles(state.settings)[1] = 0.1 ** (stage + 1.0)
-            built = minimise(state, table, own_hessian, built, state.bounded != 0, report)
+            built = minimise(state, table, own_hessian, built, built, state.bounded != 0, report)
         doubles(state.settings)[1] = 0.0
         report[LOSS] = sweep(state, table, trial, np.int64(GRADIENT), own_hessian)
         report[OUTCOME] = larger(report[OUTCOME], AT_EDGE)
