@@ -38,6 +38,9 @@ services:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${POSTGRES_PASSWORD}@postgres/prefect
       PREFECT_SERVER_API_AUTH_STRING: admin:${PREFECT_PASSWORD}
       PREFECT_SERVER_UI_API_URL: /api
+      # Kept in memory, a run's lease would be lost in a restart, and all later runs skipped.
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
+    volumes: [prefect:/home/shapdist]
     ports: ["127.0.0.1:4200:4200"]
     networks: [default, database]
     depends_on:
@@ -88,4 +91,5 @@ networks:
 
 volumes:
   postgres:
+  prefect:
   runs:

@@ -34,7 +34,6 @@ deployments:
     entrypoint: flows/nightly.py:run_folder
     parameters:
       folder: configs
+      # Without this, a config that names a Python model, as beam.yaml does, fails and the others run.
+      allow_code: false
       scheduler: "{{ $SHAPDIST_SCHEDULER }}"
-    schedules:
-      - cron: "0 4 * * 0"
-        timezone: UTC

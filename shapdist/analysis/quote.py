@@ -71,7 +71,7 @@ def quote(config: Config | SensitivityConfig, cores: int) -> Quote:
                 own, SAMPLED_TRIAL_SECONDS if sampled and len(planned) == len(shards) else TRIAL_SECONDS
             )
             costs += [pace * shard.seconds for shard in own]
-            disk += size * len(own)
+            disk += size
         fitting += max(sum(costs) / cores, *costs)
         if len(trial.tables) < len(planned):
             at_least = sampled
@@ -99,7 +99,7 @@ class _Trial:
         self.tables: dict[tuple[str, str], pa.Table] = {}
 
     def of(self, shards: Sequence[Shard], budget: float) -> tuple[float, float]:
-        """The seconds taken for each one that the job reckoned with, and the mean bytes of a stored shard."""
+        """The seconds taken for each one that the job reckoned with, and the bytes of all these shards."""
         waiting = random.Random(0).sample(shards, len(shards))
         taken: list[float] = []
         sizes: list[int] = []
@@ -119,8 +119,10 @@ class _Trial:
             with _compile_timer(compiling):
                 for_each(evaluate, wave, brief=False)
             taken[-len(wave) :] = [max(seconds - sum(compiling), 0) for seconds in taken[-len(wave) :]]
-        reckoned = sum(shard.seconds for shard in waiting[: len(taken)])
-        return sum(taken) / (reckoned or 1), sum(sizes) / len(sizes)
+        tried = waiting[: len(taken)]
+        # Some shards count no subsets, and yet take room.
+        scale = sum(shard.size + 1 for shard in shards) / sum(shard.size + 1 for shard in tried)
+        return sum(taken) / (sum(shard.seconds for shard in tried) or 1), sum(sizes) * scale
 
 
 def _compile_timer(durations: list[float]) -> AbstractContextManager[None]:

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self
 
+from httpx import HTTPError
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
@@ -57,7 +59,9 @@ class Progress:
         unit = "subsets" if self.counted == "subsets" else "evaluations"
         self.bar.update(self.line, advance=_cost(shards), count=f"{self.done:,} of {self.total:,} {unit}")
         if time.monotonic() - self.reported > ARTIFACT_EVERY_SECONDS:
-            update_progress_artifact(self.artifact, self.bar.tasks[0].percentage)
+            # A Prefect server that is away for a moment must not cost hours of fitting.
+            with suppress(HTTPError):
+                update_progress_artifact(self.artifact, self.bar.tasks[0].percentage)
             self.reported = time.monotonic()
 
     def _count(self, shards: Sequence[Shard]) -> int:

@@ -3,6 +3,7 @@
 import datetime as dt
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,7 @@ def serve(configs: Sequence[Path], *, allow_code: bool, tell: Callable[[str], No
         with server.connected():
             tell(f"Serving {', '.join(by_name)}. Ctrl-C stops.")
             if server.url:
+                _free_slots(deployments)
                 tell(f"Prefect's UI is at {server.url}; its password is in {_save(server.password)}.")
             # A run waits for no other config's, and Prefect skips one whose own last run is still going.
             prefect.serve(*deployments, print_starting_message=False)
@@ -60,6 +62,21 @@ def _deployment(config: Path, settings: Settings, allow_code: bool) -> "RunnerDe
         )
     except ValueError as error:
         raise SetupError(f"{config}: Prefect refuses this `schedule` or the file's name: {error}") from None
+
+
+def _free_slots(deployments: Sequence["RunnerDeployment"]) -> None:
+    """A server that was killed mid-run has lost the run's lease, and would skip every later run for ever."""
+    from prefect import get_client
+    from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
+    from prefect.exceptions import ObjectNotFound
+
+    with get_client(sync_client=True) as client:
+        for deployment in deployments:
+            with suppress(ObjectNotFound):
+                if limit := client.read_deployment_by_name(deployment.full_name).global_concurrency_limit:
+                    client.update_global_concurrency_limit(
+                        limit.name, GlobalConcurrencyLimitUpdate(active_slots=0)
+                    )
 
 
 def _save(password: str) -> Path:

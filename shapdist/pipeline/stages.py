@@ -77,6 +77,8 @@ def evaluate(run: Run, progress: "Progress") -> dict[str, list[str]]:
                 is_listed = (shard.table, f"{shard.name}.parquet") in listed
                 if not (is_listed and store.holds(shard.table, shard.name)):
                     missing.append(shard)
+            # The subsets first: they are what the bar counts, and what a user can look at midway.
+            missing.sort(key=lambda shard: shard.table != "subsets")
             progress.begin(shards, missing)
             if missing:
                 dispatcher = dispatcher or Dispatcher(

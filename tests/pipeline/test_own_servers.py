@@ -2,17 +2,20 @@
 
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.pipeline.runs import assert_whole, expected, write_config
+from tests.pipeline.runs import assert_whole, expected, waiting_workers, write_config
 from tests.pipeline.servers import PATIENCE, is_gone, started, until
 
 
@@ -111,3 +114,23 @@ def test_wrong_input_neither_waits_for_a_server_nor_leaves_one(tmp_path, env, ke
     assert word in done.stderr
     assert "Traceback" not in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_serving_goes_on_after_a_kill_in_the_middle_of_a_run(tmp_path, env, cluster, gate):
+    config = write_config(tmp_path, dask={"scheduler": cluster.address}, schedule={"interval": 2})
+    quick = env | {
+        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1",
+    }
+    with (tmp_path / "serve.log").open("w") as log:
+        with started("shapdist", "serve", config, env=quick, stdout=log, stderr=log):
+            until(lambda: waiting_workers(tmp_path))
+            address = re.search(r"UI is at (\S+);", (tmp_path / "serve.log").read_text())[1]
+            assert httpx.post(f"{address}/api/deployments/filter", trust_env=False).status_code == 401
+        gate.unlink()
+        with started("shapdist", "serve", config, env=quick, stdout=log, stderr=log):
+            until(lambda: "The results are in" in (tmp_path / "serve.log").read_text())
+    assert_whole(tmp_path / "out")
+    password = Path(env["PREFECT_HOME"], "shapdist-password")
+    assert password.stat().st_mode & 0o777 == 0o600
+    assert password.read_text() not in (tmp_path / "serve.log").read_text()

@@ -2,6 +2,7 @@ import shutil
 import signal
 
 import pandas as pd
+import psutil
 import pytest
 
 import shapdist
@@ -50,6 +51,20 @@ def test_a_run_outlives_a_killed_worker(tmp_path, cluster, gate):
         gate.unlink()
         _, errors = run.communicate(timeout=PATIENCE)
     assert (run.returncode, errors) == (0, "")
+    assert_whole(tmp_path / "out")
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="Only Linux limits another process's files.")
+def test_a_write_that_the_system_refuses_is_named_and_resumed(tmp_path):
+    expected()
+    config = write_config(tmp_path)
+    with started("shapdist", "run", config) as run:
+        # To the run this is a full disk: its larger shards do not fit.
+        run.rlimit(psutil.RLIMIT_FSIZE, (100_000, 100_000))
+        _, errors = run.communicate(timeout=PATIENCE)
+    assert (run.returncode, errors.count("\n")) == (1, 1)
+    assert "could not be written: File too large" in errors
+    shapdist.run(config)
     assert_whole(tmp_path / "out")
 
 
