@@ -1,5 +1,7 @@
 """The bootstrap: against real refits, against known truths, and where it declines."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,5 +164,6 @@ def test_a_reason_stands_in_place_of_an_interval_that_would_not_cover(frame, key
 
 
 def test_small_classics_keep_their_intervals():
-    table = shapdist.analyze("data/swiss.parquet", response="Fertility", family="gaussian").importance
+    swiss = Path(__file__).parents[2] / "data" / "swiss.parquet"
+    table = shapdist.analyze(swiss, response="Fertility", family="gaussian").importance
     assert (table["lower"] < table["upper"]).all()

@@ -1,5 +1,6 @@
 """The page, as Chromium shows it."""
 
+import os
 import shutil
 
 import pytest
@@ -38,8 +39,10 @@ _FAULTS = """() => {
 
 @pytest.fixture(scope="module")
 def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path and not os.environ.get("CI"):
+        pytest.skip("neither Chromium nor Chrome is on the PATH")
     with sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("google-chrome")
         yield playwright.chromium.launch(executable_path=path)
 
 

@@ -1,0 +1,28 @@
+"""Combinations of features give the same through the flow, on worker processes, as through `analyze`."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import shapdist
+from tests.crossing import combination
+
+
+@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.usefixtures("prefect")
+def test_run_gives_what_analyze_gives(seed, cluster, tmp_path):
+    frame, keys = combination(seed)
+    frame.to_parquet(data := tmp_path / "data.parquet")
+    (config := tmp_path / "job.yaml").write_text(json.dumps(keys | {"data": data.name, "output": "out"}))
+    try:
+        expected = shapdist.analyze(data, **keys)
+    except shapdist.InputError:
+        with pytest.raises(shapdist.InputError):
+            shapdist.run(config, scheduler=cluster.address)
+        return
+    shapdist.run(config, scheduler=cluster.address)
+    stored = shapdist.load(tmp_path / "out")
+    assert stored.to_dict() == expected.to_dict()
+    pd.testing.assert_frame_equal(stored.subsets, expected.subsets)
+    assert len(pd.read_parquet(tmp_path / "out" / "subsets")) == len(expected.subsets)
