@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from shapdist.analysis.effects import fit_runs, read_runs, sample_model, summarise
-from shapdist.config.problems import Model, validate
+from shapdist.config.problems import checked
 from shapdist.config.sensitivity import Intervals, Sampling, Surrogate
 from shapdist.engine.local import evaluate
 from shapdist.errors import InputError
@@ -58,7 +58,7 @@ def shapley_effects(
         raise InputError(
             f"model: give a function from an (n, d) array to n numbers, not a {type(model).__name__}."
         )
-    sampling = _checked(
+    sampling = checked(
         Sampling,
         method=method,
         max_order=max_order,
@@ -125,17 +125,10 @@ def surrogate(
     seed, level : of the folds and resamples, and of the intervals.
     """
     source, frame = (data, None) if isinstance(data, str | os.PathLike | Mapping) else (None, data)
-    section = _checked(
+    section = checked(
         Surrogate, data=source, response=response, degrees=degrees, bounds=bounds or {}, exclude=exclude
     )
-    intervals = _checked(Intervals, seed=seed, level=level)
+    intervals = checked(Intervals, seed=seed, level=level)
     joint = None if inputs is None else joint_distribution(inputs)
     fit, facts = fit_runs(read_runs(section, inputs, frame), section, joint, intervals)
     return SurrogateResult(summarise(facts, evaluate(fit, serial=True), intervals.level), fit.expansion)
-
-
-def _checked(section: type[Model], **keys: Any) -> Model:
-    checked = validate(section, keys, None)
-    if isinstance(checked, list):
-        raise InputError("\n".join(map(str, checked)))
-    return checked

@@ -1,5 +1,6 @@
 """A YAML file as plain values, with the line of each key."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ MAX_BYTES = 250_000
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
 
+# Text pasted from a page has no-break spaces, which YAML takes for letters. Those in quotes are meant.
+_BREAKABLE = re.compile(r"""("[^"\n]*"|'[^'\n]*')|^[ \xa0-]+|[:,][ \xa0]+|[ \xa0]+#""", re.MULTILINE)
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -126,7 +129,8 @@ def _text_of(path: Path) -> str:
             raise InputError(
                 f"{path}: is over {MAX_BYTES:,} bytes. Give a config, which names the data file."
             )
-        return content.decode("utf-8-sig")
+        text = content.decode("utf-8-sig")
+        return _BREAKABLE.sub(lambda found: found[1] or found[0].replace("\xa0", " "), text)
     except OSError as error:
         raise InputError(f"{path}: the config cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:

@@ -125,7 +125,7 @@ def known_encoding(name: str) -> str:
 def as_bootstrap(value: Any) -> Any:
     if isinstance(value, bool):
         return {} if value else None
-    return {"replicates": value} if isinstance(value, int) else value
+    return {"replicates": value} if isinstance(value, Real) else value
 
 
 def as_robust_se(value: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shapdist.config.problems import Problem, validate
+from shapdist.config.problems import Problem, checked, validate
 from shapdist.config.schema import Config
 from shapdist.errors import InputError
 
@@ -18,10 +18,7 @@ def config_from_keys(keys: Mapping[str, Any]) -> Config:
     """The config of a call to `analyze`, where `data` may be absent."""
     if keys.get("bootstrap", True) is None:
         keys = {**keys, "bootstrap": False}
-    config = validate(Config, _filled(keys, None, None), None)
-    if isinstance(config, list):
-        raise InputError("\n".join(map(str, config)))
-    return config
+    return checked(Config, **_filled(keys, None, None))
 
 
 def load_config(path: str | os.PathLike, date: datetime.date | None = None) -> "Config | SensitivityConfig":
@@ -64,4 +61,9 @@ def _filled(keys: Mapping[str, Any], date: datetime.date | None, folder: Path | 
         keys["data"] = {**keys["data"], "path": resolved(keys["data"]["path"])}
     if isinstance(keys.get("filter"), str):
         keys["filter"] = dated(keys["filter"])
+    # A surrogate's runs are data like any other.
+    if isinstance(section := keys.get("sensitivity"), Mapping) and isinstance(
+        runs := section.get("surrogate"), Mapping
+    ):
+        keys["sensitivity"] = {**section, "surrogate": _filled(runs, date, folder)}
     return keys

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from shapdist.config.conflicts import Conflicts
 from shapdist.config.wording import nearest, quoted, suggestion, without_credentials
+from shapdist.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
 Keys = tuple[str | int, ...]
@@ -54,6 +55,14 @@ def validate(model: type[Model], keys: Mapping[str, Any], context: dict | None) 
     return list(dict.fromkeys(problems))
 
 
+def checked(model: type[Model], /, **keys: Any) -> Model:
+    """A call's keywords as a config, or an InputError with all that is wrong."""
+    config = validate(model, keys, None)
+    if isinstance(config, list):
+        raise InputError("\n".join(map(str, config)))
+    return config
+
+
 def _problems(model: type[BaseModel], keys: Mapping[str, Any], error: ValidationError) -> list[Problem]:
     problems: dict[Keys, list[Problem]] = {}
     misspelt = set()
@@ -65,7 +74,16 @@ def _problems(model: type[BaseModel], keys: Mapping[str, Any], error: Validation
         elif kind == "extra_forbidden":
             known = _keys_at(model, path[:-1])
             misspelt.add((*path[:-1], nearest(path[-1], known)))
-            problems[path] = [Problem(path, f"unknown key. {suggestion(path[-1], known, most=50)}")]
+            homes = [
+                key
+                for key, field in model.model_fields.items()
+                if any(path[-1] in section.model_fields for section in _sections(field.annotation))
+            ]
+            if homes and len(path) == 1:
+                fix = f"It goes under {homes[0]}, as in {homes[0]}: {{{path[-1]}: …}}."
+            else:
+                fix = suggestion(path[-1], known, most=50)
+            problems[path] = [Problem(path, f"unknown key. {fix}")]
         else:
             # Each member of a union reports its own failure; the first is the usual form.
             problems.setdefault(path, [Problem(path, _message(detail))])

@@ -124,3 +124,21 @@ def test_credentials_are_in_no_message(tmp_path, key):
 )
 def test_a_url_loses_its_credentials_and_nothing_else(url, shown):
     assert without_credentials(url) == shown
+
+
+def test_no_break_spaces_part_a_config_as_spaces_do(tmp_path):
+    text = CONFIG + "predictors:\n  - a  # one\n  - b: [c, d]\nbootstrap:\n  level: 0.9\n"
+    assert loaded(tmp_path, text.replace(" ", "\xa0")) == loaded(tmp_path, text)
+    assert loaded(tmp_path, CONFIG + 'filter: x == "a:\xa0b,\xa0c"').filter == 'x == "a:\xa0b,\xa0c"'
+
+
+@pytest.mark.parametrize(("key", "home"), [("na", "data"), ("replicates", "bootstrap"), ("workers", "dask")])
+def test_a_key_out_of_its_section_is_sent_there(tmp_path, key, home):
+    assert f"It goes under {home}" in refusal(tmp_path, f"{CONFIG}{key}: 9")
+
+
+@pytest.mark.parametrize("data", ["runs_{date}.csv", "{path: 'runs_{date}.csv'}"])
+def test_a_surrogate_s_runs_take_the_date(tmp_path, data):
+    text = f"sensitivity:\n  surrogate:\n    response: y\n    data: {data}\n"
+    config = loaded(tmp_path, text, datetime.date(2030, 1, 31))
+    assert config.sensitivity.surrogate.data.path == str(tmp_path.resolve() / "runs_2030-01-31.csv")
