@@ -36,7 +36,10 @@ class DelimitedTable(Table):
         with io.TextIOWrapper(opened(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding) as text:
             lines = list(islice(text, skipped, skipped + HEAD_ROWS))
         if any("\0" in line for line in lines):
-            raise UnicodeError
+            raise InputError(
+                "holds NUL bytes, which text does not. If it is Excel's Unicode text, give data "
+                "encoding: utf-16; otherwise it is damaged or no text file, so export it again."
+            )
         self.separator = source.separator or _separator(lines, wanted)
         head, ends = _split(lines, self.separator)
         header = header_row(head, wanted)

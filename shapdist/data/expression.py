@@ -30,6 +30,7 @@ _ALLOWED = (
     *(ast.Compare, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn),
 )
 _HINTS = {
+    r"\w\W*~": "In place of a formula, give response and predictors, or analyze a statsmodels fit.",
     r"(?i)\bis\b|isna|isnull|notna": "To keep the rows that have a value, write x == x.",
     r"[&|]|!(?!=)": "Write and, or, not in words.",
     r"\w\s*:\s*\w": "An interaction goes under interactions, as a list of players.",

@@ -169,6 +169,13 @@ def _row_columns(fitted: Any, family: str, response: str) -> dict[str, tuple[str
     return columns
 
 
+def _errors(fitted: Any, family: str) -> dict[str, str]:
+    """The key that keeps the fit's robust errors, in the families that have them."""
+    kind = getattr(fitted, "cov_type", "").lower().replace("cluster", "hc1")
+    is_kept = kind in ("hc0", "hc1", "hc2", "hc3") and family not in ("ordered_logit", "multinomial_logit")
+    return {"robust_se": kind} if is_kept else {}
+
+
 def translate(fitted: Any, keys: dict[str, Any]) -> Translation:
     """The analysis of the fit's own model on its own rows, with the user's further ``keys``."""
     if hasattr(fitted, "fit") or not hasattr(fitted, "model"):
@@ -176,6 +183,7 @@ def translate(fitted: Any, keys: dict[str, Any]) -> Translation:
     if taken := [key for key in _OWN_KEYS if keys.get(key) is not None]:
         raise InputError(
             f"The fit decides {listed(taken)}. Leave that out, or pass the frame in place of the fit."
+            + " For blocks of its terms, use groups." * ("predictors" in taken)
         )
     model, family = fitted.model, _family(fitted)
     spec = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
@@ -205,4 +213,5 @@ def translate(fitted: Any, keys: dict[str, Any]) -> Translation:
         )
     columns |= dict(own.values())
     frame = pd.concat([frame.drop(columns=list(columns), errors="ignore"), pd.DataFrame(columns)], axis=1)
+    keys = _errors(fitted, family["family"]) | keys
     return Translation(frame, keys | family | players | {key: own[key][0] for key in own}, dropped)

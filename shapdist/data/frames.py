@@ -76,6 +76,8 @@ def column_from_pandas(series: pd.Series, style: Style, rows: np.ndarray | None 
         )
     if isinstance(values, pd.arrays.SparseArray):
         return column_from_pandas(series.sparse.to_dense(), style, rows)
+    if isinstance(values, pd.arrays.PeriodArray | pd.arrays.IntervalArray):
+        return column_from_pandas(series.astype("category").cat.as_ordered(), style, rows)
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):

@@ -69,7 +69,8 @@ class LabelledTable(Table):
                 for code in factor.levels
             ]
             return replace(factor, kind="category", levels=levels, doubt="", note="")
-        if column.kind == "number" and (outside := _far_outside(factor, label_of)):
+        codes = [code for code in factor.levels if code not in self.style.na]
+        if column.kind == "number" and (outside := _far_outside(codes, label_of)):
             column.note = (
                 f"counts {listed(f'{code}: {label_of[code]}' for code in outside)} as a number. "
                 "If it means missing, declare it so in the file, or list the code under data's na."
@@ -77,11 +78,9 @@ class LabelledTable(Table):
         return column
 
 
-def _far_outside(factor: Column, label_of: dict[str, str]) -> list[str]:
+def _far_outside(codes: list[str], label_of: dict[str, str]) -> list[str]:
     """Labelled codes, such as 99 for "Don't know", that lie well apart from the plain numbers."""
-    plain = [float(code) for code in factor.levels if code not in label_of]
+    plain = [float(code) for code in codes if code not in label_of]
     low, high = min(plain), max(plain)
     reach = max(high - low, 2)
-    return [
-        code for code in factor.levels if code in label_of and not low - reach <= float(code) <= high + reach
-    ]
+    return [code for code in codes if code in label_of and not low - reach <= float(code) <= high + reach]

@@ -176,7 +176,7 @@ def _labels(config: Config, roles: Roles, players: tuple[str, ...], table: Table
     labels = {}
     for name, (term, *others) in named.items():
         # A player that the user has named keeps that name, and an expression says what it is.
-        is_column = term.tree is None or re.fullmatch(r"C\([^(),+*/<>=-]+\)", term.text)
+        is_column = term.tree is None or re.fullmatch(r"(C\(|1\s*\*)[^(),+*/<>=^%-]+\)?", term.text)
         if is_column and not others and name == term.text:
             labels[name] = table.labels.get(table.names[term.columns[0]], name)
     # Two rows of a table under one label could not be told apart.

@@ -31,6 +31,9 @@ from shapdist.families.catalog import support_of
 MANY_VALUES = 20
 # Wider factors run, but slowly and mostly on chance, so they are the user's to add.
 MANY_LEVELS = 100
+# The end of a name such as Postcode, zip, branch_id or DealerID.
+_CODE = re.compile(r"((?i:code|(?<![a-z])(zip|plz|id))|[a-z]I[dD])$")
+_WEIGHT = re.compile(r"weight|wgh?t|(?<![a-z])wt|wt$", re.IGNORECASE)
 _CONFIG = """\
 # Run this with `shapdist run` and the name of this file.
 data: {data}
@@ -50,7 +53,7 @@ inference: true  # the full model's coefficients, tests and diagnostics
 # controls: [tariff]  # terms that are in every model
 # by: region  # one analysis a segment
 # cluster: customer  # rows that belong together
-# sampling_weights: weight  # survey weights; there are also weights and frequency
+# frequency: count  # the rows that each stands for; there are also weights and sampling_weights
 """
 
 
@@ -80,8 +83,11 @@ def starter_config(
         keys["family"] = family or _likely_family(target)
         if exposure := exposure or _likely_exposure(keys["family"], rows):
             keys["exposure"] = exposure
+        if weights := _likely_weights(rows):
+            keys["sampling_weights"] = weights
         config = config_from_keys(keys)
-        candidates = [entry for entry in candidates if entry.name.casefold() not in names_in(exposure or "")]
+        taken = names_in(exposure or "") | names_in(weights or "")
+        candidates = [entry for entry in candidates if entry.name.casefold() not in taken]
         is_incomplete = _choose(candidates, config, target, rows)
     keys["predictors"] = [entry.name for entry in candidates if entry.is_listed]
     if not keys["predictors"]:
@@ -102,6 +108,8 @@ def starter_config(
         notes.append(f"exposure: {_yaml(exposure)}")
     elif support_of(keys["family"]) == "non_negative":
         notes.append("# exposure: years  # the time or size at risk, where rows differ in it")
+    if weights:
+        notes.append(f"sampling_weights: {_yaml(weights)}  # a guess, from its name and its mean of 1")
     prepare_samples(config_from_keys(keys))
     return _CONFIG.format(
         data=_yaml(_as_written(source, Path(folder or "."))),
@@ -136,7 +144,9 @@ def _choose(candidates: list[_Candidate], config: Config, response: Column, rows
     is_incomplete, players, width = np.zeros(rows.count, bool), 0, 0
     for entry in (entry for entry in candidates if entry.is_listed):
         column = columns[entry.name]
-        _judge(entry, column, lost_kind(config, response, column.gaps()))
+        if _is_code(entry.name, column):
+            entry.name, column = f"C({written(entry.name)})", column.as_factor()
+        _judge(entry, column, response, lost_kind(config, response, column.gaps()))
         if not entry.is_listed:
             continue
         players, width = players + 1, width + (len(column.as_factor().levels) if column.is_factor else 2)
@@ -145,6 +155,21 @@ def _choose(candidates: list[_Candidate], config: Config, response: Column, rows
         else:
             is_incomplete |= column.gaps()
     return is_incomplete
+
+
+def _is_code(name: str, column: Column) -> bool:
+    """Whether numbers are names, in which a slope would mean nothing."""
+    is_named = column.kind == "number" and _CODE.search(name)
+    return bool(is_named and is_whole(column.values) and not reason_to_leave_out(column))
+
+
+def _shares_zeros(column: Column, response: Column) -> bool:
+    """Whether it is 0 in just the rows where the response is, as the amount of claims is to their number."""
+    if column.kind != "number" or response.kind != "number":
+        return False
+    known = ~(column.gaps() | response.gaps())
+    is_zero = response.values[known] == 0
+    return min(is_zero.sum(), (~is_zero).sum()) >= 10 and np.array_equal(column.values[known] == 0, is_zero)
 
 
 def _known(column: Column) -> np.ndarray:
@@ -176,7 +201,7 @@ def _described(response: Column) -> str:
         return f"the response is {listed(response.levels, 4)}"
     values = _known(response)
     kind = "whole numbers" if is_whole(values) else "numbers"
-    return f"the response holds {kind} from {values.min():g} to {values.max():g}"
+    return f"the response holds {kind} from {values.min():zg} to {values.max():zg}"
 
 
 def _likely_exposure(family: str, rows: Rows) -> str | None:
@@ -192,7 +217,17 @@ def _likely_exposure(family: str, rows: Rows) -> str | None:
     return None
 
 
-def _judge(entry: _Candidate, column: Column, kind_lost: str | None) -> None:
+def _likely_weights(rows: Rows) -> str | None:
+    """A survey's weights average 1, which tells them from the weight of a car or a patient."""
+    for position, column in list(rows.columns.items())[1:]:
+        if column.kind == "number" and _WEIGHT.search(rows.names[position]):
+            low, high = column.bounds
+            if 0 < low < high and abs(column.values.mean() - 1) < 0.1:
+                return rows.names[position]
+    return None
+
+
+def _judge(entry: _Candidate, column: Column, response: Column, kind_lost: str | None) -> None:
     values = _known(column)
     distinct = np.unique(values)
     reasons = {
@@ -201,7 +236,10 @@ def _judge(entry: _Candidate, column: Column, kind_lost: str | None) -> None:
         "it is constant": len(distinct) == 1,
         "it has infinite values": np.isinf(distinct).any(),
         f"it is missing wherever the response is {kind_lost}": kind_lost is not None,
-        f"it has {len(distinct):,} levels": column.is_factor and len(distinct) > MANY_LEVELS,
+        "it is 0 just where the response is, so it gives the response away": _shares_zeros(column, response),
+        f"it has {len(distinct):,} levels, which is slower to fit; you may keep it": (
+            column.is_factor and len(distinct) > MANY_LEVELS
+        ),
     }
     if reason := next((reason for reason, holds in reasons.items() if reason and holds), None):
         entry.is_listed, entry.remark = False, f"left out: {reason}"
@@ -209,6 +247,8 @@ def _judge(entry: _Candidate, column: Column, kind_lost: str | None) -> None:
     name = written(entry.name)
     if column.is_factor:
         entry.remark = counted(len(distinct), "level")
+        if column.numbers is not None and len(distinct) > 2 and not entry.name.startswith("C("):
+            entry.remark += f"; as a slope in its codes, {_yaml(f'1 * {name}')}"
     elif len(distinct) > MANY_VALUES:
         entry.remark = f"or {_yaml(f'bs({name}, df=5)')}"
         if column.kind == "number":
@@ -218,6 +258,8 @@ def _judge(entry: _Candidate, column: Column, kind_lost: str | None) -> None:
         entry.remark = f"{len(distinct)} values; as a factor, {_yaml(f'C({name})')}"
     if gaps := len(column.values) - len(values):
         entry.remark += "; " * bool(entry.remark) + f"missing in {counted(gaps)}"
+    if column.note:
+        entry.remark += "; " * bool(entry.remark) + f"it {column.note}"
 
 
 def _line(entry: _Candidate) -> str:

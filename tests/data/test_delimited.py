@@ -259,3 +259,8 @@ def test_a_file_without_rows_is_refused_by_name(tmp_path, text, cause):
     message = refusal(saved(tmp_path, text))
     assert "survey.csv" in message
     assert cause in message
+
+
+def test_a_nul_is_named(tmp_path):
+    text = FRAME.to_csv(index=False)
+    assert "NUL" in refusal(saved(tmp_path, text[:100] + "\0" + text[100:]))

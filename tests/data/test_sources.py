@@ -274,3 +274,38 @@ def test_labelled_codes_are_a_factor_that_keeps_its_numbers(tmp_path):
     assert sample(path, response="agree", family="gaussian").response.tolist() == [3, 1, 2] * 3
     assert sample(path, response="agree", family="ordered_logit").classes == ("No", "Maybe", "Yes")
     assert sample(path, filter="agree >= 2").rows == sample(path, filter='agree >= "Maybe"').rows == 6
+
+
+def test_a_scale_keeps_its_label_as_a_slope_and_a_code_under_na_is_not_warned_of(tmp_path):
+    frame = pd.DataFrame({"visits": [0, 1, 2, 3] * 3, "agree": [3, 1, 2, 2] * 3, "ease": [1, 2, 3, 99] * 3})
+    pyreadstat.write_sav(
+        frame.astype(float),
+        path := tmp_path / "survey.sav",
+        column_labels={"agree": "Do you agree?"},
+        variable_value_labels={"agree": {1: "No", 2: "Maybe", 3: "Yes"}, "ease": {99: "Don't know"}},
+    )
+    prepared = sample({"path": path, "na": [99]}, predictors=["1 * agree", "ease"])
+    assert (prepared.labels, prepared.rows_dropped) == ({"1 * agree": "Do you agree?"}, 3)
+    assert not any("Don't know" in warning for warning in prepared.warnings)
+    assert sample(path, predictors=["1 * agree * ease"]).labels == {}
+
+
+@pytest.mark.parametrize(
+    ("values", "levels"),
+    [
+        (pd.PeriodIndex(["2020Q3", "2019Q4", None], freq="Q"), ("2019Q4", "2020Q3")),
+        (pd.IntervalIndex.from_tuples([(10, 20), (5, 10), None]), ("(5.0, 10.0]", "(10.0, 20.0]")),
+    ],
+)
+def test_periods_and_intervals_are_factors_in_their_order(values, levels):
+    prepared = sample(FRAME.assign(band=values.repeat(20)))
+    assert (term(prepared, "band").levels, prepared.rows_dropped) == (levels, 20)
+
+
+@pytest.mark.parametrize("padding", ["", " "])
+def test_very_many_names_tell_clusters_apart(padding):
+    names = [f"K{n}" for n in range(21_000)]
+    frame = survey(42_002).assign(who=["", None, *names, *(name + padding for name in names)])
+    first, second = sample(frame, cluster="who").cluster.reshape(2, -1)
+    assert (first == second).all()
+    assert len(set(first)) == len(names)

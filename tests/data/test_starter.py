@@ -6,6 +6,7 @@ import pytest
 
 from shapdist import InputError
 from shapdist.config.load import load_config
+from shapdist.data.expression import written
 from shapdist.data.prepare import prepare_samples
 from shapdist.data.starter import starter_config
 from tests.data.samples import sample, survey
@@ -97,3 +98,22 @@ def test_a_wide_file_stays_within_the_limits(tmp_path):
 def test_a_file_that_no_config_could_run_is_refused(tmp_path, frame, cause):
     with pytest.raises(InputError, match=cause):
         started(tmp_path, frame)
+
+
+@pytest.mark.parametrize("name", ["Postcode", "zip", "branch_id", "DealerID", "area code"])
+def test_numbers_that_are_codes_are_no_slope(tmp_path, name):
+    codes = RNG.integers(1000, 1030, 200)
+    prepared = started(tmp_path, FRAME.assign(**{name: codes, "paid": codes[::-1]}))[2]
+    assert prepared.players[-2:] == (f"C({written(name)})", "paid")
+
+
+def test_a_column_that_gives_the_response_away_is_left_out(tmp_path):
+    text, _, prepared = started(tmp_path, FRAME.assign(cost=FRAME.visits * RNG.gamma(2, 50, 200)))
+    assert "cost" not in prepared.players
+    assert "gives the response away" in text
+
+
+@pytest.mark.parametrize(("scale", "weights"), [(1, "wt"), (70, None)])
+def test_a_survey_s_weights_are_no_predictor_but_a_body_s_weight_is(tmp_path, scale, weights):
+    _, config, prepared = started(tmp_path, FRAME.assign(wt=scale * RNG.uniform(0.5, 1.5, 200)))
+    assert (config.sampling_weights, "wt" in prepared.players) == (weights, not weights)

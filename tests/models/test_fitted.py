@@ -222,3 +222,14 @@ def test_a_frame_does_not_load_statsmodels():
         "assert 'statsmodels' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("errors", ["nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"])
+def test_a_fit_keeps_its_kind_of_standard_errors(errors):
+    options = {"groups": FRAME.site, "use_correction": False} if errors == "cluster" else {}
+    fitted = smf.ols("size ~ x + z", FRAME).fit(cov_type=errors, cov_kwds=options)
+    clusters = FRAME.site.nunique()
+    inflation = np.sqrt(clusters / (clusters - 1)) if options else 1
+    coefficients = analyze(fitted, inference=True)["model"]["coefficients"]
+    assert [row["se"] for row in coefficients.values()] == pytest.approx(inflation * fitted.bse.to_numpy())
+    assert analyze(fitted, inference=True, robust_se=False)["model"]["errors"] == "model"
