@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 from typing import Any
 
 from shapdist import __version__
@@ -25,6 +26,8 @@ _ESTIMATORS = {
     "max_order": "Interactions up to a fixed order, at quasi-random points",
     "surrogate": "From the coefficients of a surrogate fitted to the runs",
 }
+_FILES = (".data.path", ".sensitivity.model", ".sensitivity.files", ".sensitivity.surrogate.data.path")
+_PRIVATE = (".output", ".dask", ".sensitivity.import_path")
 
 
 def facts(reading: Reading, manifest: dict[str, Any]) -> list[tuple[str, str]]:
@@ -38,21 +41,28 @@ def facts(reading: Reading, manifest: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def config_text(manifest: dict[str, Any]) -> str:
-    """The run's config with its defaults, but without the keys that are unset."""
+    """The run's config with its defaults, less unset keys and, as the page is mailed, folders and hosts."""
     if "config" not in manifest:
         return ""
     from ruamel.yaml import YAML
 
     writer, text = YAML(), io.StringIO()
     writer.default_flow_style, writer.width = None, 1 << 20
-    writer.dump(_set_keys(manifest["config"]), text)
+    writer.dump(_shown(manifest["config"]), text)
     return "\n".join(map(plain, text.getvalue().splitlines()))
 
 
-def _set_keys(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    return {key: _set_keys(item) for key, item in value.items() if item not in (None, [], {})}
+def _shown(value: Any, place: str = "") -> Any:
+    if isinstance(value, dict):
+        return {
+            key: _shown(item, f"{place}.{key}")
+            for key, item in value.items()
+            if item not in (None, [], {}) and f"{place}.{key}" not in _PRIVATE
+        }
+    if isinstance(value, list):
+        return [_shown(item, place) for item in value]
+    # A Windows path parts at either slash.
+    return PureWindowsPath(value).name if place in _FILES else value
 
 
 def _of_game(reading: Reading) -> Iterator[tuple[str, str]]:

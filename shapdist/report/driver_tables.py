@@ -173,6 +173,8 @@ def checks(reading: Reading) -> Iterator[Table]:
         if key in found
     ]
     notes = [f"* p under {SIGNIFICANT}, which answers yes."] * bool(rows)
+    if "shapiro_wilk" in found and reading.content["family"] != "gaussian":
+        notes.append(f"A sound {reading.content['family']} model need not have normal residuals.")
     rows += [
         [title, figure(found["influence"][key]), ""]
         for key, title in _INFLUENCE.items()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
-from shapdist.report.printed import printed_tables
+from shapdist.report.printed import ON_SCREEN, printed_tables
 from shapdist.report.table import Table
 from shapdist.report.text import plain
 
@@ -49,4 +49,6 @@ def template(name: str) -> jinja2.Template:
 
 def notebook_html(result: "Result") -> str:
     """The printed tables, which take their look from the notebook."""
-    return template("notebook.html").render(tables=printed_tables(result), warnings=result.warnings)
+    return template("notebook.html").render(
+        tables=printed_tables(result, ON_SCREEN), warnings=result.warnings
+    )

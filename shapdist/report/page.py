@@ -38,10 +38,12 @@ def report_html(result: "Result", manifest: dict[str, Any] | None = None) -> str
 
 
 def _heading(reading: Reading) -> str:
+    # A survey's label is a question of its own.
+    response = f"“{reading.response}”" if reading.response.endswith(("?", ".")) else reading.response
     return {
-        "model": f"What accounts for {reading.response}?",
+        "model": f"What accounts for {response}?",
         "function": "What does each player contribute?",
-        "sensitivity": f"What drives the variance of {reading.response}?",
+        "sensitivity": f"What drives the variance of {response}?",
     }[reading.kind]
 
 

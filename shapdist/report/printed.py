@@ -10,8 +10,12 @@ from shapdist.report.table import Table
 if TYPE_CHECKING:
     from shapdist.results.result import Result
 
+# On a screen, a postcode's coefficients would bury the answer.
+ON_SCREEN = 40
 
-def printed_tables(result: "Result") -> list[Table]:
+
+def printed_tables(result: "Result", most: int | None = None) -> list[Table]:
+    """``most`` limits the rows of the full model's tables and of their comparisons."""
     reading, content = Reading(result), result.content
     shown = [tables.importance(reading)]
     if content.get("interactions"):
@@ -23,11 +27,15 @@ def printed_tables(result: "Result") -> list[Table]:
         shown.append(tables.side_by_side(reading, parts))
     models = reading.fitted_models().values()
     for model in models:
-        shown += [*driver_tables.scores(model), *driver_tables.model(model), *driver_tables.checks(model)]
+        shown += [
+            *driver_tables.scores(model),
+            *driver_tables.model(model, most),
+            *driver_tables.checks(model),
+        ]
     if segments:
         table = tables.side_by_side(reading, segments)
         shown.append(
             replace(table, notes=[*table.notes, *filter(None, map(driver_tables.segments_test, models))])
         )
-        shown += [table for model in models for table in driver_tables.comparisons(model, segments)]
+        shown += [table for model in models for table in driver_tables.comparisons(model, segments, most)]
     return shown

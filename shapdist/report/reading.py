@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 from shapdist.report.text import Format, aligned, fixed, joined, plain
@@ -10,6 +11,20 @@ if TYPE_CHECKING:
     from shapdist.results.result import Result
 
 NOISE_MARK = "†"
+_LONG_STEM = 40
+
+
+def _without_stems(labels: dict[str, str]) -> dict[str, str]:
+    """A grid's items share a long question, as in "Question? - Item". Its first words stand for it."""
+    parted = {name: label.rpartition(" - ") for name, label in labels.items()}
+    stems = Counter(stem for stem, _, _ in parted.values() if len(stem) > _LONG_STEM)
+    short = {stem: shorten(stem, _LONG_STEM // 2, placeholder="…") for stem in stems}
+    uses = Counter(short.values())
+    return labels | {
+        name: f"{short[stem]} {item}"
+        for name, (stem, _, item) in parted.items()
+        if stems[stem] > 1 and uses[short[stem]] == 1
+    }
 
 
 class Reading:
@@ -58,7 +73,7 @@ class Reading:
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        labels = self.content.get("labels", {})
+        labels = _without_stems(self.content.get("labels", {}))
         shown = {player: labels.get(player) or player for player in self.rows}
         uses = Counter(shown.values())
         return {

@@ -135,6 +135,8 @@ def _noise(reading: Reading) -> str:
 
 def _standing_out(reading: Reading) -> list[str]:
     """The leader, if it beats noise and the players surely explain something."""
+    if "withheld" in reading.bootstrap and not reading.has("above_noise"):
+        return []
     best = reading.order[:1]
     return best if best == _contenders(reading)[:1] and "shares_withheld" not in reading.bootstrap else []
 

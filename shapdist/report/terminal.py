@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
-from shapdist.report.printed import printed_tables
+from shapdist.report.printed import ON_SCREEN, printed_tables
 from shapdist.report.table import Cell, Table
 from shapdist.report.text import plain
 
@@ -22,7 +22,7 @@ _NAME_WIDTH, _HEADING_WIDTH = 20, 16
 
 def render(result: "Result") -> RenderableType:
     """The result's tables and warnings."""
-    return render_tables(printed_tables(result), result.warnings)
+    return render_tables(printed_tables(result, ON_SCREEN), result.warnings)
 
 
 def render_tables(shown: Iterable[Table], warnings: Iterable[str] = ()) -> RenderableType:

@@ -5,6 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+_NEEDS = {
+    "model": "inference=True",
+    "diagnostics": "inference=True",
+    "differences": "the bootstrap's intervals",
+    "comparison": "by",
+}
+
 
 class Frames:
     """A table that the result does not have is an AttributeError."""
@@ -48,7 +55,7 @@ class Frames:
     def conditional_dominance(self) -> pd.DataFrame:
         """Each player's mean gain in models of 1, 2, … players. A sampled result has none."""
         gains = pd.DataFrame(self._key("dominance", "conditional")).T.loc[self.importance.index]
-        return gains.set_axis(pd.RangeIndex(1, gains.shape[1] + 1, name="size"), axis=1)
+        return gains.set_axis(pd.RangeIndex(1, gains.shape[1] + 1, name="size"), axis=1).rename_axis("player")
 
     @property
     def complete_dominance(self) -> pd.DataFrame:
@@ -117,7 +124,10 @@ class Frames:
         found = self.content
         for name in path:
             if name not in found:
-                raise AttributeError(f"This result has no {'.'.join(path)}.")
+                needs = f" It needs {_NEEDS[name]}." if name in _NEEDS else ""
+                if name in ("model", "diagnostics", "scores") and "parts" in found:
+                    needs += ' A hurdle has it in parts["zero"] and parts["positive"].'
+                raise AttributeError(f"This result has no {'.'.join(path)}.{needs}")
             found = found[name]
         return found
 

@@ -22,6 +22,15 @@ FORMAT = 1
 # What a part or a segment takes over from the result that holds it.
 _INHERITED = ("kind", "response", "labels", "by", "segment", "correction")
 
+Destination = str | PathLike[str] | None
+
+
+def _delivered(text: str, path: Destination) -> str | None:
+    if path is None:
+        return text
+    Path(path).expanduser().write_text(text, encoding="utf-8")
+    return None
+
 
 class Result(Frames):
     """What result.json holds, with its tables as DataFrames."""
@@ -102,35 +111,35 @@ class Result(Frames):
 
         return compare(self, after)
 
-    def to_markdown(self) -> str:
-        """The printed tables and warnings, as Markdown."""
+    def to_markdown(self, path: Destination = None) -> str | None:
+        """Write the printed tables and warnings as Markdown; or return them, where there is no path."""
         from shapdist.report.markup import markdown
         from shapdist.report.printed import printed_tables
 
-        return markdown(printed_tables(self), self.warnings)
+        return _delivered(markdown(printed_tables(self), self.warnings), path)
 
-    def to_latex(self) -> str:
-        """The printed tables and warnings, for LaTeX with the booktabs package."""
+    def to_latex(self, path: Destination = None) -> str | None:
+        """Likewise, for LaTeX with the booktabs package."""
         from shapdist.report.markup import latex
         from shapdist.report.printed import printed_tables
 
-        return latex(printed_tables(self), self.warnings)
+        return _delivered(latex(printed_tables(self), self.warnings), path)
 
-    def to_html(self, path: str | PathLike[str] | None = None) -> str | None:
+    def to_html(self, path: Destination = None) -> str | None:
         """Write the report, one page that needs nothing else; or return it, where there is no path."""
         from shapdist.report.page import report_html
 
-        page = report_html(self)
-        if path is None:
-            return page
-        Path(path).expanduser().write_text(page, encoding="utf-8")
-        return None
+        return _delivered(report_html(self), path)
 
     def to_excel(self, path: str | PathLike[str]) -> None:
         """Write a workbook with a sheet for each table, at full precision."""
         from shapdist.report.excel import workbook
 
         Path(path).expanduser().write_bytes(workbook(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickle, which cannot take the function that reads the fits."""
+        return self.__dict__ | {"_subsets": self.subsets.copy}
 
     def __rich__(self) -> "RenderableType":
         from shapdist.report.terminal import render

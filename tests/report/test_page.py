@@ -116,3 +116,31 @@ def test_labels_replace_names_and_stay_apart():
     assert "“Days off” leads" in text
     assert "“Same (health)”" in text
     assert "“Same (age)”" in text
+
+
+def test_the_page_names_files_but_no_folder_or_host():
+    runs = {"model": "/secret/beam.py:f", "import_path": "/secret", "files": ["C:\\secret\\mesh.dat"]}
+    config = {
+        "data": {"path": "s3://secret/claims.csv"},
+        "output": "/secret/runs",
+        "dask": {"scheduler": "tcp://secret:8786"},
+        "sensitivity": runs | {"surrogate": {"data": {"path": "/secret/runs.csv"}}},
+        "levels": ["/home", "/shop"],
+    }
+    page = report_html(example("one player"), {"config": config})
+    assert "secret" not in page
+    assert all(name in page for name in ["claims.csv", "beam.py:f", "mesh.dat", "runs.csv", "/shop"])
+
+
+def test_a_segment_that_is_fitted_exactly_has_no_leader():
+    frame = linear(["a", "b", "c"]).assign(kind=["tiny"] * 3 + ["usual"] * 1997)
+    assert "In 1, no player stands out" in answer(Reading(gaussian(frame, by="kind")))[-1]
+
+
+def test_a_survey_s_questions_read_well():
+    stem = "How much do you agree or disagree with these statements"
+    labels = {"a": f"Q5. {stem}? - Price", "b": f"Q5. {stem}? - Staff", "c": f"Q6. {stem}? - Price"}
+    result = gaussian(linear(["a", "b", "c"]), labels=labels | {"y": "Happy?"})
+    names = [Reading(result).name(player) for player in "abc"]
+    assert names == ["Q5. How much do you… Price", "Q5. How much do you… Staff", labels["c"]]
+    assert "What accounts for “Happy?”?" in report_html(result)

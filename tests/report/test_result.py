@@ -1,9 +1,11 @@
 """A Result's tables."""
 
+import pickle
+
 import pytest
 
 from shapdist import Result
-from tests.report.examples import example
+from tests.report.examples import KINDS, example, gaussian, linear
 
 
 def test_conditional_gains_average_to_the_shapley_values():
@@ -50,3 +52,25 @@ def test_warnings_of_segments_are_said_once():
         "All.",
         'In segments "a", "b": Two.',
     ]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_result_can_be_pickled(kind):
+    result = example(kind)
+    copy = pickle.loads(pickle.dumps(result))
+    assert copy.to_dict() == result.to_dict()
+    assert copy.subsets.equals(result.subsets)
+
+
+@pytest.mark.parametrize("export", [Result.to_markdown, Result.to_latex, Result.to_html])
+def test_each_export_takes_a_path(tmp_path, export):
+    export(example("one player"), tmp_path / "out")
+    assert (tmp_path / "out").read_text(encoding="utf-8") == export(example("one player"))
+
+
+def test_a_screen_is_spared_most_of_a_wide_factor_and_an_export_is_not():
+    frame = linear(["a"]).assign(code=[f"K{row % 100:02}" for row in range(2000)])
+    result = gaussian(frame, inference=True, bootstrap=False)
+    assert "The first 40 of 101 coefficients" in repr(result)
+    assert "K99" not in repr(result) + result._repr_html_()
+    assert "K99" in result.to_markdown()
