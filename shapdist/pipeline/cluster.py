@@ -66,10 +66,11 @@ def _reach(wanted: Dask) -> Client:
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
             return Client(wanted.scheduler, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
         raise SetupError(
-            without_credentials(
-                f"No Dask scheduler answers at {wanted.scheduler} ({error.__cause__ or error}). "
-            )
+            without_credentials(f"No Dask scheduler answers at {wanted.scheduler} ({cause}). ")
             + "Check that it runs and that the address is right; one at tls:// needs `dask.tls`."
         ) from None
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import IO, Self
 
@@ -75,9 +76,11 @@ class PrefectServer:
             try:
                 yield
             finally:
-                # Logs and the stages' states are sent in the background.
-                APILogWorker.drain_all(timeout=5, at_exit=False)
-                EventsWorker.drain_all(timeout=5, at_exit=False)
+                # Logs and the stages' states are sent in the background. On a thread with an event loop, as
+                # in a notebook, draining them would only return a coroutine.
+                with ThreadPoolExecutor(1) as thread:
+                    for sender in (APILogWorker, EventsWorker):
+                        thread.submit(sender.drain_all, timeout=5, at_exit=False)
 
     def wait(self) -> str:
         """The address of our own server, once it answers."""

@@ -34,7 +34,9 @@ def test_two_first_runs_at_once_from_a_terminal_and_from_a_plain_script(tmp_path
     expected()
     config = write_config(tmp_path, output=None)
     (tmp_path / "script.py").write_text(
-        "import shapdist\nprint('started')\nshapdist.run('visits.yaml', output='processes', workers=2)"
+        # No guard for spawned workers, and within an event loop, as in a notebook.
+        "import asyncio, shapdist\nprint('started')\n"
+        "async def cell(): shapdist.run('visits.yaml', output='processes', workers=2)\nasyncio.run(cell())"
     )
     with (
         started("shapdist", "run", config, env=env, cwd=tmp_path) as command,

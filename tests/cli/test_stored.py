@@ -1,0 +1,85 @@
+"""The commands on a stored run, and the promise that format 1 always opens.
+
+format_1/ was written by shapdist 0.1.0 from its own config and data. Never write it again.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import shapdist
+from shapdist.config.load import load_config
+from tests.cli.test_commands import printed
+
+EXAMPLE = Path(__file__).with_name("format_1")
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(EXAMPLE / "run", tmp_path / "run")
+
+
+def analyzed(**changes):
+    keys = load_config(EXAMPLE / "visits.yaml").model_dump(exclude_unset=True) | changes
+    return shapdist.analyze(keys.pop("data"), **keys)
+
+
+def test_a_run_of_format_1_opens_whole():
+    result = shapdist.load(EXAMPLE / "run")
+    assert result.to_dict() == json.loads((EXAMPLE / "run" / "result.json").read_bytes())
+    assert result.importance.shapley.to_dict() == pytest.approx(analyzed().importance.shapley.to_dict())
+    assert sorted(result.subsets["mask"]) == list(range(8))
+    assert len(result.predictions) == len(pd.read_csv(EXAMPLE / "visits.csv"))
+    assert "illness" in result.to_html()
+
+
+def test_a_run_of_format_1_is_reduced_again_to_its_own_numbers(run, capsys):
+    printed(capsys, "report", run)
+    rebuilt, stored = shapdist.load(run), shapdist.load(EXAMPLE / "run")
+    pd.testing.assert_frame_equal(rebuilt.importance[stored.importance.columns], stored.importance)
+    pd.testing.assert_frame_equal(rebuilt.predictions, stored.predictions)
+    assert rebuilt.to_dict().keys() >= stored.to_dict().keys()
+    assert rebuilt.to_dict()["diagnostics"] == stored.to_dict()["diagnostics"]
+
+
+def test_report_changes_the_measure_and_level_in_every_file(run, capsys):
+    before = shapdist.load(run).importance
+    printed(capsys, "report", run, "--level", 0.5)
+    narrower = shapdist.load(run).importance
+    assert (narrower.upper - narrower.lower < before.upper - before.lower).all()
+    shown = json.loads(printed(capsys, "report", run, "--measure", "mcfadden", "--format", "json"))
+    right = analyzed(measure="mcfadden").importance.shapley.to_dict()
+    assert shown == shapdist.load(run).to_dict()
+    assert pd.read_csv(run / "importance.csv", index_col=0).shapley.to_dict() == pytest.approx(right)
+    assert "McFadden" in (run / "report.html").read_text(encoding="utf-8")
+    config = json.loads((run / "manifest.json").read_bytes())["config"]
+    assert (config["measure"], config["bootstrap"]["level"]) == ("mcfadden", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("option", "word"),
+    [
+        (("--measure", "heldout_kl"), "other fits"),
+        (("--measure", "mcfaden"), "mcfadden"),
+        (("--level", 95), "level"),
+    ],
+)
+def test_a_refused_report_changes_nothing(run, capsys, option, word):
+    assert word in printed(capsys, "report", run, *option, status=2)
+    assert (run / "result.json").read_bytes() == (EXAMPLE / "run" / "result.json").read_bytes()
+
+
+def test_report_gives_other_formats(run, tmp_path, capsys):
+    assert "| illness" in printed(capsys, "report", run, "--format", "markdown")
+    assert "tabular" in printed(capsys, "report", run, "--format", "latex", "--excel", tmp_path / "a.xlsx")
+    assert any(
+        "illness" in row for sheet in openpyxl.load_workbook(tmp_path / "a.xlsx") for row in sheet.values
+    )
+
+
+def test_compare_finds_no_move_between_copies(run, capsys):
+    assert "No player moved" in printed(capsys, "compare", EXAMPLE / "run", run)
