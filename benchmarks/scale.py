@@ -23,6 +23,7 @@ from benchmarks.workloads import VISITS, public, synthetic
 from shapdist.analysis.models import prepare
 from shapdist.attribution import orderings
 from shapdist.config.load import config_from_keys
+from shapdist.kernel import schedule
 
 TEN_PLAYERS = 3, [2, 3, 5, 6, 8, 12, 22]
 
@@ -116,10 +117,13 @@ def _stream(columns, beta, eta):
 def kernel():
     for family in ("poisson", "binomial"):
         work = synthetic(family, 100_000, 12, [])
-        solver = prepare(config_from_keys(work.keys), work.frame).job.work["0-0"].fitter.solver
+        lattice = prepare(config_from_keys(work.keys), work.frame).job.work["0-0"].fitter
+        solver = lattice.solver
         batch = np.ones((1, 8, 12), bool), solver.beta[None, :, None]
         seconds = min(timeit.repeat(lambda: solver.losses(solver.table, *batch), number=1, repeat=50))  # noqa: B023
         print(f"{family}, 12 numbers: {seconds / 8e-4:.2f} ns a row, subset and pass, with the gradient")
+        masks = schedule.subtree_masks(lattice.order, 12, 0)
+        print(f"{solver.walk(schedule.subtree(masks, 12)).sweeps.mean():.2f} passes a subset")
     arguments = np.ascontiguousarray(work.frame[work.players].to_numpy().T), np.full(12, 0.1), np.empty(500)
     seconds = min(timeit.repeat(lambda: _stream(*arguments), number=1, repeat=50))
     print(f"streaming the same columns through a vectorised exp: {seconds / 1e-4:.2f} ns a row")

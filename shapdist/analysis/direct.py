@@ -46,7 +46,7 @@ def play(
     serial: bool = False,
 ) -> FinishedGame:
     """Evaluate the fitter's subsets. ``serial`` keeps all calls on the caller's thread."""
-    method = choose_method(method, len(players), fitter.seconds)
+    method = choose_method(method, len(players), [fitter.seconds])
     shards = shard_count(len(players), fitter.seconds, fitter.most_free) if method == "exact" else 0
     record = FitRecord("0", {}, vars(scoring), shards=shards, seconds=fitter.ordering_seconds)
     ledger = Ledger(

@@ -20,6 +20,7 @@ from shapdist.games.job import Read
 from shapdist.games.lattice import MAX_QUADRATIC_COLUMNS, Lattice
 from shapdist.games.ledger import Ledger
 from shapdist.games.parts import NothingToExplain
+from shapdist.games.resampling import has_room_in_full
 from shapdist.games.subsets import SubsetJob, Work, choose_method
 from shapdist.results.result import Result
 
@@ -43,7 +44,7 @@ def _games(samples: list[Sample], config: Config) -> tuple[dict[str | None, Game
 def prepare(config: Config, frame: Any = None) -> Prepared:
     """Read and check the data, fit the full models, and lay out the work."""
     samples = prepare_samples(config, frame)
-    choose_method(config.method, len(samples[0].players), 0.0)
+    choose_method(config.method, len(samples[0].players), [])
     with one_blas_thread():
         if not (config.scores or config.inference or config.outliers or config.predictions or config.by):
             return _prepare(samples, config, *_games(samples, config), {})
@@ -79,7 +80,10 @@ def _prepare(
     first, players = samples[0], len(samples[0].players)
     played = [*games.values(), *rests.values()]
     fits = [fit for game in played for fit in game.fits]
-    method = choose_method(config.method, players, sum(fit.fitter.seconds for fit in fits))
+    method = choose_method(config.method, players, [fit.fitter.seconds for fit in fits])
+    in_full = has_room_in_full(
+        method, players, len(fits) * config.bootstrap.replicates if config.bootstrap else 0
+    )
     approximate = method == "sampled" and all(
         type(fit.fitter) is Lattice and fit.lattice.solver.design.columns <= MAX_QUADRATIC_COLUMNS
         for fit in fits
@@ -87,7 +91,7 @@ def _prepare(
     work: dict[str, Work] = {}
     ledgers = []
     for index, game in enumerate(played):
-        ledger, own = game.lay_out(str(index), method, approximate)
+        ledger, own = game.lay_out(str(index), method, approximate, in_full)
         ledgers.append(ledger)
         work |= own
     solvers = [fit.lattice.solver for fit in fits]
@@ -114,9 +118,10 @@ def _prepare(
         },
     }
     layout = [
-        [method, config.tolerance if method == "sampled" else None, approximate],
+        [method, config.tolerance if method == "sampled" else None, approximate, in_full],
+        [fit.lattice.order for fit in fits],
         *(
-            [fit.shards, fit.replicate_shards, list(work[fit.name].fitter.order)]
+            [fit.shards, fit.replicate_shards, fit.refit_shards, work[fit.name].fitter.order]
             for ledger in ledgers
             for fit in ledger.fits
         ),

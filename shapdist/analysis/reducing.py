@@ -130,9 +130,7 @@ class FinishedGame:
             return
         values = read_values(self.ledger.view(part), content["measure"], self._read, is_corrected)
         if not np.isfinite(values.replicates).all():
-            head["withheld"] = (
-                "In some replicates the measure has no value: there is nothing left to explain."
-            )
+            head["withheld"] = "Some replicates lose a kind of response, so the measure has no value in them."
             return
         uncertainty = Uncertainty(
             values, Attributor(self.ledger, own), found, about, content["measure"], settings

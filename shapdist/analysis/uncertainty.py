@@ -29,7 +29,7 @@ class Uncertainty:
         self._values, self._attributor, self._found, self._settings = values, attributor, found, settings
         self._measure = MEASURES[measure]
         self._floor = 0.0 if self._measure.monotone else -np.inf
-        self._ceiling = 1.0 if measure in ("kl", "heldout_kl") else np.inf
+        self._ceiling = 1.0 if measure in ("kl", "heldout_kl") and found.total <= 1 else np.inf
         self._expansion = intervals.expansion(about["spread_degrees"], settings.level)
 
         # By subset: how far each replicate is from the estimate, and that from the population's value.
@@ -84,9 +84,12 @@ class Uncertainty:
         if values.by_chance is None:
             return intervals.chance_probability(gained, self._expansion * self._changes)
         by_chance = attributor.shapley(values.by_chance - values.estimate)
-        mean = by_chance.mean(axis=1)
-        scale = np.maximum(self._shuffled / np.maximum(mean, self._found.tolerance), 1.0)
-        by_chance = intervals.recentred(by_chance * scale[:, None], mean * scale, self._expansion**2)
+        # A strong player lessens the others' chance gains, so its own can be near 0 or below in the mean.
+        scale = np.maximum(
+            self._shuffled / np.maximum(np.abs(by_chance).mean(axis=1), self._found.tolerance), 1.0
+        )
+        centre = np.maximum(by_chance.mean(axis=1), self._shuffled)
+        by_chance = intervals.recentred(by_chance * scale[:, None], centre, self._expansion**2)
         penalty = attributor.shapley(values.unpenalised - values.estimate)[:, 0]
         return intervals.chance_probability(gained + penalty, by_chance)
 

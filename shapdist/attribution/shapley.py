@@ -6,8 +6,12 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
+
+# Subsets whose values are gathered at a time.
+_GATHERED = 2**22
 
 
 def player_count(values: np.ndarray) -> int:
@@ -87,5 +91,8 @@ def owen_values(values: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarr
         others = unions(masks[:index] + masks[index + 1 :])
         weights = by_size[np.bitwise_count(np.arange(len(others)))]
         own = unions([1 << player for player in group])
-        owen[list(group)] = shapley_values(np.tensordot(weights, values[others[:, None] | own], axes=1))
+        step = max(_GATHERED // len(own), 1)
+        runs = (slice(start, start + step) for start in range(0, len(others), step))
+        within: Any = sum(np.tensordot(weights[run], values[others[run, None] | own], axes=1) for run in runs)
+        owen[list(group)] = shapley_values(within)
     return owen

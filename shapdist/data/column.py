@@ -27,7 +27,7 @@ class Column:
     numbers : the number that each level stands for, where it has one.
     exact : whole numbers too long for float64, which as identifiers must stay apart.
     doubt : why the column may not be what it seems, as the rest of a sentence that names it.
-    note : a warning for when it is used, likewise.
+    note : a warning for when it is used, likewise. Numbers with one are a predictor only within a term.
     """
 
     values: np.ndarray

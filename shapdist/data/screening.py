@@ -64,6 +64,8 @@ def screen(roles: Roles, rows: Rows, once_each: np.ndarray | None) -> None:
         column = rows.columns[term.columns[0]]
         if term.tree is None and column.doubt:
             problems.append(f"{term.key}: {quoted(term.text)} {column.doubt}")
+        elif term.tree is None and column.note and not column.is_factor:
+            problems.append(f"{term.key}: {quoted(term.text)} {column.note} To keep it, write it times 1.")
         elif term.tree is None and column.kind == "text" and identifies_rows(column.take(once_each)):
             problems.append(
                 f"{term.key}: {quoted(term.text)} has {counted(len(column.levels), 'level')}, nearly one a "

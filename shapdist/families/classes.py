@@ -6,6 +6,7 @@ derivative in each predictor, and the lower triangle of its second derivatives, 
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,8 @@ def multinomial(y: Any, predictors: Sequence[Any]) -> tuple[Any, list[Any], list
     inverse = 1 / total
     chances = [value * inverse for value in odds]
     # One less a chance near 1 would lose its digits, and with them the curvature's sign.
-    rests = [sum(odds[:own] + odds[own + 1 :], first) * inverse for own in range(len(odds))]
+    before, after = accumulate(odds[:-1], initial=first), list(accumulate(odds[:0:-1], initial=0.0))
+    rests = [(lower + higher) * inverse for lower, higher in zip(before, after[::-1], strict=True)]
     loss, slopes, curvature = top + np.log(total), [], []
     for own, (eta, chance, rest) in enumerate(zip(predictors, chances, rests, strict=True)):
         loss = loss - np.where(y == own + 1, eta, 0.0)

@@ -5,7 +5,7 @@ with them.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
@@ -51,6 +51,19 @@ class Pieces:
         return np.bincount(self.buckets, self.spread(by_row), count)
 
 
+# Kept apart from the games, so that hundreds of segments do not each hold their own.
+@lru_cache(maxsize=2)
+def _departures(count: int, replicates: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng([seed, _DRAW_STREAM])
+    departures = np.empty((replicates, count), np.float32)
+    for start in range(0, replicates, 16):
+        some = departures[start : start + 16]
+        draws = rng.integers(count, size=some.shape) + count * np.arange(len(some))[:, None]
+        some[:] = np.bincount(draws.reshape(-1), minlength=some.size).reshape(some.shape) - 1
+    departures.flags.writeable = False
+    return departures
+
+
 @dataclass(frozen=True)
 class Buckets:
     """The buckets of one sample, which all its models share.
@@ -66,16 +79,10 @@ class Buckets:
     replicates: int
     seed: int
 
-    @cached_property
+    @property
     def departures(self) -> np.ndarray:
         """How many times more than once each replicate draws each bucket: (replicates, buckets)."""
-        rng = np.random.default_rng([self.seed, _DRAW_STREAM])
-        departures = np.empty((self.replicates, self.count), np.float32)
-        for start in range(0, self.replicates, 16):
-            some = departures[start : start + 16]
-            draws = rng.integers(self.count, size=some.shape) + self.count * np.arange(len(some))[:, None]
-            some[:] = np.bincount(draws.reshape(-1), minlength=some.size).reshape(some.shape) - 1
-        return departures
+        return _departures(self.count, self.replicates, self.seed)
 
     def resampled(self, totals: np.ndarray) -> np.ndarray:
         """From a sum's parts, (..., buckets), to its change in each replicate, (..., replicates)."""

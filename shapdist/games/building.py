@@ -58,6 +58,11 @@ class Game:
             [full_model(part, config) for part in parts_of(sample, config)] for sample in samples
         ]
         self.fits = list(self._fits(labels))
+        if any(fit.lattice.observed and fit.lattice.null_deviance <= 0 for fit in self.fits):
+            raise InputError(
+                "saturated: observed gives no R² here: so many counts are 1 that its saturated model fits "
+                "worse than the null model. Use saturated: likelihood."
+            )
 
     def _fits(self, labels: dict[str, Any]) -> Iterator[Fit]:
         config = self._config
@@ -78,11 +83,18 @@ class Game:
                         own, full, lattice, fastest_fitter(lattice), full.saturated_logliks(lattice.observed)
                     )
 
-    def lay_out(self, name: str, method: str, approximate: bool) -> tuple[Ledger, dict[str, Work]]:
-        """The game's ledger, and each fit's work. ``approximate`` asks for control variates."""
+    def lay_out(
+        self, name: str, method: str, approximate: bool, in_full: bool
+    ) -> tuple[Ledger, dict[str, Work]]:
+        """The game's ledger, and each fit's work. ``approximate`` asks for control variates, and
+        ``in_full`` for replicates of every subset.
+        """
         config, players = self._config, list(self.sample.players)
         groups = complete_groups(players, self.sample.groups)
-        ledger, work = Ledger(players, method, config.seed, config.tolerance, [], groups), {}
+        ledger, work = (
+            Ledger(players, method, config.seed, config.tolerance, [], groups, replicates_in_full=in_full),
+            {},
+        )
         buckets = (
             buckets_of(self.sample, config.bootstrap.replicates, config.seed) if config.bootstrap else None
         )
@@ -129,6 +141,10 @@ class Game:
         warnings = [
             f"In the {name} part: {text}" for name, part in parts.items() for text in part["keys"]["warnings"]
         ]
+        if not self.full_models[0][1].dispersion:
+            warnings.append(
+                "The positive amounts are fitted exactly, so the two parts' deviances are added unscaled."
+            )
         keys = {"rows": self.sample.rows, "family": config.family, "warnings": warnings}
         keys |= {key: value for key, value in parts["positive"]["keys"].items() if key == "theta"}
         whole = {

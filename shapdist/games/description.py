@@ -38,8 +38,8 @@ def fit_warnings(full: FullModel, estimated: bool) -> list[str]:
     causes = []
     if pure := terms_with(free < 0, interactions=True):
         causes.append(
-            f"{counted((free < 0).sum(), 'level')} of {listed(pure)} with the same extreme response "
-            "in every row"
+            f"{counted((free < 0).sum(), 'level')} of {listed(pure)} in which the response never leaves "
+            "one end of its range, such as a level without claims"
         )
     if outcome == DIVERGED:
         causes.append("predictors that foretell some responses exactly")

@@ -63,12 +63,19 @@ class FullModel:
             return np.diff(below, axis=0, prepend=0.0, append=1.0)
         return special.softmax(np.concatenate([np.zeros_like(predictors[:1]), predictors]), axis=0)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether it fits every row, as far as rounding lets one tell."""
+        return bool(self.solver.full.deviance[0, 0] <= 1e-11 * self.solver.null_deviance)
+
     @cached_property
     def dispersion(self) -> float:
-        """Pearson's estimate where the family has a free dispersion, else 1."""
+        """Pearson's estimate where the family has a free dispersion, else 1. An exact fit has 0."""
         model = self.part.model
         if not model.family.free_dispersion:
             return 1.0
+        if self.is_exact:
+            return 0.0
         assert model.family.loss
         with np.errstate(all="ignore"):
             _, slope, _, information = model.family.loss(model.response, self.scaled, model.shape)

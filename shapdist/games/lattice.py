@@ -92,9 +92,8 @@ class Lattice:
             # Every lane pays for the lanes' players, so they take those of fewest entries; and of those
             # the strongest, whose loss would spoil a start the most.
             owners = [design.owners[entry.owner] for entry in design.entries]
-            lanes = sorted(weakest_first[::-1], key=lambda player: owners.count((player,)))[
-                : schedule.LANE_PLAYERS
-            ]
+            costs = {player: (owners.count((player,)), -strength[player]) for player in weakest_first}
+            lanes = sorted(costs, key=lambda player: costs[player])[: schedule.LANE_PLAYERS]
         self.order = lanes + [player for player in weakest_first if player not in lanes]
 
         spread = math.sqrt(sum(value * value for value in variety)) / 2

@@ -50,6 +50,7 @@ class Ledger:
     ----------
     groups : a partition of the players by position, under the groups' names; empty without groups.
     column : the stored column that is scored.
+    replicates_in_full : whether every subset has replicates, or only those of some orderings.
     """
 
     players: list[str]
@@ -59,6 +60,7 @@ class Ledger:
     fits: list[FitRecord]
     groups: dict[str, list[int]] = field(default_factory=dict)
     column: str = "deviance"
+    replicates_in_full: bool = True
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:

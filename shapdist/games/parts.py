@@ -86,7 +86,9 @@ def _part(
     for factor in given[1:]:
         weights = weights * factor
 
-    if not len(y) or (y.min() == y.max() and (offset is None or y[0] <= (family.support == "from_one"))):
+    # An offset leaves even a constant response something to explain, unless that lies on an edge.
+    edges = {"non_negative": (0,), "from_one": (1,), "proportion": (0, 1)}.get(family.support, ())
+    if not len(y) or (y.min() == y.max() and (offset is None or family.class_loss or y[0] in edges)):
         where = {"zero": " as to whether it is 0", "positive": " where it is above 0", None: ""}[name]
         raise NothingToExplain(
             f'The response "{config.response}" is the same in every row{where}, so there is nothing to '

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from shapdist.attribution import orderings
+from shapdist.errors import InputError
 from shapdist.games.buckets import Buckets, Pieces
 from shapdist.games.heldout import HeldOut
 from shapdist.games.lattice import Lattice, from_chains, of_orderings
@@ -25,6 +26,8 @@ from shapdist.kernel.solver import Solver
 # Up to here every subset has replicates. Beyond, those of some orderings do: a departure needs two digits.
 MOST_PLAYERS_IN_FULL = 13
 _LEAST_PAIRS = 32
+# Subsets times replicates, each of eight bytes.
+_MOST_STORED_IN_FULL, _MOST_STORED = 2**25, 2**29
 _ORDERING_STREAM = 4
 # A fit this close moves a departure by far less than the replicates' own noise.
 _TOLERANCE = 1e-7
@@ -32,10 +35,22 @@ _ROWS_AT_ONCE = 2**20
 CONSTANTS = "constants"
 
 
+def has_room_in_full(method: str, players: int, replicates: int) -> bool:
+    """Whether every subset gets replicates, of which there are so many over all its fits."""
+    on_orderings = 2 * _LEAST_PAIRS * (players + 1)
+    if min(2**players if method == "exact" else on_orderings, on_orderings) * replicates > _MOST_STORED:
+        raise InputError(
+            f"bootstrap: {replicates:,} replicates over all segments, parts, folds and imputations are "
+            f"too many to hold for {players} players. Ask for fewer replicates, or set bootstrap: false."
+        )
+    small = players <= MOST_PLAYERS_IN_FULL and 2**players * replicates <= _MOST_STORED_IN_FULL
+    return method == "exact" and (small or 2**players <= on_orderings)
+
+
 def replicate_orderings(ledger: Ledger) -> dict[str, np.ndarray]:
     """By kind, the orderings whose subsets have replicates; none where all subsets have."""
     players = len(ledger.players)
-    if ledger.method == "exact" and players <= MOST_PLAYERS_IN_FULL:
+    if ledger.replicates_in_full:
         return {}
     rng = np.random.default_rng([ledger.seed, _ORDERING_STREAM])
     pairs = players * -(-_LEAST_PAIRS // players) if ledger.method == "exact" else _LEAST_PAIRS
@@ -49,9 +64,9 @@ def replicate_orderings(ledger: Ledger) -> dict[str, np.ndarray]:
 
 
 def _lists(values: np.ndarray) -> pa.Array:
-    return pa.FixedSizeListArray.from_arrays(
-        pa.array(values.astype(np.float32).reshape(-1)), values.shape[-1]
-    )
+    # A model that fits exactly can have gains without bound. Its replicates are never read.
+    single = values.clip(-1e30, 1e30).astype(np.float32)
+    return pa.FixedSizeListArray.from_arrays(pa.array(single.reshape(-1)), values.shape[-1])
 
 
 class Resampler:
@@ -93,7 +108,7 @@ class Resampler:
         )
         if self._positions is None:
             total = self._seconds * 2**players
-            fixed = max(players - 9, int(np.log2(max(total / 5, 1))), 2 * (total > 0.02))
+            fixed = max(players - 9, int(np.log2(max(total / 12, 1))), 2 * (total > 0.02))
             self.count = 1 << min(fixed, max(players - schedule.LANE_PLAYERS, 0))
             self._size = 2**players // self.count
         else:
@@ -194,11 +209,12 @@ class Resampler:
     def _refitted(self, model: Model) -> np.ndarray:
         """The null deviance, then that of every subset with replicates, in the order of their shards."""
         solver = self._lattice.solver
-        refitted = Solver(
-            solver.design.terms, model, solver.players, np.flatnonzero(model.weights > 0), solver.design
-        )
+        rows, nothing = np.flatnonzero(model.weights > 0), np.full(1 + self.count * self._size, np.nan)
+        if len(np.unique(model.response[rows])) < max(model.classes, 2):
+            return nothing
+        refitted = Solver(solver.design.terms, model, solver.players, rows, solver.design)
         if not refitted.has_deviance:
-            return np.full(1 + self.count * self._size, np.nan)
+            return nothing
         lattice = self._lattice.on(refitted)
         deviances = [self._in_order(lattice.deviances(plan, lattice.fit(plan))) for plan in self._all_plans]
         return np.concatenate([[lattice.null_deviance], *deviances])

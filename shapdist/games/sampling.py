@@ -155,8 +155,9 @@ class Sampler:
             for part in dict.fromkeys(fit.labels.get("part") for fit in view[0]):
                 fits = [fit for fits in view for fit in fits if fit.labels.get("part") == part]
                 values = sum(self._column(table, kind, fit, "approximation") for fit in fits)
-                empty, full = np.asarray(values)[[0, players]]
-                scaled = (2 * values - empty - full) / ((empty - full) or 1.0)
+                chains = np.reshape(values, (-1, players + 1))
+                empty, full = chains[:, :1], chains[:, -1:]
+                scaled = (2 * chains - empty - full) / np.where(empty > full, empty - full, np.inf)
                 power = np.ones_like(scaled)
                 for _ in range(_POWERS):
                     power *= scaled

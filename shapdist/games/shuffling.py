@@ -8,8 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from shapdist.data.sample import Term
 from shapdist.games.full import FullModel
 from shapdist.kernel.layout import FAILED
+from shapdist.kernel.model import Model
 from shapdist.kernel.schedule import apart
 from shapdist.kernel.solver import Solver
 
@@ -20,6 +22,8 @@ _MANY_COLUMNS = 4
 _SPARSE_ROWS = 30
 # Shuffling moves rows, so frequencies are written out: up to this many observations.
 _MOST_EXPANDED = 10**6
+# A level that is pinned at its limit must not overflow when it becomes part of an offset.
+_OFFSET_RANGES = {"log": (-100, 100), "logit": (-30, 30), "probit": (-8, 8), "cloglog": (-30, 4)}
 
 
 def degrees_of_freedom(solver: Solver) -> list[int]:
@@ -29,50 +33,47 @@ def degrees_of_freedom(solver: Solver) -> list[int]:
     return [int(by_owner.get((player,), 0)) for player in range(solver.players)]
 
 
+def _chance_share(model: Model, terms: list[Term], rows: np.ndarray, rng: np.random.Generator) -> float:
+    """The mean share of a model's null deviance that shuffled copies of the terms explain."""
+    shares = []
+    for _ in range(_COPIES // 2):
+        shuffled = rows[rng.permutation(len(rows))]
+        copy = Solver([term.take(shuffled) for term in terms], model, 1)
+        if copy.has_deviance and copy.full.outcome[0, 0] != FAILED:
+            shares.append(1 - copy.full.deviance[0, 0] / copy.null_deviance)
+    return min(float(np.mean(shares)), 0.99) if shares else 0.0
+
+
 def shuffled_gains(full: FullModel, effective: float, seed: int) -> dict[int, float]:
-    """For each sparse player, the mean fall in deviance from a shuffled copy, alone and on top of the rest.
+    """For each sparse player, the fall in deviance that is due to chance, alone and on top of the rest.
 
     ``effective`` is the effective number of rows.
     """
     solver, sample = full.solver, full.part.sample
-    degrees = degrees_of_freedom(solver)
-    sparse = [
-        player
-        for player, count in enumerate(degrees)
-        if count >= max(_MANY_COLUMNS, effective / _SPARSE_ROWS)
-    ]
-    rows, model = np.arange(sample.rows), solver.model
-    if not sparse:
+    least = max(_MANY_COLUMNS, effective / _SPARSE_ROWS)
+    sparse = [player for player, count in enumerate(degrees_of_freedom(solver)) if count >= least]
+    if not sparse or full.part.observations > max(_MOST_EXPANDED, 2 * sample.rows):
         return {}
-    if sample.frequency is not None and sample.frequency.sum() <= _MOST_EXPANDED:
+    rows, model = np.arange(sample.rows), solver.model
+    if sample.frequency is not None:
         copies = np.ceil(sample.frequency).astype(np.intp)
         rows, model = np.repeat(rows, copies), replace(model, weights=model.weights / copies)
     model, gains = model.take(rows), {}
     for player in sparse:
         # Two models stand in for all that the player joins: that of no player and that of all the others.
-        members = np.ones((2, solver.players), bool)
-        members[0], members[1, player] = False, False
-        betas = solver.walk(apart(members)).betas[0]
+        members = np.repeat([[False], [True], [False], [True]], solver.players, axis=1)
+        members[:, player] = False, False, True, True
+        fits = solver.walk(apart(members))
         terms = [replace(term, players=(0,)) for term in sample.terms if term.players == (player,)]
-        rng, found = np.random.default_rng([seed, _SHUFFLE_STREAM, player]), []
+        rng, gains[player] = np.random.default_rng([seed, _SHUFFLE_STREAM, player]), 0.0
         for lane in range(2):
-            fixed = model
+            joined = model
             if model.family.support != "nominal":
-                fixed = replace(
-                    model,
-                    offset=np.clip(solver.predictors(betas[:, lane])[0], *_offset_range(model.link))[rows],
+                limits = _OFFSET_RANGES.get(model.link, (-np.inf, np.inf))
+                joined = replace(
+                    model, offset=solver.predictors(fits.betas[0, :, lane])[0].clip(*limits)[rows]
                 )
-            for _ in range(_COPIES // 2):
-                shuffled = rows[rng.permutation(len(rows))]
-                copy = Solver([term.take(shuffled) for term in terms], fixed, 1)
-                if copy.full.outcome[0, 0] != FAILED:
-                    found.append(copy.null_deviance - copy.full.deviance[0, 0])
-        gains[player] = float(np.mean(found)) if found else 0.0
+            # Chance takes its share of what the player's real effect leaves, not of all that was there.
+            share = _chance_share(joined, terms, rows, rng)
+            gains[player] += float(fits.deviance[0, lane + 2]) * share / (1 - share) / 2
     return gains
-
-
-def _offset_range(link: str) -> tuple[float, float]:
-    """A level that is pinned at its limit must not overflow when it becomes part of an offset."""
-    return {"log": (-100, 100), "logit": (-30, 30), "probit": (-8, 8), "cloglog": (-30, 4)}.get(
-        link, (-np.inf, np.inf)
-    )

@@ -21,16 +21,16 @@ from shapdist.kernel.schedule import LANE_PLAYERS
 
 MAX_EXACT_PLAYERS = 28
 # `auto` is exact for up to this many players whatever the rows, and beyond while the rough cost on one core
-# stays under this many seconds.
+# and the number of stored fits stay under these.
 _ALWAYS_EXACT = 15
-_AUTO_SECONDS = 600
-_LONGEST_SHARD = 10.0
+_AUTO_SECONDS, _AUTO_FITS = 600, 2**26
+_LONGEST_SHARD = 20.0
 _LABEL_TYPES = {"segment": pa.string(), "imputation": pa.int16(), "part": pa.string(), "fold": pa.int16()}
 _STATUS_NAMES = pa.array(STATUSES)
 
 
-def choose_method(method: str, players: int, seconds: float) -> str:
-    """``seconds`` is the rough cost of one subset, over all its fits."""
+def choose_method(method: str, players: int, seconds: list[float]) -> str:
+    """``seconds`` holds the rough cost of each of a subset's fits."""
     if method == "exact" and players > MAX_EXACT_PLAYERS:
         raise InputError(
             f"method: exact takes at most {MAX_EXACT_PLAYERS} players, and there are {players}. "
@@ -38,7 +38,7 @@ def choose_method(method: str, players: int, seconds: float) -> str:
         )
     if method != "auto":
         return method
-    affordable = players <= MAX_EXACT_PLAYERS and seconds * 2**players <= _AUTO_SECONDS
+    affordable = len(seconds) << players <= _AUTO_FITS and sum(seconds) * 2**players <= _AUTO_SECONDS
     return "exact" if players <= _ALWAYS_EXACT or affordable else "sampled"
 
 

@@ -20,11 +20,12 @@ _DIGEST = hashlib.sha256(
 
 # Nothing allocates, so numba's reference counting is left out, which also shortens the compile.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only other compiled functions call."""
-    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+    return numba.njit(**_INNER_OPTIONS)(function)
 
 
 def entry(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from shapdist.data.sample import Term
+from shapdist.errors import InputError
 from shapdist.kernel.layout import FACTOR, KINDS, NUMBER, QUAD, SLOPES
 from shapdist.kernel.model import Model
 
 # Rows that are looked at to judge a number column's mean, spread and repeats.
 _GLANCE = 1024
 _MAX_CODES = 2**16
+# Cells of a packed Hessian, each of 64 bytes. A thread holds a few such matrices.
+_MAX_HESSIAN = 4_500_000
 
 
 class Entry(NamedTuple):
@@ -194,6 +197,11 @@ class Design:
         self.row_start = np.cumsum(lengths) - lengths
         self.hessian_size = int(lengths.sum())
         self.row_start[: self.diagonal] = 0
+        if self.hessian_size > _MAX_HESSIAN:
+            raise InputError(
+                f"predictors: the model has {count:,} coefficients, {count - self.diagonal:,} of them "
+                "beside its largest factor: too many to fit. Merge levels or classes, or leave out a term."
+            )
 
     def diagonal_of(self, packed: np.ndarray) -> np.ndarray:
         return packed[self.row_start + np.arange(self.columns)]

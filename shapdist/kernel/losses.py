@@ -51,18 +51,20 @@ def row_loss(family_name: str, link: str, y: Any, predictors: Any, shape: Any) -
 def _write_loop(builder: Any, name: str, arguments: list[Any], in_full: bool) -> None:
     family, link, channels = name.split("__")
     rows, _, responses, weights, settings, predictors, curvatures, losses = arguments
-    width = _ROWS * LANES
+    # Many classes are chains enough, and their code is slow to compile.
+    at_once = _ROWS if int(channels) <= _ROWS else 1
+    width = at_once * LANES
     wide = ir.VectorType(ir.DoubleType(), width)
     shape, barrier, centre = (
         spread(builder, builder.load(builder.gep(settings, [rows.type(index)])), width) for index in range(3)
     )
     total = cgutils.alloca_once_value(builder, wide([0.0] * width))
 
-    with cgutils.for_range_slice(builder, rows.type(0), rows, rows.type(_ROWS)) as (row, _):
+    with cgutils.for_range_slice(builder, rows.type(0), rows, rows.type(at_once)) as (row, _):
 
         def of_rows(numbers: Any) -> Any:
             place = builder.bitcast(
-                builder.gep(numbers, [row]), ir.VectorType(wide.element, _ROWS).as_pointer()
+                builder.gep(numbers, [row]), ir.VectorType(wide.element, at_once).as_pointer()
             )
             picks = [lane // LANES for lane in range(width)]
             return Traced(builder, shuffle(builder, builder.load(place, align=8), picks))
@@ -83,7 +85,7 @@ def _write_loop(builder: Any, name: str, arguments: list[Any], in_full: bool) ->
                 builder.store((weight * item).value, place(block, index), align=64)
         builder.store((Traced(builder, builder.load(total)) + weight * loss).value, total)
 
-    each_row = [list(range(row * LANES, (row + 1) * LANES)) for row in range(_ROWS)]
+    each_row = [list(range(row * LANES, (row + 1) * LANES)) for row in range(at_once)]
     summed: Any = sum(Traced(builder, shuffle(builder, builder.load(total), picks)) for picks in each_row)
     end = builder.gep(losses, [rows.type(BLOCK * LANES)])
     builder.store(summed.value, builder.bitcast(end, VECTOR.as_pointer()))

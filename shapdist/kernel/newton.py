@@ -148,7 +148,7 @@ def minimise(
         exact = exact or careful
         built = built or exact
         loss = sweep(state, table, vectors(state.trial), HESSIAN if exact else GRADIENT, hessian)
-        report[SWEEPS] += 1.0 + 0.001 * exact
+        report[SWEEPS] += 1.0
         worse = 1.0 - (loss <= best + state.noise) * (loss > -np.inf)
         if any_lane(worse):
             retreats += 1

@@ -117,8 +117,13 @@ class Quadratic:
 
     @property
     def is_well_conditioned(self) -> bool:
-        values = np.linalg.eigvalsh(self.matrix[1:, 1:])
-        return not np.any((values > _ALIASED / 100) & (values < _WELL_CONDITIONED))
+        """Whether every subset's matrix is either exactly singular or far from it."""
+        values, vectors = np.linalg.eigh(self.matrix[1:, 1:])
+        is_null = values < _ALIASED / 100
+        # A column with a slight part in an exact relation leaves a nearly exact one when it is left out.
+        parts = np.square(vectors[:, is_null]).sum(axis=1)
+        slight = np.concatenate([values[~is_null], parts[parts > _ALIASED**2]])
+        return not np.any(slight < _WELL_CONDITIONED)
 
     def subtree(
         self, order: Sequence[int], free: int, fixed: int

@@ -82,10 +82,14 @@ class Solver:
         self.hessian, self._outcome = self.roles.gram, layout.FAILED
         nobody = np.zeros((1, players), bool)
         self._set_null(self.null_loss_on(self.table))
-        if fitted.offset is not None:
+        # A fit's accuracy is a share of the deviance that it starts from, so a far start needs another go.
+        start = np.inf if fitted.offset is not None else 0.0
+        while 0 < 10 * self.null_deviance < start:
+            start = self.null_deviance
             null = self._walk(alone(nobody[0]), COEFFICIENT_TOLERANCE, merging=False, only_null=True)[0]
             self.null_beta = null.betas[0, :, 0] * (self.roles.free > 0)
-            self._set_null(null.deviance[0, 0] / 2 + self.saturated_loss)
+            failed = null.outcome[0, 0] == layout.FAILED
+            self._set_null(np.nan if failed else null.deviance[0, 0] / 2 + self.saturated_loss)
 
         if not model.classes and (curvature := self._null_curvature()) > 0:
             # The null model weighs all rows alike, so the cross products stand for its Hessian.

@@ -57,8 +57,8 @@ class Independent(Masked):
 
     def keeping(self, uniform: np.ndarray, keep: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         halves = np.stack(np.hsplit(uniform, 2))
-        a, b = np.stack([each.ppf(halves[..., i]) for i, each in enumerate(self.marginals)], axis=-1)
-        return np.where(keep, a, b)
+        points = np.stack([each.ppf(halves[..., i]) for i, each in enumerate(self.marginals)], axis=-1)
+        return np.where(keep, points[0], points[1])
 
     def seconds_per_point(self) -> float:
         return 4e-9 * len(self.names)

@@ -51,7 +51,7 @@ class Model:
             if outputs.shape != (len(points),):
                 found = f"shape {outputs.shape}" if outputs.ndim else f"one {type(returned).__name__}"
             elif outputs.dtype.kind in "biufO":
-                return outputs.astype(float).filled(np.nan)
+                return np.ma.filled(outputs.astype(float), np.nan)
             else:
                 found = f"values of type {outputs.dtype}"
         except (TypeError, ValueError):

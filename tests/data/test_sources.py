@@ -262,12 +262,11 @@ def test_labelled_codes_are_a_factor_that_keeps_its_numbers(tmp_path):
             "agree": {1: "No", 2: "Maybe", 3: "Yes", 9: "Refused"},
             "ease": {1: "Hard", 99: "Don't know"},
         },
-        missing_ranges={"agree": [9]},
+        missing_ranges={"agree": [9], "ease": [99]},
     )
     prepared = sample(path)
     assert (term(prepared, "agree").levels, prepared.rows_dropped) == (("No", "Maybe", "Yes"), 3)
     assert cells(prepared, "ease").tolist() == [1, 2, 3] * 3
-    assert any("99: Don't know" in warning for warning in prepared.warnings)
     assert prepared.labels == {"agree": "Do you agree?", "visits": "Visits last year"}
     assert sample(path, labels=False).labels == {}
     assert sample(path, labels={"agree": "Consent"}).labels["agree"] == "Consent"
@@ -287,7 +286,10 @@ def test_a_scale_keeps_its_label_as_a_slope_and_a_code_under_na_is_not_warned_of
     prepared = sample({"path": path, "na": [99]}, predictors=["1 * agree", "ease"])
     assert (prepared.labels, prepared.rows_dropped) == ({"1 * agree": "Do you agree?"}, 3)
     assert not any("Don't know" in warning for warning in prepared.warnings)
-    assert sample(path, predictors=["1 * agree * ease"]).labels == {}
+    assert "99: Don't know" in refusal(path, predictors=["ease"])
+    kept = sample(path, predictors=["1 * agree * ease"])
+    assert kept.labels == {}
+    assert any("99: Don't know" in warning for warning in kept.warnings)
 
 
 @pytest.mark.parametrize(

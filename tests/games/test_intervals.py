@@ -167,3 +167,48 @@ def test_small_classics_keep_their_intervals():
     swiss = Path(__file__).parents[2] / "data" / "swiss.parquet"
     table = shapdist.analyze(swiss, response="Fertility", family="gaussian").importance
     assert (table["lower"] < table["upper"]).all()
+
+
+def test_a_strong_factor_of_sparse_levels_is_neither_overcorrected_nor_taken_for_noise():
+    rng, effects, tables = np.random.default_rng(2), np.linspace(-2, 2, 60), []
+    truth = effects.var() / (effects.var() + 1.25)
+    for seed in range(40):
+        codes, x, error = rng.integers(60, size=400), *rng.normal(size=(2, 400))
+        frame = pd.DataFrame({"town": pd.Categorical(codes), "x": x, "y": effects[codes] + 0.5 * x + error})
+        tables.append(
+            shapdist.analyze(frame, response="y", family="gaussian", seed=seed).importance.loc["town"]
+        )
+    found = pd.DataFrame(tables).astype(float)
+    assert found["corrected"].mean() == pytest.approx(truth, abs=0.015)
+    assert ((found["lower"] < truth) & (truth < found["upper"])).mean() >= 0.9
+    assert found["above_noise"].all()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_player_that_is_surely_far_above_0_is_above_noise_among_many_sparse_ones(seed):
+    rng = np.random.default_rng(seed)
+    ratings = rng.choice(5, size=(270, 8), p=[0.02, 0.1, 0.3, 0.38, 0.2])
+    frame = pd.DataFrame(ratings).add_prefix("q").astype("category")
+    frame["y"] = ratings[:, 0] + 0.3 * ratings[:, 1] + rng.normal(size=270)
+    leader = shapdist.analyze(frame, response="y", family="gaussian").importance.loc["q0"]
+    assert leader["noise_p"] < 0.002
+
+
+def test_a_frequency_table_of_millions_is_corrected_no_more_than_its_rows_would_be():
+    rng = np.random.default_rng(3)
+    events = rng.binomial(30_000, 5e-4 * np.exp(rng.normal(0, 0.7, 100)))
+    table = pd.DataFrame({"town": pd.Categorical([*range(100)] * 2), "y": np.repeat([1, 0], 100)})
+    table["people"] = [*events, *(30_000 - events)]
+    result = shapdist.analyze(table, response="y", family="binomial", frequency="people")
+    town = result.importance.loc["town"]
+    assert (town["shapley"] - town["corrected"]) * result.content["null_deviance"] == pytest.approx(
+        99, rel=0.2
+    )
+
+
+def test_refits_that_lose_a_rare_class_give_a_reason():
+    frame = portfolio(10, 300).assign(claims=lambda frame: 1 * frame["flag"] + 2 * (frame.index == 0))
+    result = analyse(
+        frame, "ordered_logit", predictors=PLAYERS[:2], bootstrap={"refit": True, "replicates": 30}
+    )
+    assert "lose a kind of response" in result.content["bootstrap"]["withheld"]
