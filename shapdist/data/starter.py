@@ -233,6 +233,7 @@ def _judge(entry: _Candidate, column: Column, response: Column, kind_lost: str |
     reasons = {
         reason_to_leave_out(column): True,
         f"it {column.doubt}": bool(column.doubt),
+        f"it {column.note}": bool(column.note) and not column.is_factor,
         "it is constant": len(distinct) == 1,
         "it has infinite values": np.isinf(distinct).any(),
         f"it is missing wherever the response is {kind_lost}": kind_lost is not None,
