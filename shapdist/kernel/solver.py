@@ -254,12 +254,15 @@ class Solver:
     def bucket_losses(
         self, table: Table, buckets: np.ndarray, count: int, members: np.ndarray, betas: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Losses summed by the rows' buckets, (batches, buckets, lanes), and each model's dispersion."""
-        space, output = self._workspace(table, members), aligned(len(betas), count + 2)
+        """Losses summed by the rows' buckets, (batches, buckets, lanes), and each model's dispersion
+        between buckets.
+        """
+        space, output = self._workspace(table, members), aligned(len(betas), 2 * count + 1)
         space.set(buckets=np.resize(buckets, layout.QUAD) if len(buckets) < layout.QUAD else buckets)
         space.set(bucket_count=count, output=output)
         self._sweeps(space, betas, layout.BUCKETS)
-        return output[:, :count], output[:, count] / output[:, count + 1]
+        slopes = output[:, 1::2]
+        return output[:, :-1:2], np.einsum("bkl,bkl->bl", slopes, slopes) / output[:, -1]
 
     def chance_gains(self, members: np.ndarray, scores: np.ndarray, only_null: bool) -> np.ndarray:
         """g' H^-1 g over each subset's columns, with the full model's H: (batches, scores, lanes)."""

@@ -152,7 +152,7 @@ def _add_hessian(state: State, hessian: Pointer, rows: int) -> None:
 def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointer) -> Lanes:
     """Return the loss at ``beta``, over the chosen entries.
 
-    ``output`` takes the packed Hessian; or each bucket's loss, then the sums of squared slopes and of
+    ``output`` takes the packed Hessian; or each bucket's loss and slope, then the sum of the
     curvatures; or the first lane's linear predictors, as numbers by channel and row.
     """
     entries, chosen, bounds = integers(state.entries), integers(state.chosen), integers(state.bounds)
@@ -161,7 +161,7 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
     for column in range(state.columns):
         gradient[column] = total
     for cell in range(
-        state.hessian_size if mode == HESSIAN else state.bucket_count + 2 if mode == BUCKETS else 0
+        state.hessian_size if mode == HESSIAN else 2 * state.bucket_count + 1 if mode == BUCKETS else 0
     ):
         output[cell] = total
 
@@ -197,13 +197,13 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
             )
             total += losses[BLOCK]
         if mode == BUCKETS:
-            squares = bends = splat(0.0)
+            bends = splat(0.0)
             for i in range(rows):
-                output[codes(state.buckets)[start + i]] += losses[i]
-                squares += etas[i] * etas[i]
+                sums = shift(output, 2 * codes(state.buckets)[start + i])
+                sums[0] += losses[i]
+                sums[1] += etas[i]
                 bends += vectors(state.curvatures)[i]
-            output[state.bucket_count] += squares
-            output[state.bucket_count + 1] += bends
+            output[2 * state.bucket_count] += bends
         for channel in range(state.channels if mode <= HESSIAN else 0):
             mine = shift(bounds, channel * KINDS)
             _add_products(cursors, mine, mine[KINDS], shift(etas, channel * BLOCK), gradient, rows)

@@ -137,7 +137,7 @@ def run(state: State, task: int) -> None:
             report[LOSS] = sweep(
                 state, tables, shift(vectors(state.betas), batch * state.columns), state.mode, output
             )
-            output = shift(output, state.bucket_count + 2 if state.mode == BUCKETS else 0)
+            output = shift(output, 2 * state.bucket_count + 1 if state.mode == BUCKETS else 0)
         elif task == CHANCE:
             _chance_gains(state, inside, output)
             output = shift(output, state.bucket_count)
