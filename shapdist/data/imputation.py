@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from statsmodels.imputation.mice import MICEData
+from statsmodels.regression.linear_model import OLS
 
 from shapdist.config.schema import Config
 from shapdist.config.wording import counted, quoted
@@ -91,7 +92,7 @@ class _Chain(MICEData):
         self.columns = columns
         frame = pd.DataFrame({name: np.where(c.gaps(), np.nan, c.values) for name, c in columns.items()})
         # The constant keeps a row that has nothing but gaps, which MICEData would drop.
-        super().__init__(frame.assign(constant=1.0), perturbation_method="boot", k_pmm=DONORS, rng=rng)
+        super().__init__(frame.assign(constant=1.0), k_pmm=DONORS, rng=rng)
         self.blocks = {name: self._block(name) for name in columns}
 
     def column(self, name: str) -> Column:
@@ -119,8 +120,12 @@ class _Chain(MICEData):
             super().update(vname)
         self.blocks[vname] = self._block(vname)
 
-    def get_fitting_data(self, vname: str) -> tuple:
-        return self.observed - self.observed.mean(), self.known, {}, {}
+    def perturb_params(self, vname: str) -> None:
+        """Fit a bootstrap sample, on its cross products: decomposing all its rows would be slow."""
+        rows = len(self.known)
+        drawn = self.known.T * np.bincount(self.rng.integers(rows, size=rows), minlength=rows)
+        self.models[vname] = model = OLS(drawn @ (self.observed - self.observed.mean()), drawn @ self.known)
+        self.params[vname] = np.linalg.lstsq(model.exog, model.endog, rcond=1e-12)[0]
 
     def get_split_data(self, vname: str) -> tuple:
         return self.observed, self.known, self.unknown, {}, {}

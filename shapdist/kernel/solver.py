@@ -58,8 +58,12 @@ class Solver:
         players: int,
         rows: np.ndarray | None = None,
         design: Design | None = None,
+        near: "Solver | None" = None,
     ) -> None:
-        """Fit on all rows, or on ``rows``. A ``design`` of the same terms and offset saves building one."""
+        """Fit on all rows, or on ``rows``. A ``design`` of the same terms and offset saves building one.
+
+        ``near`` is a solver of the same rows and design under another shape, whose fit is the start.
+        """
         self.model, self.shift = model.absorbed()
         self.players = players
         self.design = design or Design(terms, self.model, mergeable=not model.is_linear)
@@ -91,7 +95,9 @@ class Solver:
             failed = null.outcome[0, 0] == layout.FAILED
             self._set_null(np.nan if failed else null.deviance[0, 0] / 2 + self.saturated_loss)
 
-        if not model.classes and (curvature := self._null_curvature()) > 0:
+        if near and near._outcome == layout.CONVERGED and np.array_equal(near.roles.free, self.roles.free):
+            self.beta, self.hessian, self._outcome = near.beta, near.hessian, near._outcome
+        elif not model.classes and (curvature := self._null_curvature()) > 0:
             # The null model weighs all rows alike, so the cross products stand for its Hessian.
             self.beta, self.hessian, self._outcome = (
                 self.null_beta,
