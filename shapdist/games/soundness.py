@@ -5,8 +5,8 @@ import numpy as np
 from shapdist.config.wording import counted
 from shapdist.games.full import FullModel
 
-_LEAST_ROWS, _ROWS_A_COLUMN = 25, 5
-_LEAST_CLUSTERS = 20
+_LEAST_ROWS, _ROWS_A_COLUMN = 20, 3
+_LEAST_CLUSTERS = 10
 _LEAST_EVENTS = 10
 # Normal errors make a third of the rows effective, and a cluster's sum is taken to be normal.
 _EFFECTIVE_SHARE = 1 / 3

@@ -44,7 +44,7 @@ def test_intervals_hold_the_known_values_of_independent_predictors():
     assert by_player["above_noise"].mean()["b"] > 0.95
 
 
-@pytest.mark.parametrize("rows", [2000, 9000])
+@pytest.mark.parametrize("rows", [1200, 9000])
 def test_a_shuffled_postcode_does_not_pass_for_the_leader(rows):
     rng = np.random.default_rng(1)
     frame = pd.DataFrame(
@@ -56,7 +56,7 @@ def test_a_shuffled_postcode_does_not_pass_for_the_leader(rows):
     assert (postcode["rank"], postcode["corrected_rank"], postcode["above_noise"]) == (1, 2, False)
     assert result.importance.loc["age", "above_noise"]
     assert "noise" in str(result)
-    if rows == 2000:
+    if rows == 1200:
         assert "too few" in result.content["bootstrap"]["withheld"]
         assert "lower" not in postcode
     else:
@@ -149,7 +149,7 @@ def test_the_seed_fixes_the_intervals():
 @pytest.mark.parametrize(
     ("frame", "keys", "reason"),
     [
-        (portfolio(9, 40), {}, "40 rows are too few"),
+        (portfolio(9, 30), {}, "30 rows are too few"),
         (portfolio(9).assign(clinic=np.arange(1500) % 8), {"cluster": "clinic"}, "8 clusters"),
         (portfolio(9).assign(claims=1 * (np.arange(1500) < 6)), {}, "occurs 6 times"),
         (portfolio(9).eval("score = strong + weak"), {"family": "gaussian"}, "no noise"),
