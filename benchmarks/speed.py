@@ -26,7 +26,7 @@ from sklearn import linear_model
 from threadpoolctl import threadpool_limits
 
 import shapdist
-from benchmarks.workloads import UNTUNED, WORKLOADS
+from benchmarks.workloads import FURTHER, UNTUNED, WORKLOADS
 from shapdist.engine.threads import usable_cores
 
 PEER_SECONDS = 2.0
@@ -159,11 +159,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("workloads", nargs="*", help=", ".join(WORKLOADS | UNTUNED))
+    parser.add_argument("workloads", nargs="*", help=", ".join(WORKLOADS | FURTHER | UNTUNED))
     parser.add_argument("--flow", action="store_true")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for title, group in (("tuned", WORKLOADS), ("untuned", UNTUNED)):
+    for title, group in (("tuned", WORKLOADS), ("further", FURTHER), ("untuned", UNTUNED)):
         names = [name for name in group if name in (arguments.workloads or group)]
         if ratios := [measure(name, group[name](), arguments.flow) for name in names]:
             print(

@@ -136,11 +136,19 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "motor": lambda: synthetic("poisson", 1_000_000, 0, [2, 2, 3, 4, 5, 6, 6, 7, 8, 11, 12, 22]),
     "linear": lambda: synthetic("gaussian", 10_000, 22, []),
 }
-# and not on these.
-UNTUNED: dict[str, Callable[[], Workload]] = {
+# then on these,
+FURTHER: dict[str, Callable[[], Workload]] = {
     "few_rows": lambda: synthetic("binomial", 400, 13, [2, 3, 4], seed=1),
     "many_rows": lambda: synthetic("poisson", 3_000_000, 3, [2, 4, 6, 10, 15], seed=2),
     "postcodes": lambda: synthetic("poisson", 250_000, 2, [2, 3, 5, 7, 12, 20, 600], seed=3),
     "splines": splines,
     "weighted": weighted,
+}
+# and never on these.
+UNTUNED: dict[str, Callable[[], Workload]] = {
+    "renewals": lambda: synthetic("binomial", 400_000, 2, [2, 2, 3, 4, 6, 9, 16, 30], seed=21),
+    "survey": lambda: synthetic("binomial", 1_500, 6, [2, 3, 5, 5, 5, 5, 7, 11], seed=22),
+    "costs": lambda: synthetic("gamma", 15_000, 9, [2, 4], seed=23),
+    "districts": lambda: synthetic("poisson", 2_000_000, 1, [2, 3, 4, 5, 8, 10, 18, 250], seed=24),
+    "wide_linear": lambda: synthetic("gaussian", 60_000, 20, [], seed=25),
 }
