@@ -10,6 +10,7 @@ ephemeral server. overhead: a job of about a minute with both servers running, b
 import shutil
 import statistics
 import sys
+from functools import cache
 from pathlib import Path
 
 from benchmarks.commands import running_prefect, scratch, timed
@@ -54,6 +55,8 @@ def on_cluster(config: Path, folder: Path, workers: int) -> float:
     with Cluster(folder) as cluster:
         for _ in range(workers):
             cluster.add_worker()
+        # A standing cluster's workers have imported shapdist.
+        run(DATA.parent / "configs" / "auto_claim.yaml", folder, "--scheduler", cluster.address)
         return run(config, folder, "--scheduler", cluster.address)
 
 
@@ -65,11 +68,12 @@ def main(parts: list[str]) -> None:
             return
         config = job_of_a_minute(folder)
         with running_prefect():
+            seconds = cache(lambda workers: on_cluster(config, folder, workers))
             if "overhead" in parts:
-                plain, flow = analyze(folder), on_cluster(config, folder, usable_cores())
+                plain, flow = analyze(folder), seconds(usable_cores())
                 print(f"the flow {flow:.1f} s, analyze {plain:.1f} s: {flow / plain - 1:+.1%}", flush=True)
             if "workers" in parts:
-                one, two = (on_cluster(config, folder, workers) for workers in (1, 2))
+                one, two = seconds(1), seconds(2)
                 print(f"one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f} times as fast")
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, product
 from typing import IO, Any
 
@@ -26,6 +27,8 @@ from shapdist.errors import InputError
 # In order of preference: a comma also stands inside numbers, and a space inside anything.
 _SEPARATORS = "\t;|, "
 _TEXT = pa.dictionary(pa.int32(), pa.string())
+# Columns that are converted at once, each with a copy in memory.
+_MOST_THREADS = 4
 _NA_SPELLINGS = ["", *{case(word) for word, case in product(NA_WORDS, (str.lower, str.upper, str.title))}]
 
 
@@ -70,12 +73,17 @@ class DelimitedTable(Table):
             table = table.filter(~is_blank)
         self.arrays = dict(zip(kinds, table.columns, strict=True))
         del table
-        for position in kinds:
+
+        def convert(position: int) -> None:
             if self.arrays[position].type != _TEXT:
                 self.columns[position] = column_from_arrow(self.arrays.pop(position), self.style)
                 if is_too_long(self.columns[position]):
                     del self.columns[position]
                     self.arrays[position] = self._read({position: _TEXT}).column(0).filter(~is_blank)
+            self.column(position)
+
+        with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+            list(pool.map(convert, kinds))
         refuse_totals((self.names[position], self.column(position)) for position in kinds)
         pa.default_memory_pool().release_unused()
 
@@ -149,14 +157,16 @@ class DelimitedTable(Table):
             for batch in arrow_csv.open_csv(file, **options):
                 yield pc.binary_join_element_wise(*batch.columns, b"\0")
 
+    def _blocks(self) -> Iterator[bytes]:
+        with self.opened() as file:
+            yield from iter(lambda: file.read(1 << 20), b"")
+
     def _refuse_open_quote(self, rows: int) -> None:
         """A quote that is never closed swallows the rows below it, and the parser takes them for one cell."""
-        lines, has_quotes = 0, False
-        with self.opened() as file:
-            while block := file.read(1 << 20):
-                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-                has_quotes = has_quotes or b'"' in block
-        if not has_quotes or lines <= self.skipped_lines + rows:
+        if not any(b'"' in block for block in self._blocks()):
+            return
+        lines = sum(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) for block in self._blocks())
+        if lines <= self.skipped_lines + rows:
             return
         # A note may well span lines, but none of them has all the cells of a row and a number among them.
         mark, start = rf"\x{ord(self.separator):02x}", 0

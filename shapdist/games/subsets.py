@@ -45,7 +45,10 @@ def choose_method(method: str, players: int, seconds: list[float]) -> str:
 def shard_count(players: int, seconds: float, most_free: int) -> int:
     """A power of two: enough shards to fill the cores, each worth its cold start, and none long."""
     total = seconds * 2**players
-    wanted = 0 if total < 2e-4 else 1 if total < 4e-3 else 5 if total > 20 else min(max(players - 8, 2), 4)
+    wanted = 0 if total < 2e-4 else 1 if total < 4e-3 else min(max(players - 8, 2), 4)
+    if total > 20:
+        # The last shard keeps one core busy while the others wait, so it should be a small part of the whole.
+        wanted = min(max(players - 8, 5), 7)
     fixed = max(wanted, math.ceil(math.log2(max(total / _LONGEST_SHARD, 1))), players - most_free)
     return 1 << min(fixed, max(players - LANE_PLAYERS, 0))
 
