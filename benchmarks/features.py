@@ -60,7 +60,7 @@ def through_commands(work, frame, keys, feature):
         config, data = work.write_config(Path(folder), **feature), Path(folder, "data.parquet")
         frame.to_parquet(data)
         line = f"  run {seconds(command, 'run', config):6.1f} s"
-        if OPTIONS >= set(feature):
+        if set(feature) <= OPTIONS:
             given = {key: value for key, value in (keys | feature).items() if key in OPTIONS}
             words = [word for key, value in given.items() for word in (f"--{key}", *np.atleast_1d(value))]
             line += f"  analyze {seconds(command, 'analyze', data, *words):6.1f} s"
