@@ -1,5 +1,6 @@
 """The commands that take a data file."""
 
+import shlex
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
@@ -162,7 +163,7 @@ def init(
             new.write(text)
     except OSError as error:
         raise InputError(f"{config} was not written: {error.strerror}. Name another with --output.") from None
-    print(f"Wrote {config}. Prune its predictors, then: shapdist run {config}")
+    print(f"Wrote {config}. Prune its predictors, then: shapdist run {shlex.quote(str(config))}")
 
 
 def _source(file: str, reading: Reading | None) -> dict[str, Any]:

@@ -135,6 +135,8 @@ def test_init_writes_a_config_that_plans_and_never_overwrites(tmp_path, monkeypa
     assert printed(capsys, "init", "survey.2030.csv", "--response", "visits", "--output", "-") == written
     assert "File exists" in printed(capsys, "init", "survey.2030.csv", "--response", "illness", status=2)
     assert Path("survey.yaml").read_text() == written
+    spaced = printed(capsys, "init", "survey.2030.csv", "--response", "visits", "--output", "Wave 3.yaml")
+    assert "shapdist run 'Wave 3.yaml'" in spaced
 
 
 def test_plan_quotes_the_job_and_writes_nothing(tmp_path, capsys):
