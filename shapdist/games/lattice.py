@@ -7,7 +7,7 @@ import numpy as np
 
 from shapdist.attribution.orderings import prefixes
 from shapdist.config.schema import Config
-from shapdist.games.fitter import Columns, Fitter
+from shapdist.games.fitter import STATUSES, Columns, Fitter
 from shapdist.games.full import fit_error
 from shapdist.kernel import schedule
 from shapdist.kernel.lanes import LANES
@@ -20,7 +20,7 @@ MAX_QUADRATIC_COLUMNS = 400
 
 
 def from_chains(values: np.ndarray, orderings: int) -> np.ndarray:
-    """From the batches of ``schedule.of_orderings``, (batches, lanes, ...), to (orderings, p + 1, ...)."""
+    """From the batches of ``of_orderings``, (batches, lanes, ...), to (orderings, p + 1, ...)."""
     by_chain = values.reshape(orderings // LANES, -1, *values.shape[1:])[:, ::-1]
     return by_chain.swapaxes(1, 2).reshape(orderings, -1, *values.shape[2:])
 
@@ -48,11 +48,11 @@ class Statuses:
         status = np.zeros(rank.shape, np.int8)
         if not self.plain:
             inside = self._design.inside(members)
-            status[rank < inside @ self._columns] = 1
-            status[inside @ self._at_limit > 0] = 2
+            status[rank < inside @ self._columns] = STATUSES.index("aliased")
+            status[inside @ self._at_limit > 0] = STATUSES.index("separated")
         if np.any(outcome):
-            status[outcome == DIVERGED] = 2
-            status[outcome == AT_EDGE] = 3
+            status[outcome == DIVERGED] = STATUSES.index("separated")
+            status[outcome == AT_EDGE] = STATUSES.index("boundary")
         return status
 
 
@@ -73,7 +73,7 @@ class Lattice:
                 solver.saturated_loss - float(model.weights @ model.saturated_losses(observed=True))
             )
         self.null_deviance = solver.null_deviance + self.shift
-        self._statuses = Statuses(solver)
+        self.statuses = Statuses(solver)
         design, rows = solver.design, len(solver.table)
         # How many times more different rows a player allows; one that never repeats allows all.
         radices = np.log(np.where(design.radices > 0, design.radices, rows))
@@ -126,7 +126,7 @@ class Lattice:
 
     def _columns(self, plan: schedule.Schedule) -> Columns:
         fits = self.fit(plan)
-        status = self._statuses.of(plan.members, fits.rank, fits.outcome)
+        status = self.statuses.of(plan.members, fits.rank, fits.outcome)
         return {"deviance": self.deviances(plan, fits), "rank": fits.rank, "status": status}
 
     def subtree(self, free: int, fixed: int) -> Columns:
@@ -194,5 +194,5 @@ def fastest_fitter(lattice: Lattice) -> Fitter:
     solver = lattice.solver
     quadratic = quadratic_of(solver) if solver.model.is_linear else None
     if quadratic and quadratic.is_well_conditioned:
-        return Linear(quadratic, Statuses(solver))
+        return Linear(quadratic, lattice.statuses)
     return lattice

@@ -12,6 +12,7 @@ import numpy as np
 
 from shapdist.kernel.compiling import entry, inner
 from shapdist.kernel.lanes import Pointer, doubles, shift
+from shapdist.kernel.schedule import root_mask
 from shapdist.kernel.solver import Solver
 
 # With the columns scaled to 1, a pivot under this is an aliased column,
@@ -129,7 +130,7 @@ class Quadratic:
         self, order: Sequence[int], free: int, fixed: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The masks, deviances and ranks of a subtree, as ``schedule.subtree_masks`` defines it."""
-        root = sum(1 << player for bit, player in enumerate(order[free:]) if fixed >> bit & 1)
+        root = root_mask(order, free, fixed)
         position = np.minimum(np.argsort(order), free)
         levels = np.where(self.required, position, free).min(axis=1)
         levels[0] = -1

@@ -44,13 +44,18 @@ def _lattice_steps(depth: int) -> np.ndarray:
     return steps
 
 
+def root_mask(order: Sequence[int], free: int, fixed: int) -> int:
+    """The players that are in every subset of a subtree."""
+    return sum(1 << player for bit, player in enumerate(order[free:]) if fixed >> bit & 1)
+
+
 def subtree_masks(order: Sequence[int], free: int, fixed: int) -> np.ndarray:
     """The masks of a subtree, (batches, lanes).
 
     The first ``free`` players of ``order`` take every combination: three across the lanes, and the others
     from batch to batch, the earliest toggling most often. The bits of ``fixed`` say which of the rest are in.
     """
-    masks = np.array([sum(1 << player for bit, player in enumerate(order[free:]) if fixed >> bit & 1)])
+    masks = np.array([root_mask(order, free, fixed)])
     for player in order[:free]:
         masks = np.concatenate([masks | 1 << player, masks])
     return np.resize(masks, max(LANES, len(masks))).reshape(-1, LANES)
