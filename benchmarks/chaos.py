@@ -12,6 +12,7 @@ import shutil
 import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -28,7 +29,13 @@ def stored(out: Path) -> dict[Path, bytes]:
 
 
 def workers_of(run: psutil.Popen) -> list[psutil.Process]:
-    return [child for child in run.children() if "spawn_main" in " ".join(child.cmdline())]
+    workers = []
+    for child in run.children():
+        # A short-lived child may end between being listed and being asked.
+        with suppress(psutil.NoSuchProcess):
+            if "spawn_main" in " ".join(child.cmdline()):
+                workers.append(child)
+    return workers
 
 
 def disturb(command: tuple, out: Path, blow: str, shards: int, rng: random.Random) -> tuple[int, int]:
