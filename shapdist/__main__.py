@@ -1,6 +1,6 @@
 import sys
 
-from shapdist.cli import main
+from shapdist.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

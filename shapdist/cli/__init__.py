@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that --help loads no numerical library."""
 
+import gc
 import os
 import signal
 import sys
@@ -44,3 +45,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+def program() -> int:
+    """`main`, as all that its process does."""
+    # The imports make a million objects and no garbage. Searching them would take a fifth of a short run.
+    gc.set_threshold(50_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()

@@ -46,6 +46,8 @@ async def _serve(ephemeral: bool, started: "list[uvicorn.Server]") -> None:
     home = get_current_settings().home
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     listener = socket.create_server(("127.0.0.1", 0))
+    # asyncio leaves this to the maker of such a socket, and without it every reply waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = create_app(ephemeral=ephemeral, final=True)
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=1)
