@@ -26,7 +26,7 @@ FACTOR, SLOPES, NUMBER, KINDS = range(4)
 # The head of a table. Its columns' addresses follow, codes before numbers.
 ROWS, RESPONSES, WEIGHTS, ARENA_TOP, TABLE_HEAD = range(5)
 # The fields of a batch's step in a schedule. Batches count from 1: 0 is the model that the walk starts from.
-PARENT, SLOT, DESCENDANTS, HINT_A, HINT_B, HINT_BOTH, STEP_SIZE = range(7)
+PARENT, SLOT, DESCENDANTS, HINTS, STEP_SIZE = range(5)
 # What a sweep computes beside the loss.
 GRADIENT, HESSIAN, BUCKETS, PREDICTORS = range(4)
 # What a fit reports, each as a vector.

@@ -7,9 +7,11 @@ from functools import cache
 import numpy as np
 
 from shapdist.kernel.lanes import LANES
-from shapdist.kernel.layout import DESCENDANTS, HINT_A, HINT_B, HINT_BOTH, PARENT, SLOT, STEP_SIZE
+from shapdist.kernel.layout import DESCENDANTS, HINTS, PARENT, SLOT, STEP_SIZE
 
 LANE_PLAYERS = 3
+# A start is extrapolated from the models that have back any of this many dropped players. More gain nothing.
+_HINT_PLAYERS = 4
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,14 @@ def _lattice_steps(depth: int) -> np.ndarray:
     dropped = np.arange(1 << depth)
     lowest = dropped & -dropped
     parent = dropped - lowest
-    second = parent & -parent
-    third = (parent - second) & -(parent - second)
+    beyond = parent
+    for _ in range(_HINT_PLAYERS):
+        beyond = beyond & beyond - 1
     steps = np.zeros((1 + len(dropped), STEP_SIZE), np.int64)
     steps[2:, PARENT] = 1 + parent[1:]
     steps[1:, SLOT] = 1 + np.bitwise_count(dropped)
     steps[1:, DESCENDANTS] = np.where(dropped, lowest, 1 << depth) - 1
-    steps[1:, HINT_A] = np.where(second, 1 + dropped - second, 0)
-    steps[1:, HINT_B] = np.where(third, 1 + dropped - third, 0)
-    steps[1:, HINT_BOTH] = np.where(third, 1 + dropped - second - third, 0)
+    steps[1:, HINTS] = parent - beyond
     return steps
 
 

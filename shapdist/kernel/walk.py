@@ -12,9 +12,7 @@ from shapdist.kernel.layout import (
     DESCENDANTS,
     FAILED,
     GRADIENT,
-    HINT_A,
-    HINT_B,
-    HINT_BOTH,
+    HINTS,
     LOSS,
     MERGE,
     OUTCOME,
@@ -57,6 +55,26 @@ def _start_from_parent(state: State, parent: Pointer, hessian: Pointer, miss: Po
 
 
 @inner
+def _add_hints(state: State, miss: Pointer, hints: int) -> None:
+    """Put in ``trial`` the start plus what such starts missed in larger models, extrapolated.
+
+    Those models have back any of the players at the bits of ``hints``, and so lie that many batches earlier.
+    """
+    trial = vectors(state.trial)
+    for column in range(state.columns):
+        trial[column] = miss[column]
+    back = hints
+    while back:
+        sign, rest = -1.0, back
+        while rest:
+            sign, rest = -sign, rest & rest - 1
+        earlier = shift(miss, -back * state.columns)
+        for column in range(state.columns):
+            trial[column] += sign * earlier[column]
+        back = back - 1 & hints
+
+
+@inner
 def _fit(state: State, batch: int) -> None:
     columns, step = state.columns, shift(integers(state.steps), batch * STEP_SIZE)
     slot, above = step[SLOT], integers(state.steps)[step[PARENT] * STEP_SIZE + SLOT]
@@ -80,12 +98,10 @@ def _fit(state: State, batch: int) -> None:
     if not cold:
         hessian = shift(vectors(state.hessians), hessian_of[above] * state.hessian_size)
         _start_from_parent(state, shift(vectors(state.betas), step[PARENT] * columns), hessian, miss)
-    a, b, both = step[HINT_A] * columns, step[HINT_B] * columns, step[HINT_BOTH] * columns
+        _add_hints(state, miss, step[HINTS])
     for column in range(columns):
-        # What that start missed when the same player was dropped from larger models, extrapolated.
-        hint = misses[a + column] + misses[b + column] - misses[both + column]
         pin = inside[integers(state.owners)[column]] * doubles(state.pins)[column]
-        trial[column] = where(active[column], miss[column] + hint, pin)
+        trial[column] = where(active[column], trial[column], pin)
     if cold:
         set_null_start(state, splat(1.0))
 
