@@ -10,7 +10,7 @@ import numba
 
 _PACKAGE = Path(__file__).parent.parent
 _TRACED = ["families/catalog", "families/classes", "families/links", "kernel/losses"]
-_COMPILED = ["lanes", "tracing", "layout", "sweep", "linalg", "merging", "newton", "walk"]
+_COMPILED = ["lanes", "tracing", "layout", "cursors", "sweep", "linalg", "merging", "newton", "walk"]
 # numba notices a change only in a function's own file, and not in what the function calls.
 _DIGEST = hashlib.sha256(
     b"".join(

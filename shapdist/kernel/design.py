@@ -9,7 +9,7 @@ import pandas as pd
 
 from shapdist.data.sample import Term
 from shapdist.errors import InputError
-from shapdist.kernel.layout import FACTOR, KINDS, NUMBER, QUAD, SLOPES
+from shapdist.kernel.layout import FACTOR, KINDS, NUMBER, STRIDE, SLOPES
 from shapdist.kernel.model import Model
 
 # Rows that are looked at to judge a number column's mean, spread and repeats.
@@ -69,10 +69,10 @@ class Table:
 
     def padded(self) -> Self:
         """With at least the rows that a sweep takes at once; the added ones have no weight."""
-        if len(self) >= QUAD:
+        if len(self) >= STRIDE:
             return self
-        table = self.take(np.minimum(np.arange(QUAD), len(self) - 1))
-        return replace(table, weights=table.weights * (np.arange(QUAD) < len(self)))
+        table = self.take(np.minimum(np.arange(STRIDE), len(self) - 1))
+        return replace(table, weights=table.weights * (np.arange(STRIDE) < len(self)))
 
 
 def _glance(column: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from shapdist.kernel.tracing import Traced, spread
@@ -145,6 +146,32 @@ def shift(typing: Any, pointer: Any, count: Any) -> Any:
         return builder.gep(values[0], [values[1]])
 
     return pointer(pointer, types.int64), generate
+
+
+@intrinsic(prefer_literal=True)
+def registers(typing: Any, count: Any) -> Any:
+    """Room for a constant number of vectors, which stay in registers if only short loops index them."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.ArrayType(VECTOR, count.literal_value))
+        return builder.bitcast(room, VECTOR.as_pointer())
+
+    return types.CPointer(_LANES)(count), generate
+
+
+@intrinsic
+def prefetch(typing: Any, pointer: Any) -> Any:
+    """Have memory brought into the cache, without waiting for it. Any address is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # To read, into the nearest cache, as data.
+        builder.call(function, [builder.bitcast(values[0], address), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(pointer), generate
 
 
 @intrinsic

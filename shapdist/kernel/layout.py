@@ -15,9 +15,11 @@ import numpy as np
 # Rows whose linear predictors stay in the first-level cache between the three steps of a sweep.
 BLOCK = 64
 # Rows that the loops take at once. A table has at least this many.
-QUAD = 4
+STRIDE = 8
 # Rows whose keys are worked out at once, in merging.
 KEY_RUN = 256
+# Factors share a cursor only if the table has this many rows for each of their levels' combinations.
+ROWS_A_CELL = 16
 SECANT_PAIRS = 4
 
 # The fields of an entry. Entries are sorted by group: channel * KINDS + kind.
@@ -54,6 +56,8 @@ _INTEGERS = {
     "has_classes": "whether the response is a class, which merging must not average",
     "merge_limit": "the most rows that a merged table may have",
     "arena_end": "",
+    "most_cells": "combinations of the levels of factors that share a cursor",
+    "chosen_count": "entries that some lane holds",
     "live_count": "coefficients that some lane fits",
     "live_diagonal": "those of them in the diagonal block",
 }
@@ -94,10 +98,13 @@ _NUMBERS = {
 # Scratch space, by what its length in vectors follows.
 SCRATCH_BY_ENTRY = ("chosen", "bounds", "cursors", "present", "wanted")
 SCRATCH_BY_COLUMN = (
-    *("live", "live_start", "active", "pivots", "trial", "gradient"),
+    *("live", "live_start", "active", "pivots", "trial"),
     *("point", "slope", "direction", "change"),
 )
-SCRATCH_OTHER = ("etas", "curvatures", "losses", "ones", "padded", "keys", "factors", "secants")
+SCRATCH_OTHER = (
+    *("etas", "curvatures", "losses", "ones", "padded", "keys", "factors", "secants"),
+    *("effects", "gradient", "joint_codes"),
+)
 
 STATE = np.dtype(
     [

@@ -8,7 +8,7 @@ from shapdist.kernel.layout import (
     ARENA_TOP,
     BLOCK,
     KEY_RUN,
-    QUAD,
+    STRIDE,
     RESPONSES,
     ROWS,
     TABLE_HEAD,
@@ -130,7 +130,7 @@ def merge(state: State, table: Pointer, merged: Pointer, descendants: int) -> No
     ):
         return
     count = _group(state, table, cells, expected)
-    rows, top = (count + QUAD - 1) // QUAD * QUAD, table[ARENA_TOP]
+    rows, top = (count + STRIDE - 1) // STRIDE * STRIDE, table[ARENA_TOP]
     size = rows * (16 + 2 * state.code_columns + 8 * (state.table_size - TABLE_HEAD - state.code_columns))
     if count == 0 or top + size > state.arena_end:
         return

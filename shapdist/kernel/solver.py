@@ -264,7 +264,7 @@ class Solver:
         between buckets.
         """
         space, output = self._workspace(table, members), aligned(len(betas), 2 * count + 1)
-        space.set(buckets=np.resize(buckets, layout.QUAD) if len(buckets) < layout.QUAD else buckets)
+        space.set(buckets=np.resize(buckets, layout.STRIDE) if len(buckets) < layout.STRIDE else buckets)
         space.set(bucket_count=count, output=output)
         self._sweeps(space, betas, layout.BUCKETS)
         slopes = output[:, 1::2]

@@ -47,7 +47,7 @@ def cross_products(
             output=space.vectors("gram"),
         )
         space.run(layout.SWEEP)
-        vector += space.vectors("gradient")[0, :, 0]
+        vector += space.vectors("gradient")[0, : design.columns, 0]
         packed += space.vectors("gram")[0, : len(packed), 0]
     return vector, packed
 
@@ -56,7 +56,7 @@ def linear_predictors(design: Design, table: Table, beta: np.ndarray) -> np.ndar
     """X beta, as (channels, rows)."""
     space = _of_full_model(design, table)
     space.vectors("betas", 2)[1] = beta[:, None]
-    rows = max(len(table), layout.QUAD)
+    rows = max(len(table), layout.STRIDE)
     output = aligned(-(-design.channels * rows // LANES)).reshape(-1)
     space.set(mode=layout.PREDICTORS, output=output)
     space.run(layout.SWEEP)

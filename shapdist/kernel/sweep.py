@@ -1,7 +1,8 @@
 """One pass over a table: the loss of eight models, with its gradient and perhaps its Hessian."""
 
 from shapdist.kernel.compiling import inner
-from shapdist.kernel.lanes import Lanes, Pointer, call, codes, doubles, integers, shift, splat, vectors
+from shapdist.kernel.cursors import CURSOR_SIZE, close_cursors, move_cursors, open_cursors
+from shapdist.kernel.lanes import Lanes, Pointer, call, codes, doubles, integers, prefetch, registers, shift, splat, vectors
 from shapdist.kernel.layout import (
     BLOCK,
     BUCKETS,
@@ -16,9 +17,10 @@ from shapdist.kernel.layout import (
     NUMBER,
     OWNER,
     PREDICTORS,
-    QUAD,
+    STRIDE,
     RESPONSES,
     ROWS,
+    ROWS_A_CELL,
     SLOPES,
     TABLE_HEAD,
     VALUES,
@@ -26,55 +28,30 @@ from shapdist.kernel.layout import (
     State,
 )
 
-# A cursor is a chosen entry's codes and values at the block's first row, and its first coefficient.
-CURSOR_SIZE = 3
-
-
-@inner
-def choose_entries(state: State, inside: Pointer) -> None:
-    """List the entries that some lane holds, and where each group of them starts."""
-    entries, chosen, bounds = integers(state.entries), integers(state.chosen), integers(state.bounds)
-    present = integers(state.present)
-    for owner in range(state.owner_count):
-        present[owner] = 0
-        for lane in range(8):
-            present[owner] |= doubles(shift(inside, owner))[lane] > 0
-    count = group = bounds[0] = 0
-    for entry in range(state.entry_count):
-        while group < entries[entry * ENTRY_SIZE + GROUP]:
-            group += 1
-            bounds[group] = count
-        chosen[count] = entry * ENTRY_SIZE
-        count += present[entries[entry * ENTRY_SIZE + OWNER]]
-    for rest in range(group + 1, state.channels * KINDS + 1):
-        bounds[rest] = count
-
 
 @inner
 def _predict(cursors: Pointer, bounds: Pointer, beta: Pointer, etas: Pointer, rows: int) -> None:
     factors, slopes, numbers, end = bounds[FACTOR], bounds[SLOPES], bounds[NUMBER], bounds[KINDS]
-    for i in range(0, rows, QUAD):
-        a = b = c = d = splat(0.0)
+    eta = registers(STRIDE)
+    for i in range(0, rows, STRIDE):
+        for row in range(STRIDE):
+            eta[row] = splat(0.0)
         for at in range(factors * CURSOR_SIZE, slopes * CURSOR_SIZE, CURSOR_SIZE):
             level, effect = shift(codes(cursors[at + CODES]), i), shift(beta, cursors[at + FIRST])
-            a += effect[level[0]]
-            b += effect[level[1]]
-            c += effect[level[2]]
-            d += effect[level[3]]
+            for row in range(STRIDE):
+                eta[row] += effect[level[row]]
         for at in range(slopes * CURSOR_SIZE, numbers * CURSOR_SIZE, CURSOR_SIZE):
             level, effect = shift(codes(cursors[at + CODES]), i), shift(beta, cursors[at + FIRST])
             x = shift(doubles(cursors[at + VALUES]), i)
-            a += effect[level[0]] * x[0]
-            b += effect[level[1]] * x[1]
-            c += effect[level[2]] * x[2]
-            d += effect[level[3]] * x[3]
+            for row in range(STRIDE):
+                eta[row] += effect[level[row]] * x[row]
         for at in range(numbers * CURSOR_SIZE, end * CURSOR_SIZE, CURSOR_SIZE):
             x, slope = shift(doubles(cursors[at + VALUES]), i), beta[cursors[at + FIRST]]
-            a += slope * x[0]
-            b += slope * x[1]
-            c += slope * x[2]
-            d += slope * x[3]
-        etas[i], etas[i + 1], etas[i + 2], etas[i + 3] = a, b, c, d
+            prefetch(shift(x, BLOCK))
+            for row in range(STRIDE):
+                eta[row] += slope * x[row]
+        for row in range(STRIDE):
+            etas[i + row] = eta[row]
 
 
 @inner
@@ -83,21 +60,25 @@ def _add_products(
 ) -> None:
     """Add X' terms to ``sums``, for one channel's entries before ``end``."""
     factors, slopes, numbers = bounds[FACTOR], min(bounds[SLOPES], end), min(bounds[NUMBER], end)
-    for i in range(0, rows, QUAD):
-        a, b, c, d = terms[i], terms[i + 1], terms[i + 2], terms[i + 3]
+    term = registers(STRIDE)
+    for i in range(0, rows, STRIDE):
+        for row in range(STRIDE):
+            term[row] = terms[i + row]
         for at in range(factors * CURSOR_SIZE, slopes * CURSOR_SIZE, CURSOR_SIZE):
             level, into = shift(codes(cursors[at + CODES]), i), shift(sums, cursors[at + FIRST])
-            into[level[0]] += a
-            into[level[1]] += b
-            into[level[2]] += c
-            into[level[3]] += d
+            for row in range(STRIDE):
+                into[level[row]] += term[row]
         for at in range(slopes * CURSOR_SIZE, numbers * CURSOR_SIZE, CURSOR_SIZE):
             level, into = shift(codes(cursors[at + CODES]), i), shift(sums, cursors[at + FIRST])
-            for row in range(QUAD):
-                into[level[row]] += terms[i + row] * doubles(cursors[at + VALUES])[i + row]
+            x = shift(doubles(cursors[at + VALUES]), i)
+            for row in range(STRIDE):
+                into[level[row]] += term[row] * x[row]
         for at in range(numbers * CURSOR_SIZE, end * CURSOR_SIZE, CURSOR_SIZE):
             x = shift(doubles(cursors[at + VALUES]), i)
-            sums[cursors[at + FIRST]] += a * x[0] + b * x[1] + c * x[2] + d * x[3]
+            total = term[0] * x[0]
+            for row in range(1, STRIDE):
+                total += term[row] * x[row]
+            sums[cursors[at + FIRST]] += total
 
 
 @inner
@@ -107,7 +88,7 @@ def _add_to_levels(
     """As ``_add_products``, but each row adds to the Hessian's row of its level of the entry ``own``."""
     cursors, starts = integers(state.cursors), shift(integers(state.row_start), own[FIRST])
     factors, slopes = bounds[FACTOR], min(bounds[SLOPES], end)
-    for i in range(0, rows, QUAD):
+    for i in range(0, rows, 4):
         level = shift(codes(own[CODES]), i)
         a, b = shift(sums, starts[level[0]]), shift(sums, starts[level[1]])
         c, d = shift(sums, starts[level[2]]), shift(sums, starts[level[3]])
@@ -120,7 +101,7 @@ def _add_to_levels(
             d[first + other[3]] += wd
         for entry in range(slopes, end):
             cursor = shift(cursors, entry * CURSOR_SIZE)
-            for row in range(i, i + QUAD):
+            for row in range(i, i + 4):
                 column = cursor[FIRST] + (codes(cursor[CODES])[row] if entry < bounds[NUMBER] else 0)
                 sums[starts[codes(own[CODES])[row]] + column] += terms[row] * doubles(cursor[VALUES])[row]
 
@@ -150,16 +131,16 @@ def _add_hessian(state: State, hessian: Pointer, rows: int) -> None:
 
 @inner
 def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointer) -> Lanes:
-    """Return the loss at ``beta``, over the chosen entries.
+    """Return the loss at ``beta``, over the entries of the marked owners.
 
     ``output`` takes the packed Hessian; or each bucket's loss and slope, then the sum of the
     curvatures; or the first lane's linear predictors, as numbers by channel and row.
     """
-    entries, chosen, bounds = integers(state.entries), integers(state.chosen), integers(state.bounds)
-    cursors, gradient = integers(state.cursors), vectors(state.gradient)
+    cursors, bounds = integers(state.cursors), integers(state.bounds)
+    effects, gradient = vectors(state.effects), vectors(state.gradient)
     etas, losses, total = vectors(state.etas), vectors(state.losses), splat(0.0)
-    for column in range(state.columns):
-        gradient[column] = total
+    # The Hessian needs each factor apart.
+    open_cursors(state, beta, 0 if mode == HESSIAN else min(state.most_cells, table[ROWS] // ROWS_A_CELL))
     for cell in range(
         state.hessian_size if mode == HESSIAN else 2 * state.bucket_count + 1 if mode == BUCKETS else 0
     ):
@@ -167,23 +148,17 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
 
     start = 0
     while start < table[ROWS]:
-        rows = min(BLOCK, (table[ROWS] - start) // QUAD * QUAD)
+        rows = min(BLOCK, (table[ROWS] - start) // STRIDE * STRIDE)
         weights = shift(doubles(table[WEIGHTS]), start)
         if rows == 0:
-            # The last rows fill no quad, so it reaches back, with no weight on the rows that are done.
-            rows, done = QUAD, start
-            start, weights = table[ROWS] - QUAD, doubles(state.padded)
-            for i in range(QUAD):
+            # The last rows fill no stride, so it reaches back, with no weight on the rows that are done.
+            rows, done = STRIDE, start
+            start, weights = table[ROWS] - STRIDE, doubles(state.padded)
+            for i in range(STRIDE):
                 weights[i] = doubles(table[WEIGHTS])[start + i] * (start + i >= done)
-        for index in range(bounds[state.channels * KINDS]):
-            entry, cursor = shift(entries, chosen[index]), shift(cursors, index * CURSOR_SIZE)
-            cursor[FIRST] = entry[FIRST]
-            cursor[CODES] = table[TABLE_HEAD + entry[CODES]] + 2 * start
-            cursor[VALUES] = (
-                table[TABLE_HEAD + entry[VALUES]] + 8 * start if entry[VALUES] >= 0 else state.ones
-            )
+        move_cursors(state, table, start, rows)
         for channel in range(state.channels):
-            _predict(cursors, shift(bounds, channel * KINDS), beta, shift(etas, channel * BLOCK), rows)
+            _predict(cursors, shift(bounds, channel * KINDS), effects, shift(etas, channel * BLOCK), rows)
             for i in range(rows if mode == PREDICTORS else 0):
                 doubles(output)[channel * table[ROWS] + start + i] = doubles(
                     shift(etas, channel * BLOCK + i)
@@ -210,4 +185,5 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
         if mode == HESSIAN:
             _add_hessian(state, output, rows)
         start += rows
+    close_cursors(state)
     return total

@@ -3,6 +3,7 @@
 import numpy as np
 
 from shapdist.kernel.compiling import entry, inner
+from shapdist.kernel.cursors import mark_owners
 from shapdist.kernel.lanes import Pointer, any_lane, doubles, integers, larger, shift, splat, vectors, where
 from shapdist.kernel.layout import (
     AT_EDGE,
@@ -29,10 +30,10 @@ from shapdist.kernel.layout import (
 from shapdist.kernel.linalg import activate, cell, factorise, quadratic_form, solve
 from shapdist.kernel.merging import merge
 from shapdist.kernel.newton import minimise, set_null_start
-from shapdist.kernel.sweep import choose_entries, sweep
+from shapdist.kernel.sweep import sweep
 
 # A batch with this many descendants builds its own Hessian for them.
-_WORTH_A_HESSIAN = 15
+_WORTH_A_HESSIAN = 31
 # The barrier falls tenfold at a time, to where it moves the deviance by a like share.
 _BARRIER_STEPS = 10
 
@@ -87,7 +88,6 @@ def _fit(state: State, batch: int) -> None:
         shift(vectors(state.hessians), slot * state.hessian_size),
     )
 
-    choose_entries(state, inside)
     if slot != above:
         merge(state, shift(integers(state.tables), above * state.table_size), table, step[DESCENDANTS])
     report[RANK], report[SWEEPS] = activate(state, inside), splat(0.0)
@@ -144,7 +144,7 @@ def run(state: State, task: int) -> None:
     for batch in range(1, state.batches + 1):
         inside = shift(vectors(state.inside), batch * state.owner_count)
         report = shift(vectors(state.reports), batch * REPORT_SIZE)
-        choose_entries(state, inside)
+        mark_owners(state, inside)
         if task == WALK:
             _fit(state, batch)
         elif task == MERGE:

@@ -13,6 +13,8 @@ from shapdist.kernel.walk import run
 
 # Merging to more rows than this would take gigabytes a thread, and miss the cache at every row.
 _MAX_MERGED_ROWS = 2**22
+# With more, the coefficients and gradients of factors that share cursors would leave the first-level cache.
+_MOST_CELLS = 128
 _ONES = np.ones(BLOCK)
 _FIELDS = {name: index for index, name in enumerate(layout.STATE.names or ())}
 
@@ -35,7 +37,10 @@ class Workspace:
         sizes = dict.fromkeys(layout.SCRATCH_BY_ENTRY, small) | dict.fromkeys(
             layout.SCRATCH_BY_COLUMN, columns
         )
+        most_cells = min(_MOST_CELLS // channels, len(table) // layout.ROWS_A_CELL)
+        sizes |= dict.fromkeys(("effects", "gradient"), columns + most_cells * len(design.entries))
         sizes |= {
+            "joint_codes": 2 * BLOCK * len(design.entries) // (8 * LANES),
             "etas": BLOCK * channels,
             "curvatures": BLOCK * channels * (channels + 1) // 2,
             "losses": BLOCK + 1,
@@ -78,6 +83,7 @@ class Workspace:
             code_columns=design.code_columns,
             table_size=TABLE_HEAD + width,
             batches=batches,
+            most_cells=most_cells,
             entries=design.packed_entries,
             row_start=design.row_start,
             order=design.order,
@@ -105,7 +111,7 @@ class Workspace:
         """Set aside room for that many merged tables of the largest size. Pages count only once touched."""
         limit = min(len(self._table), _MAX_MERGED_ROWS)
         row_bytes = 16 + sum(column.itemsize for column in self._table.columns)
-        self._arena = np.empty(tables * (limit + layout.QUAD) * row_bytes, np.uint8)
+        self._arena = np.empty(tables * (limit + layout.STRIDE) * row_bytes, np.uint8)
         self._tables[0, ARENA_TOP] = _address(self._arena)
         self.set(
             merge_limit=limit,
