@@ -21,8 +21,8 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from threadpoolctl import threadpool_limits
 
 import shapdist
-from shapdist.engine.threads import usable_cores
 from shapdist.families.catalog import HURDLES, NAMES, support_of
+from shapdist.threads import usable_cores
 
 ROWS = (3_000, 100_000)
 NUMBERS, LEVELS = 6, (2, 3, 5, 8)

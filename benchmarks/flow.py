@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.commands import running_prefect, scratch, timed
 from benchmarks.workloads import DATA, synthetic
-from shapdist.engine.threads import usable_cores
+from shapdist.threads import usable_cores
 from tests.pipeline.servers import Cluster
 
 EMPTY_FLOW = "from prefect import flow; flow(lambda: None, name='empty')()"

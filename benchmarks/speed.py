@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 
 import shapdist
 from benchmarks.workloads import FURTHER, UNTUNED, WORKLOADS
-from shapdist.engine.threads import usable_cores
+from shapdist.threads import usable_cores
 
 PEER_SECONDS = 2.0
 # Past this many rows, glum is many times faster than the peers that need dense matrices.

@@ -11,7 +11,6 @@ from shapdist.analysis.prepared import Prepared
 from shapdist.config.load import config_from_keys
 from shapdist.config.sensitivity import Intervals, Sampling, SensitivityConfig, Surrogate
 from shapdist.data.sample import Sample
-from shapdist.engine.threads import one_blas_thread
 from shapdist.errors import InputError
 from shapdist.games.job import Read
 from shapdist.results.result import Result
@@ -24,6 +23,7 @@ from shapdist.sensitivity.joint import Independent, Joint
 from shapdist.sensitivity.model import Function, Model
 from shapdist.sensitivity.named import named_function, named_inputs
 from shapdist.sensitivity.runs import Runs, map_runs
+from shapdist.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from shapdist.sensitivity.surrogate import Fit

@@ -13,7 +13,6 @@ from shapdist.config.schema import Config
 from shapdist.config.wording import quoted
 from shapdist.data.prepare import prepare_samples
 from shapdist.data.sample import Sample
-from shapdist.engine.threads import one_blas_thread
 from shapdist.errors import InputError
 from shapdist.games.building import Game
 from shapdist.games.job import Read
@@ -23,6 +22,7 @@ from shapdist.games.parts import NothingToExplain
 from shapdist.games.resampling import has_room_in_full
 from shapdist.games.subsets import SubsetJob, Work, choose_method
 from shapdist.results.result import Result
+from shapdist.threads import one_blas_thread
 
 
 def _games(samples: list[Sample], config: Config) -> tuple[dict[str | None, Game], list[str]]:

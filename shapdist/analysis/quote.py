@@ -15,8 +15,8 @@ from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.engine.rounds import rounds
 from shapdist.engine.store import encode
-from shapdist.engine.threads import for_each, one_blas_thread, usable_cores
 from shapdist.games.job import Job, Shard
+from shapdist.threads import for_each, one_blas_thread, usable_cores
 
 # The trial of each table goes on for this long, and then finishes the shards that it has begun.
 TRIAL_SECONDS = 1.5

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from shapdist.attribution import dominance, shapley
-from shapdist.engine.threads import for_each
 from shapdist.games.job import Read
 from shapdist.games.ledger import FREE, GROUPED, SUBSETS, FitRecord, Ledger, shard_name
 from shapdist.games.sampling import Sampler
 from shapdist.games.scoring import USES_RANK, Scoring
+from shapdist.threads import for_each
 
 View = list[list[FitRecord]]
 # Values that differ by less than this share of the null deviance are tied: it is the fits' accuracy.

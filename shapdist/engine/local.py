@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from shapdist.engine.parcel import Batch, Parcel, send, submit
 from shapdist.engine.rounds import rounds
-from shapdist.engine.threads import for_each, one_blas_thread
 from shapdist.games.job import Job, Read, Shard
+from shapdist.threads import for_each, one_blas_thread
 
 # How long Ctrl-C may have to wait for the shard on the caller's own thread.
 BRIEF_SECONDS = 0.2

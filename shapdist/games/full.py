@@ -119,10 +119,8 @@ class FullModel:
 
 def fit_full_model(part: Part, config: Config, like: Solver | None = None) -> FullModel:
     """Fit a part at its given shape. ``like`` is a solver of the same rows and terms."""
-    sample = part.sample
-    solver = Solver(
-        sample.terms, part.model, len(sample.players), design=like.design if like else None, near=like
-    )
+    sample, design = part.sample, like.design if like else None
+    solver = Solver(sample.terms, part.model, len(sample.players), design=design, near=like, all_cores=True)
     if not solver.has_deviance:
         raise NothingToExplain(
             f'The intercept and the offset fit "{config.response}" exactly, so there is nothing to explain. '

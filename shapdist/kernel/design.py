@@ -9,7 +9,7 @@ import pandas as pd
 
 from shapdist.data.sample import Term
 from shapdist.errors import InputError
-from shapdist.kernel.layout import FACTOR, KINDS, NUMBER, STRIDE, SLOPES
+from shapdist.kernel.layout import FACTOR, KINDS, NUMBER, SLOPES, STRIDE
 from shapdist.kernel.model import Model
 
 # Rows that are looked at to judge a number column's mean, spread and repeats.

@@ -6,6 +6,7 @@ coefficient in every model that holds it. Pinning it far out gives the limiting 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -60,10 +61,11 @@ def _rough(weights: np.ndarray) -> np.ndarray:
     return rough
 
 
-def assign_roles(design: Design, table: Table, model: Model) -> Roles:
+def assign_roles(design: Design, table: Table, model: Model, all_cores: bool) -> Roles:
     counted = _rough(table.weights)
     edges = list(_edges(model, table.response))
-    first_holds, gram = cross_products(design, table, edges[0][2] if edges else counted, counted)
+    products = partial(cross_products, design, table, weights=counted, all_cores=all_cores)
+    first_holds, gram = products(edges[0][2] if edges else counted, matrix=True)
     squares = design.diagonal_of(gram)
     free, pins = (squares > 0).astype(float), np.zeros(design.columns)
     factors = [entry for entry in design.entries if entry.kind == FACTOR and entry.term >= 0]
@@ -74,7 +76,7 @@ def assign_roles(design: Design, table: Table, model: Model) -> Roles:
     for entry in factors:
         is_level[entry.span] = entry.channel
     for index, (channel, sign, holds) in enumerate(edges if factors else []):
-        held = cross_products(design, table, holds, counted, matrix=False)[0] if index else first_holds
+        held = products(holds, matrix=False)[0] if index else first_holds
         at_limit = (is_level == channel) & (held == 0) & (squares > 0)
         free[at_limit], pins[at_limit] = -1.0, sign * far
 

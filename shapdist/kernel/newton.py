@@ -12,6 +12,7 @@ from shapdist.kernel.lanes import (
     Lanes,
     Pointer,
     any_lane,
+    call,
     doubles,
     integers,
     larger,
@@ -22,6 +23,7 @@ from shapdist.kernel.lanes import (
     where,
 )
 from shapdist.kernel.layout import (
+    BLOCK,
     CONVERGED,
     DIVERGED,
     FAILED,
@@ -129,6 +131,14 @@ def _step(state: State, size: Lanes) -> None:
 
 
 @inner
+def _sweep_trial(state: State, table: Pointer, mode: int, hessian: Pointer) -> Lanes:
+    if state.shared_sweep:
+        call(state.shared_sweep, (mode,))
+        return vectors(state.losses)[BLOCK]
+    return sweep(state, table, vectors(state.trial), mode, hessian)
+
+
+@inner
 def minimise(
     state: State, table: Pointer, hessian: Pointer, exact: bool, wanted: bool, careful: bool, report: Pointer
 ) -> bool:
@@ -147,7 +157,7 @@ def minimise(
     for _ in range(_MAX_SWEEPS):
         exact = exact or careful
         built = built or exact
-        loss = sweep(state, table, vectors(state.trial), HESSIAN if exact else GRADIENT, hessian)
+        loss = _sweep_trial(state, table, HESSIAN if exact else GRADIENT, hessian)
         report[SWEEPS] += 1.0
         worse = 1.0 - (loss <= best + state.noise) * (loss > -np.inf)
         if any_lane(worse):

@@ -16,6 +16,7 @@ from shapdist.kernel.limits import assign_roles
 from shapdist.kernel.losses import is_bounded, loss_address, row_loss
 from shapdist.kernel.model import Model
 from shapdist.kernel.schedule import Schedule, alone
+from shapdist.kernel.sharing import cut, walk_shared
 from shapdist.kernel.sums import linear_predictors, merged
 from shapdist.kernel.workspace import Workspace
 
@@ -59,10 +60,12 @@ class Solver:
         rows: np.ndarray | None = None,
         design: Design | None = None,
         near: "Solver | None" = None,
+        all_cores: bool = False,
     ) -> None:
         """Fit on all rows, or on ``rows``. A ``design`` of the same terms and offset saves building one.
 
         ``near`` is a solver of the same rows and design under another shape, whose fit is the start.
+        ``all_cores`` is for a fit that nothing runs beside.
         """
         self.model, self.shift = model.absorbed()
         self.players = players
@@ -75,7 +78,8 @@ class Solver:
         self.table = merged(
             self.design, self.rows if rows is None else self.rows.take(rows), model.classes > 0
         )
-        self.roles = assign_roles(self.design, self.table, fitted)
+        self.roles = assign_roles(self.design, self.table, fitted, all_cores)
+        parts = cut(self.design, self.table) if all_cores else [self.table]
         self._spreads = np.sqrt(self.roles.squares / len(self.table))
         self._careful = len(fitted.response) < _FEW_ROWS * self.design.columns
         self._mean = float(self.table.weights @ self.table.response / self.table.weights.sum())
@@ -90,7 +94,7 @@ class Solver:
         start = np.inf if fitted.offset is not None else 0.0
         while 0 < 10 * self.null_deviance < start:
             start = self.null_deviance
-            null = self._walk(alone(nobody[0]), COEFFICIENT_TOLERANCE, merging=False, only_null=True)[0]
+            null = self._walk(alone(nobody[0]), COEFFICIENT_TOLERANCE, parts, only_null=True)[0]
             self.null_beta = null.betas[0, :, 0] * (self.roles.free > 0)
             failed = null.outcome[0, 0] == layout.FAILED
             self._set_null(np.nan if failed else null.deviance[0, 0] / 2 + self.saturated_loss)
@@ -104,7 +108,7 @@ class Solver:
                 curvature * self.roles.gram,
                 layout.CONVERGED,
             )
-        self.full, space = self._walk(alone(~nobody[0]), _FULL_TOLERANCE, merging=False)
+        self.full, space = self._walk(alone(~nobody[0]), _FULL_TOLERANCE, parts)
         self.beta, self._outcome = self.full.betas[0, :, 0].copy(), int(self.full.outcome[0, 0])
         self.hessian = space.vectors("hessians", 2)[1, :, 0].copy()
         self.rank = int(self.full.rank[0, 0])
@@ -193,11 +197,12 @@ class Solver:
         return result
 
     def _walk(
-        self, schedule: Schedule, tolerance: float, merging: bool = True, only_null: bool = False
+        self, schedule: Schedule, tolerance: float, parts: Sequence[Table] = (), only_null: bool = False
     ) -> tuple[Fits, Workspace]:
+        """With the table's ``parts``, the schedule is of one subset, and no rows are merged."""
         batches, slots = len(schedule.members), int(schedule.steps[:, layout.SLOT].max()) + 1
         space = self._workspace(self.table, schedule.members, slots, only_null)
-        if merging:
+        if not parts:
             space.allow_merging(self.model.classes > 0, tables=min(slots - 1, 4))
         betas, reports = space.vectors("betas", batches + 1), space.vectors("reports", batches + 1)
         betas[0], reports[0] = self.beta[:, None], self._outcome
@@ -217,7 +222,10 @@ class Solver:
             tolerance=tolerance,
             noise=self._noise,
         )
-        space.run(layout.WALK)
+        if len(parts) > 1:
+            walk_shared(space, [self._workspace(part, schedule.members) for part in parts])
+        else:
+            space.run(layout.WALK)
         loss, rank, outcome, sweeps = reports[1:].swapaxes(0, 1)
         deviance = np.maximum(2 * (loss - self.saturated_loss), 0.0)
         return Fits(deviance, rank.astype(np.int16), outcome.astype(np.int8), sweeps, betas[1:]), space

@@ -1,6 +1,7 @@
 """Sums over a table's rows that need no fit: cross products, predictors, and the merged table."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from shapdist.kernel import layout
 from shapdist.kernel.design import Design, Table
 from shapdist.kernel.lanes import LANES, aligned
 from shapdist.kernel.losses import CROSS_PRODUCTS, loss_address
+from shapdist.kernel.sharing import cut, summed
 from shapdist.kernel.workspace import Workspace
 
 # Rows summed at a time: rounding grows with the length of a sum, and must stay under the alias tolerance.
@@ -30,26 +32,26 @@ def merged(design: Design, table: Table, has_classes: bool) -> Table:
 
 
 def cross_products(
-    design: Design, table: Table, y: np.ndarray, weights: np.ndarray, matrix: bool = True
+    design: Design, table: Table, y: np.ndarray, weights: np.ndarray, *, matrix: bool, all_cores: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return X'Wy and, if ``matrix``, the packed X'WX. Different channels' columns have product 0."""
     table = replace(
         table, response=np.ascontiguousarray(y, float), weights=np.ascontiguousarray(weights, float)
     )
-    vector, packed = np.zeros(design.columns), np.zeros(design.hessian_size if matrix else 0)
-    for start in range(0, len(table), _RUN):
-        space = _of_full_model(design, table.take(slice(start, start + _RUN)) if len(table) > _RUN else table)
-        space.vectors("betas")[:] = 0
-        space.set(
-            loss=loss_address(CROSS_PRODUCTS, "identity", design.channels),
-            settings=_NO_SETTINGS,
-            mode=layout.HESSIAN if matrix else layout.GRADIENT,
-            output=space.vectors("gram"),
-        )
-        space.run(layout.SWEEP)
-        vector += space.vectors("gradient")[0, : design.columns, 0]
-        packed += space.vectors("gram")[0, : len(packed), 0]
-    return vector, packed
+    loss = loss_address(CROSS_PRODUCTS, "identity", design.channels)
+
+    def of_run(rows: Table) -> np.ndarray:
+        space = _of_full_model(design, rows)
+        space.set(loss=loss, settings=_NO_SETTINGS)
+        return space.sums_at(0.0, layout.HESSIAN if matrix else layout.GRADIENT)
+
+    def of_part(rows: Table) -> np.ndarray:
+        if len(rows) <= _RUN:
+            return of_run(rows)
+        return reduce(np.add, (of_run(rows.take(slice(at, at + _RUN))) for at in range(0, len(rows), _RUN)))
+
+    sums = summed(of_part, cut(design, table) if all_cores else [table])
+    return sums[1 : 1 + design.columns], sums[1 + design.columns :]
 
 
 def linear_predictors(design: Design, table: Table, beta: np.ndarray) -> np.ndarray:

@@ -2,27 +2,35 @@
 
 from shapdist.kernel.compiling import inner
 from shapdist.kernel.cursors import CURSOR_SIZE, close_cursors, move_cursors, open_cursors
-from shapdist.kernel.lanes import Lanes, Pointer, call, codes, doubles, integers, prefetch, registers, shift, splat, vectors
+from shapdist.kernel.lanes import (
+    Lanes,
+    Pointer,
+    call,
+    codes,
+    doubles,
+    integers,
+    prefetch,
+    registers,
+    shift,
+    splat,
+    vectors,
+)
 from shapdist.kernel.layout import (
     BLOCK,
     BUCKETS,
     CODES,
-    ENTRY_SIZE,
     FACTOR,
     FIRST,
     GRADIENT,
-    GROUP,
     HESSIAN,
     KINDS,
     NUMBER,
-    OWNER,
     PREDICTORS,
-    STRIDE,
     RESPONSES,
     ROWS,
     ROWS_A_CELL,
     SLOPES,
-    TABLE_HEAD,
+    STRIDE,
     VALUES,
     WEIGHTS,
     State,

@@ -33,7 +33,7 @@ from shapdist.kernel.newton import minimise, set_null_start
 from shapdist.kernel.sweep import sweep
 
 # A batch with this many descendants builds its own Hessian for them.
-_WORTH_A_HESSIAN = 31
+_WORTH_A_HESSIAN = 255
 # The barrier falls tenfold at a time, to where it moves the deviance by a like share.
 _BARRIER_STEPS = 10
 

@@ -30,7 +30,8 @@ class Workspace:
         """``inside`` is (batches, lanes, owners)."""
         self._table = table.padded()
         self._fields: list[Any] = [0] * len(_FIELDS)
-        self._kept: dict[str, np.ndarray] = {}
+        self.given: dict[str, np.ndarray] = {}
+        self._columns = design.columns
         batches, columns, channels = len(inside), design.columns, design.channels
         width = len(table.columns)
         small = len(design.entries) + len(design.owners) + width + KINDS * channels
@@ -103,7 +104,7 @@ class Workspace:
         """Set fields of the state. An array stands for its address."""
         for name, value in fields.items():
             if isinstance(value, np.ndarray):
-                self._kept[name] = value
+                self.given[name] = value
                 value = _address(value)
             self._fields[_FIELDS[name]] = value
 
@@ -132,6 +133,22 @@ class Workspace:
 
         columns = tuple(map(column, head[TABLE_HEAD:], (old.dtype for old in self._table.columns)))
         return Table(column(head[RESPONSES], np.float64), column(head[WEIGHTS], np.float64), columns)
+
+    def sums_at(self, beta: np.ndarray | float, mode: int) -> np.ndarray:
+        """Sweep one batch. Returns its first lane's loss, gradient and any packed Hessian, end to end."""
+        self.vectors("betas", 2)[1] = beta
+        self.set(mode=mode, output=self.vectors("gram"))
+        self.run(layout.SWEEP)
+        loss = self.vectors("reports", 2)[1, layout.LOSS, :1]
+        hessian = self.vectors("gram")[0, : None if mode == layout.HESSIAN else 0, 0]
+        return np.concatenate([loss, self.vectors("gradient")[0, : self._columns, 0], hessian])
+
+    def set_sums(self, sums: np.ndarray) -> None:
+        """Put such sums, or their start, in every lane, where a walk of one batch expects a sweep's."""
+        loss, gradient, hessian = np.split(sums[:, None], [1, 1 + self._columns])
+        self.vectors("losses")[0, BLOCK] = loss[0]
+        self.vectors("gradient")[0, : len(gradient)] = gradient
+        self.vectors("hessians", 2)[1, : len(hessian)] = hessian
 
     def run(self, task: int) -> None:
         run(np.array([tuple(self._fields)], layout.STATE)[0], task)

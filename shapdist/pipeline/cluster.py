@@ -20,7 +20,7 @@ from distributed.versions import VersionMismatchWarning
 from shapdist.config.running import Dask, Slurm
 from shapdist.config.wording import without_credentials
 from shapdist.engine.faults import SetupError
-from shapdist.engine.threads import usable_cores
+from shapdist.threads import usable_cores
 
 CONNECT_SECONDS = 5
 _SILENT = logging.CRITICAL + 1

@@ -11,8 +11,8 @@ from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.config.wording import without_credentials
 from shapdist.engine.faults import SetupError
-from shapdist.engine.threads import usable_cores
 from shapdist.errors import InputError
+from shapdist.threads import usable_cores
 
 DATE = "{date}"
 # Stands in for the day, to find where a config uses it.

@@ -9,8 +9,8 @@ import shapdist
 from shapdist.engine.faults import SetupError
 from shapdist.engine.parcel import Batch, Parcel
 from shapdist.engine.store import Store
-from shapdist.engine.threads import one_blas_thread
 from shapdist.results.folder import Lease
+from shapdist.threads import one_blas_thread
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from shapdist.engine.local import evaluate
 from shapdist.engine.rounds import batches
-from shapdist.engine.threads import usable_cores
 from shapdist.games.job import Shard
+from shapdist.threads import usable_cores
 from tests.engine.toy import Squares, total
 
 

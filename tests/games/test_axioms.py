@@ -73,6 +73,6 @@ def test_the_shards_change_no_value(seed, family, shards):
 def test_the_number_of_threads_changes_no_digit(seed, family):
     tables = []
     for threads in (1, 5):
-        with mock.patch("shapdist.engine.threads.usable_cores", return_value=threads):
+        with mock.patch("shapdist.threads.usable_cores", return_value=threads):
             tables.append(analyse(portfolio(seed), family).importance)
     assert_frame_equal(*tables, check_exact=True)

@@ -120,9 +120,10 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item], *, brief: bool
                 outcomes.put(error)
 
     # A call from within the pool must join in too, or all its threads could wait for each other.
-    joins = brief or threading.current_thread() in shared.threads
+    is_nested = threading.current_thread() in shared.threads
+    joins = brief or is_nested
     helpers = min(usable_cores(), count) - joins
-    shared.grow(helpers)
+    shared.grow(helpers + is_nested)
     error = None
     try:
         for _ in range(helpers):
