@@ -3,7 +3,7 @@
 import numpy as np
 
 from shapdist.kernel.compiling import inner
-from shapdist.kernel.lanes import Pointer, codes, doubles, halves, integers, shift
+from shapdist.kernel.lanes import Pointer, codes, doubles, halves, integers, prefetch, shift
 from shapdist.kernel.layout import (
     ARENA_TOP,
     BLOCK,
@@ -91,9 +91,13 @@ def _group(state: State, table: Pointer, cells: float, expected: float) -> int:
     count, words[_KEY], sums[_WEIGHT], sums[_TOTAL] = 0, -1, 0.0, 0.0
     for start in range(0, table[ROWS], KEY_RUN):
         rows = _read_keys(state, table, start)
-        # A loop this short has many cache misses under way at once, and the next then finds all at hand.
-        for i in range(rows if expected > _CACHED_GROUPS else 0):
-            keys[KEY_RUN] += words[min(slots[np.uint64(keys[i]) * multiplier >> drop], count) * GROUP_SIZE]
+        if expected > _CACHED_GROUPS:
+            for i in range(rows):
+                prefetch(shift(slots, np.int64(np.uint64(keys[i]) * multiplier >> drop)))
+            for i in range(rows):
+                prefetch(
+                    shift(words, min(slots[np.uint64(keys[i]) * multiplier >> drop], count) * GROUP_SIZE)
+                )
         for i in range(rows):
             slot = np.uint64(keys[i]) * multiplier >> drop
             found = np.int64(slots[slot])
@@ -124,10 +128,9 @@ def merge(state: State, table: Pointer, merged: Pointer, descendants: int) -> No
             return
         expected = min(cells, _count_distinct(state, table))
     # The cost of grouping a row and of copying one, in sweeps of it, against the sweeps that are saved.
-    cost = table[ROWS] * (0.3 if expected < _CACHED_GROUPS else 0.8) + 0.5 * expected
-    if cost > (table[ROWS] - expected) * 2 * (1 + descendants) or expected > min(
-        _SHRINK * table[ROWS], state.merge_limit
-    ):
+    cost = table[ROWS] * (0.45 if expected < _CACHED_GROUPS else 1.3) + 3 * expected
+    saved = (table[ROWS] - expected) * 1.5 * state.channels * (1 + descendants)
+    if cost > saved or expected > min(_SHRINK * table[ROWS], state.merge_limit):
         return
     count = _group(state, table, cells, expected)
     rows, top = (count + STRIDE - 1) // STRIDE * STRIDE, table[ARENA_TOP]

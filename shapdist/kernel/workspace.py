@@ -46,7 +46,7 @@ class Workspace:
             "curvatures": BLOCK * channels * (channels + 1) // 2,
             "losses": BLOCK + 1,
             "padded": 1,
-            "keys": layout.KEY_RUN // LANES + 1,
+            "keys": layout.KEY_RUN // LANES,
             "factors": design.hessian_size,
             "secants": layout.SECANT_PAIRS * (2 * columns + 2),
             "gram": design.hessian_size,
