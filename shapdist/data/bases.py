@@ -1,9 +1,11 @@
 """Splines and polynomials: several columns from one, none of which is the intercept."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from shapdist.data.runs import runs
 from shapdist.errors import InputError
 
 MAX_COLUMNS = 100
@@ -26,6 +28,14 @@ def _inner_knots(knots: object, x: np.ndarray) -> np.ndarray:
     return inner
 
 
+def _columns(spline: Any, x: np.ndarray) -> list[np.ndarray]:
+    """The values of a spline that has one for each column."""
+    columns = np.empty((spline.c.shape[-1], len(x)))
+    for rows in runs(len(x)):
+        columns[:, rows] = spline(x[rows]).T
+    return list(columns)
+
+
 def bs(x: np.ndarray, df: object = None, knots: object = None, degree: object = 3) -> list[np.ndarray]:
     """B-splines as in R's ``bs``: ``df - degree`` knots at quantiles of the rows."""
     from scipy.interpolate import BSpline
@@ -43,7 +53,7 @@ def bs(x: np.ndarray, df: object = None, knots: object = None, degree: object = 
     spots, repeats = np.unique(inner[(inner > low) & (inner < high)], return_counts=True)
     inner = np.repeat(spots, np.minimum(repeats, degree + 1))
     every = np.r_[[low] * (degree + 1), inner, [high] * (degree + 1)]
-    return [BSpline(every, unit, degree)(x) for unit in np.eye(len(inner) + degree + 1)[1:]]
+    return _columns(BSpline(every, np.eye(len(inner) + degree + 1)[:, 1:], degree), x)
 
 
 def cr(x: np.ndarray, df: object = None, knots: object = None) -> list[np.ndarray]:
@@ -58,7 +68,7 @@ def cr(x: np.ndarray, df: object = None, knots: object = None) -> list[np.ndarra
         every = np.unique(np.r_[x.min(), _inner_knots(knots, x), x.max()])
     span = every[-1] - every[0]
     x, every = (x - every[0]) / span, (every - every[0]) / span
-    return [CubicSpline(every, unit, bc_type="natural")(x) for unit in np.eye(len(every))[1:]]
+    return _columns(CubicSpline(every, np.eye(len(every))[:, 1:], bc_type="natural"), x)
 
 
 def poly(x: np.ndarray, degree: object = 1) -> list[np.ndarray]:

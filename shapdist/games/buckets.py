@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from shapdist.data.runs import runs
 from shapdist.data.sample import Sample
 
 MOST_BUCKETS = 2048
@@ -48,7 +49,10 @@ class Pieces:
         return values if self.shares is None else values * self.shares
 
     def totals(self, by_row: np.ndarray, count: int) -> np.ndarray:
-        return np.bincount(self.buckets, self.spread(by_row), count)
+        values, totals = self.spread(by_row), np.zeros(count)
+        for pieces in runs(len(values)):
+            totals += np.bincount(self.buckets[pieces], values[pieces], count)
+        return totals
 
 
 # Kept apart from the games, so that hundreds of segments do not each hold their own.

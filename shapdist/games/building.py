@@ -11,7 +11,7 @@ from shapdist.config.wording import counted
 from shapdist.data.sample import Sample
 from shapdist.errors import InputError
 from shapdist.families.catalog import HURDLES
-from shapdist.games.buckets import Buckets, buckets_of
+from shapdist.games.buckets import Buckets, Pieces, buckets_of
 from shapdist.games.description import fit_summaries, fit_warnings
 from shapdist.games.fitter import Fitter
 from shapdist.games.full import FullModel
@@ -34,7 +34,6 @@ class Fit:
     full: FullModel
     lattice: Lattice
     fitter: Fitter
-    logliks: np.ndarray | None
 
     @property
     def dispersion(self) -> float:
@@ -74,14 +73,10 @@ class Game:
                 own |= {"part": part.name} if part.name else {}
                 for fold, share in enumerate(folds):
                     held_out = HeldOut(part, share if part.rows is None else share[part.rows], config)
-                    yield Fit(
-                        own | ({"fold": fold} if len(folds) > 1 else {}), full, held_out, held_out, None
-                    )
+                    yield Fit(own | ({"fold": fold} if len(folds) > 1 else {}), full, held_out, held_out)
                 if not folds:
                     lattice = Lattice(full.solver, part.sample.players, config)
-                    yield Fit(
-                        own, full, lattice, fastest_fitter(lattice), full.saturated_logliks(lattice.observed)
-                    )
+                    yield Fit(own, full, lattice, fastest_fitter(lattice))
 
     def lay_out(
         self, name: str, method: str, approximate: bool, in_full: bool
@@ -99,13 +94,17 @@ class Game:
             buckets_of(self.sample, config.bootstrap.replicates, config.seed) if config.bootstrap else None
         )
         for index, fit in enumerate(self.fits):
-            record = _record(f"{name}-{index}", fit, len(players), method)
+            pieces = buckets.pieces.of_rows(fit.full.part.rows, self.sample.rows) if buckets else None
+            loglik, constants = _sums(fit, pieces, buckets.count if buckets else 0)
+            record = _record(f"{name}-{index}", fit, len(players), method, loglik)
             quadratic = quadratic_of(fit.lattice.solver) if approximate else None
             if quadratic:
                 record = replace(
                     record, approximation_seconds=1e-9 * (2000 + 0.06 * len(quadratic.matrix) ** 3)
                 )
-            resampler = self._resampler(fit, buckets, ledger) if buckets else None
+            resampler = (
+                self._resampler(fit, buckets, pieces, ledger, constants) if buckets and pieces else None
+            )
             if resampler:
                 record = replace(
                     record,
@@ -117,19 +116,15 @@ class Game:
             work[record.name] = Work(fit.fitter, quadratic, resampler)
         return ledger, work
 
-    def _resampler(self, fit: Fit, buckets: Buckets, ledger: Ledger) -> Resampler:
+    def _resampler(
+        self, fit: Fit, buckets: Buckets, pieces: Pieces, ledger: Ledger, constants: dict[str, np.ndarray]
+    ) -> Resampler:
         assert self._config.bootstrap
         if self._config.bootstrap.refit and isinstance(fit.lattice, HeldOut):
             raise InputError(
                 "bootstrap: refit has no meaning under measure: heldout_kl, whose intervals resample the "
                 "test rows and keep the fits. Leave out refit."
             )
-        part = fit.full.part
-        pieces = buckets.pieces.of_rows(part.rows, self.sample.rows)
-        counts = np.ones(part.sample.rows) if part.counts is None else part.counts
-        constants = {"observations": pieces.totals(counts, buckets.count)}
-        if fit.logliks is not None:
-            constants["saturated_loglik"] = pieces.totals(fit.logliks, buckets.count)
         return Resampler(fit.lattice, buckets, pieces, ledger, constants, self._config.bootstrap.refit)
 
     def describe(self) -> dict[str, Any]:
@@ -197,12 +192,23 @@ class Game:
         }
 
 
-def _record(name: str, fit: Fit, players: int, method: str) -> FitRecord:
+def _sums(fit: Fit, pieces: Pieces | None, buckets: int) -> tuple[float | None, dict[str, np.ndarray]]:
+    """The saturated log-likelihood, and by bucket the sums that the measures need beside the deviances."""
+    part = fit.full.part
+    by_row = {"observations": np.broadcast_to(1.0, part.sample.rows) if part.counts is None else part.counts}
+    logliks = None if isinstance(fit.lattice, HeldOut) else fit.full.saturated_logliks(fit.lattice.observed)
+    if logliks is not None:
+        by_row["saturated_loglik"] = logliks
+    totals = {name: pieces.totals(values, buckets) for name, values in by_row.items()} if pieces else {}
+    return None if logliks is None else float(logliks.sum()), totals
+
+
+def _record(name: str, fit: Fit, players: int, method: str, loglik: float | None) -> FitRecord:
     part, fitter = fit.full.part, fit.fitter
     scoring = {
         "null_deviance": fit.lattice.null_deviance / fit.dispersion,
         "observations": part.observations,
-        "saturated_loglik": None if fit.logliks is None else float(fit.logliks.sum()),
+        "saturated_loglik": loglik,
         "profiled": part.model.family_name == "gaussian",
     }
     shards = shard_count(players, fitter.seconds, fitter.most_free) if method == "exact" else 0

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from shapdist.config.schema import Config
+from shapdist.data.runs import by_runs, runs
 from shapdist.errors import FitError
 from shapdist.families.catalog import family_of
 from shapdist.families.links import LINKS
@@ -43,12 +44,11 @@ class FullModel:
             eta += offset[rows]
         return eta + solver.shift if solver.shift else eta
 
-    @cached_property
-    def scaled(self) -> np.ndarray:
+    def scaled(self, rows: slice) -> np.ndarray:
         """The fit on its family's scale."""
         model = self.part.model
         with np.errstate(all="ignore"):
-            return LINKS[model.link].to_scale[model.family.scale](self.predictors()[0])[0]
+            return LINKS[model.link].to_scale[model.family.scale](self.predictors(rows)[0])[0]
 
     @property
     def thresholds(self) -> np.ndarray:
@@ -77,34 +77,45 @@ class FullModel:
         if self.is_exact:
             return 0.0
         assert model.family.loss
-        with np.errstate(all="ignore"):
-            _, slope, _, information = model.family.loss(model.response, self.scaled, model.shape)
-            pearson = np.nan_to_num(slope * slope / information)
-        return float(model.weights @ pearson / max(self.part.observations - self.solver.rank, 1))
+        pearson = 0.0
+        for rows in runs(len(model.response)):
+            with np.errstate(all="ignore"):
+                _, slope, _, information = model.family.loss(
+                    model.response[rows], self.scaled(rows), model.shape
+                )
+                pearson += np.sum(model.weights[rows] * np.nan_to_num(slope * slope / information))
+        return float(pearson / max(self.part.observations - self.solver.rank, 1))
 
     def saturated_logliks(self, observed: bool) -> np.ndarray | None:
         """Each row's log-likelihood at a perfect fit; for a gaussian model, the part due to its weight."""
-        part, model = self.part, self.part.model
-        family, y = model.family, model.response
-        if family.class_loss:
-            return np.zeros(len(y))
-        if family.log_density is None:
+        model = self.part.model
+        if model.family.class_loss:
+            return np.zeros(len(model.response))
+        if model.family.log_density is None or not (model.family_name == "gaussian" or self.dispersion > 0):
             return None
-        counts = 1.0 if part.counts is None else part.counts
+        return by_runs(lambda rows: self._saturated_logliks(rows, observed), len(model.response))
+
+    def _saturated_logliks(self, rows: slice, observed: bool) -> np.ndarray:
+        part, model = self.part, self.part.model.take(rows)
+        family, y = model.family, model.response
+        assert family.log_density
+        counts = 1.0 if part.counts is None else part.counts[rows]
+        precision = model.weights / counts
         if model.family_name == "gaussian":
-            return counts * np.log(part.precision) / 2
+            return counts * np.log(precision) / 2
         if family.free_dispersion:
-            if not self.dispersion > 0:
-                return None
             return counts * family.log_density(
-                y, model.saturated(y), model.shape, self.dispersion / part.precision
+                y, model.saturated(y), model.shape, self.dispersion / precision
             )
         if family.support == "proportion":
-            logliks, rows = np.zeros(len(y)), np.flatnonzero((y > 0) & (y < 1))
-            trials = (part.precision if part.sample.trials is None else part.sample.trials)[rows]
-            ways = -special.betaln(trials * y[rows] + 1, trials * (1 - y[rows]) + 1) - np.log1p(trials)
-            density = family.log_density(y[rows], model.saturated(y[rows]), 0.0, 1.0)
-            logliks[rows] = model.weights[rows] * (density + ways / trials)
+            logliks, inside = np.zeros(len(y)), np.flatnonzero((y > 0) & (y < 1))
+            y, trials = (
+                y[inside],
+                (precision if part.sample.trials is None else part.sample.trials[rows])[inside],
+            )
+            ways = -special.betaln(trials * y + 1, trials * (1 - y) + 1) - np.log1p(trials)
+            density = family.log_density(y, model.saturated(y), 0.0, 1.0)
+            logliks[inside] = model.weights[inside] * (density + ways / trials)
             return logliks
         # Counts are mostly small whole numbers, whose densities can be looked up.
         whole = y.astype(np.uint8) if y.max() < _SMALL_COUNTS else None

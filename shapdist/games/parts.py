@@ -82,7 +82,7 @@ def _part(
             offset = np.log(sample.exposure) if offset is None else np.log(sample.exposure) + offset
     counts = sample.frequency if sample.sampling_weights is None else sample.sampling_weights
     given = [factor for factor in (*factors, counts) if factor is not None]
-    weights = np.asarray(given[0], float) if given else np.ones(sample.rows)
+    weights = np.asarray(given[0], float) if given else np.broadcast_to(1.0, sample.rows)
     for factor in given[1:]:
         weights = weights * factor
 

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from shapdist.attribution import orderings
+from shapdist.data.runs import runs
 from shapdist.errors import InputError
 from shapdist.games.buckets import Buckets, Pieces
 from shapdist.games.heldout import HeldOut
@@ -187,8 +188,7 @@ class Resampler:
         """The full model's score under each replicate's weights: (replicates, coefficients)."""
         solver, count = self._lattice.solver, self._buckets.count
         sums = np.zeros((solver.design.columns, count))
-        for start in range(0, len(self.table), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for rows in runs(len(self.table), _ROWS_AT_ONCE):
             table, buckets = self.table.take(rows), self._pieces.buckets[rows].astype(np.intp)
             slopes = solver.slopes(table)
             for entry in solver.design.entries:

@@ -1,13 +1,16 @@
 """Maximum likelihood estimates of ``theta`` and ``power``, made once, on the full model."""
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from shapdist.config.schema import Config
+from shapdist.data.runs import runs
 from shapdist.games.full import FullModel, fit_full_model, with_shape
 from shapdist.games.parts import Part
+from shapdist.kernel.sharing import summed
 
 # Beyond these a negative binomial cannot be told from its limits, the logarithmic series and the Poisson.
 THETA_RANGE = (1e-4, 1e6)
@@ -35,16 +38,18 @@ def _estimate_theta(part: Part, config: Config) -> FullModel:
     latest = fit_full_model(with_shape(part, 1.0), config)
     scores: dict[float, float] = {}
 
+    def of_run(log_theta: float, rows: slice) -> np.ndarray:
+        y, fitted = model.response[rows], latest.scaled(rows)
+        above, below = (density(y, fitted, math.exp(log_theta + h), 1.0) for h in (5e-4, -5e-4))
+        return np.sum(model.weights[rows] * (above - below))
+
     def score(log_theta: float) -> float:
         """The profile likelihood's slope, which at the fit is the likelihood's own."""
         nonlocal latest
         if log_theta not in scores:
             if math.exp(log_theta) != latest.part.model.shape:
                 latest = fit_full_model(with_shape(part, math.exp(log_theta)), config, latest.solver)
-            above, below = (
-                density(model.response, latest.scaled, math.exp(log_theta + h), 1.0) for h in (5e-4, -5e-4)
-            )
-            scores[log_theta] = float(model.weights @ (above - below))
+            scores[log_theta] = float(summed(partial(of_run, log_theta), list(runs(len(model.response)))))
         return scores[log_theta]
 
     low, high = np.log(THETA_RANGE)

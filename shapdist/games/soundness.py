@@ -3,6 +3,7 @@
 import numpy as np
 
 from shapdist.config.wording import counted
+from shapdist.data.runs import runs
 from shapdist.games.full import FullModel
 
 _LEAST_ROWS, _ROWS_A_COLUMN = 20, 3
@@ -10,15 +11,13 @@ _LEAST_CLUSTERS = 10
 _LEAST_EVENTS = 10
 # Normal errors make a third of the rows effective, and a cluster's sum is taken to be normal.
 _EFFECTIVE_SHARE = 1 / 3
-_ROWS_AT_ONCE = 2**18
 
 
 def effective_rows(full: FullModel) -> float:
     """How many equal rows would spread the squared scores as evenly: few, for rare or heavy responses."""
     solver, frequency = full.solver, full.part.sample.frequency
     second = fourth = 0.0
-    for start in range(0, len(solver.rows), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in runs(len(solver.rows)):
         squares = (solver.slopes(solver.rows.take(rows))[0] / solver.null_deviance) ** 2
         counts = 1.0 if frequency is None else frequency[rows]
         second, fourth = second + np.sum(squares / counts), fourth + np.sum(squares * squares / counts**3)
@@ -41,10 +40,10 @@ def _events(full: FullModel) -> float:
     if support not in ("non_negative", "proportion", "from_one"):
         return np.inf
     y, frequency, trials = part.model.response, part.sample.frequency, part.sample.trials
-    counts = (np.ones(len(y)) if frequency is None else frequency) * (1 if trials is None else trials)
+    counts = (1.0 if frequency is None else frequency) * (1.0 if trials is None else trials)
     if support == "proportion":
-        return float(min(counts @ y, counts @ (1 - y)))
-    return float(counts @ (y > (support == "from_one")))
+        return float(min(np.sum(counts * y), np.sum(counts * (1 - y))))
+    return float(np.sum(counts * (y > (support == "from_one"))))
 
 
 def leaves_noise(full: FullModel) -> bool:

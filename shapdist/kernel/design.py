@@ -62,6 +62,8 @@ class Table:
         return len(self.response)
 
     def take(self, rows: np.ndarray | slice) -> Self:
+        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+            return self
         response, weights, *columns = (
             np.ascontiguousarray(column[rows]) for column in (self.response, self.weights, *self.columns)
         )

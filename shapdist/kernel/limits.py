@@ -56,7 +56,9 @@ def _rough(weights: np.ndarray) -> np.ndarray:
 
     No row is then too light to count in a column's rank, and sums of them are exact.
     """
-    rough = np.clip(weights * (len(weights) / weights.sum()), 1e-3, 1e3) * (weights > 0)
+    rough = weights * (len(weights) / weights.sum())
+    rough.clip(1e-3, 1e3, out=rough)
+    rough[weights == 0] = 0
     rough.view(np.int64)[:] &= -(2**48)
     return rough
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from shapdist.data.runs import by_runs
 from shapdist.families.catalog import FAMILIES, Family
 
 # A log or a logit this far out is the edge of the range, for a Tweedie power near 2 too.
@@ -93,12 +94,15 @@ class Model:
 
     def saturated_losses(self, observed: bool = False) -> np.ndarray:
         """Each row's least loss, without its weight. A deviance is twice the weighted loss above it."""
-        losses, y = np.zeros(len(self.response)), self.response
-        if self.family.loss is not None:
+        loss, is_proportion = self.family.loss, self.family.support == "proportion"
+
+        def of_run(rows: slice) -> np.ndarray:
+            y = self.response[rows]
+            losses = np.zeros(len(y))
             # A response on the edge of its range is fitted with certainty, at no loss.
-            inside = np.flatnonzero((y != 0) & (y != 1) if self.family.support == "proportion" else y != 0)
-            if len(inside):
-                losses[inside] = self.family.loss(y[inside], self.saturated(y[inside], observed), self.shape)[
-                    0
-                ]
-        return losses
+            inside = np.flatnonzero((y != 0) & (y != 1) if is_proportion else y != 0)
+            if loss and len(inside):
+                losses[inside] = loss(y[inside], self.saturated(y[inside], observed), self.shape)[0]
+            return losses
+
+        return by_runs(of_run, len(self.response))

@@ -1,7 +1,7 @@
 """Fitting any subsets of one design under one model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -67,12 +67,11 @@ class Solver:
         ``near`` is a solver of the same rows and design under another shape, whose fit is the start.
         ``all_cores`` is for a fit that nothing runs beside.
         """
-        self.model, self.shift = model.absorbed()
+        absorbed, self.shift = model.absorbed()
+        response, weights = (np.ascontiguousarray(v, float) for v in (absorbed.response, absorbed.weights))
+        self.model = replace(absorbed, response=response, weights=weights)
         self.players = players
         self.design = design or Design(terms, self.model, mergeable=not model.is_linear)
-        response, weights = (
-            np.ascontiguousarray(v, float) for v in (self.model.response, self.model.weights)
-        )
         self.rows = Table(response, weights, self.design.table_columns)
         fitted = self.model if rows is None else self.model.take(rows)
         self.table = merged(

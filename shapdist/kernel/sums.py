@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from shapdist.data.runs import runs
 from shapdist.kernel import layout
 from shapdist.kernel.design import Design, Table
 from shapdist.kernel.lanes import LANES, aligned
@@ -12,8 +13,6 @@ from shapdist.kernel.losses import CROSS_PRODUCTS, loss_address
 from shapdist.kernel.sharing import cut, summed
 from shapdist.kernel.workspace import Workspace
 
-# Rows summed at a time: rounding grows with the length of a sum, and must stay under the alias tolerance.
-_RUN = 2**16
 _NO_SETTINGS = np.zeros(3)
 
 
@@ -35,20 +34,17 @@ def cross_products(
     design: Design, table: Table, y: np.ndarray, weights: np.ndarray, *, matrix: bool, all_cores: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return X'Wy and, if ``matrix``, the packed X'WX. Different channels' columns have product 0."""
-    table = replace(
-        table, response=np.ascontiguousarray(y, float), weights=np.ascontiguousarray(weights, float)
-    )
+    table = replace(table, response=y, weights=weights)
     loss = loss_address(CROSS_PRODUCTS, "identity", design.channels)
 
     def of_run(rows: Table) -> np.ndarray:
-        space = _of_full_model(design, rows)
+        space = _of_full_model(design, replace(rows, response=rows.response.astype(float)))
         space.set(loss=loss, settings=_NO_SETTINGS)
         return space.sums_at(0.0, layout.HESSIAN if matrix else layout.GRADIENT)
 
     def of_part(rows: Table) -> np.ndarray:
-        if len(rows) <= _RUN:
-            return of_run(rows)
-        return reduce(np.add, (of_run(rows.take(slice(at, at + _RUN))) for at in range(0, len(rows), _RUN)))
+        # Rounding grows with the length of a sum, and must stay under the alias tolerance.
+        return reduce(np.add, (of_run(rows.take(run)) for run in runs(len(rows))))
 
     sums = summed(of_part, cut(design, table) if all_cores else [table])
     return sums[1 : 1 + design.columns], sums[1 + design.columns :]
