@@ -3,45 +3,65 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from contextlib import ExitStack
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
 
+from shapdist.config.running import Dask
 from shapdist.engine.faults import RunError
 from shapdist.engine.parcel import send, submit
 from shapdist.games.job import Job, Shard
+from shapdist.pipeline.cluster import connect
 from shapdist.pipeline.worker import Terms, objection, other_version, store_shards
 
+Stored = Callable[[Sequence[Shard]], None]
+WAIT_SECONDS = 20
+SLURM_WAIT_SECONDS = 3600
 _RESUME = "Finished shards are kept, and the same command goes on from them."
 
 
-class Dispatcher:
-    """Hands one job's shards to a cluster, whose workers it first checks."""
+class Dispatcher(ExitStack):
+    """Hands one job's shards to a cluster, which it reaches or starts when it is first needed."""
 
-    def __init__(
-        self, client: Client, job: Job, terms: Terms, wait: float, heed_signals: Callable[[], None]
-    ) -> None:
-        self.client, self.terms, self.wait, self.heed_signals = client, terms, wait, heed_signals
-        self._check_cluster()
-        self.parcel = send(job, client)
+    client: Client
 
-    def store(self, shards: Sequence[Shard], stored: Callable[[Sequence[Shard]], None]) -> None:
+    def __init__(self, cluster: Dask, job: Job, terms: Terms) -> None:
+        super().__init__()
+        self.cluster, self.job, self.terms = cluster, job, terms
+        self.wait = cluster.wait or (SLURM_WAIT_SECONDS if cluster.slurm else WAIT_SECONDS)
+        self._sent: Future | Exception | None = None
+
+    def send_job(self) -> None:
+        """Start the job on its way to the workers. An error is kept for `store`."""
+        if self._sent is None:
+            try:
+                self.client = self.enter_context(connect(self.cluster))
+                self._check_cluster()
+                self._sent = send(self.job, self.client)
+            except Exception as error:
+                self._sent = error
+
+    def store(self, shards: Sequence[Shard], stored: Stored, heed_signals: Callable[[], None]) -> None:
         """Have these shards evaluated and stored, and tell of each batch."""
+        self.send_job()
+        if isinstance(self._sent, Exception):
+            raise self._sent
         try:
-            self._store(shards, stored)
+            self._store(shards, stored, heed_signals)
         except (CancelledError, OSError):
             raise RunError(f"The connection to the Dask scheduler was lost. {_RESUME}") from None
 
-    def _store(self, shards: Sequence[Shard], stored: Callable[[Sequence[Shard]], None]) -> None:
-        pending = submit(store_shards, shards, self.client, self.parcel, self.terms)
+    def _store(self, shards: Sequence[Shard], stored: Stored, heed_signals: Callable[[], None]) -> None:
+        pending = submit(store_shards, shards, self.client, self._sent, self.terms)
         finished: SimpleQueue[Future] = SimpleQueue()
         for future in pending:
             future.add_done_callback(finished.put)
         # Dask gives a task up after a few of its workers have died, though pre-emption is not its fault.
         may_retry = False
         while pending:
-            future = self._next(finished)
+            future = self._next(finished, heed_signals)
             try:
                 error = future.result()
             except KilledWorker:
@@ -63,10 +83,10 @@ class Dispatcher:
             # Else Dask would redo the task if its worker died, to have its None again.
             future.release()
 
-    def _next(self, finished: SimpleQueue[Future]) -> Future:
+    def _next(self, finished: SimpleQueue[Future], heed_signals: Callable[[], None]) -> Future:
         last_able = time.monotonic()
         while True:
-            self.heed_signals()
+            heed_signals()
             try:
                 return finished.get(timeout=0.5)
             except Empty:

@@ -24,7 +24,7 @@ def launch(config: str, **options: Any) -> "tuple[Result, Settings]":
         with begin(settings) as run:
             import prefect.flow_engine  # noqa: F401
 
-            import shapdist.pipeline.dispatch  # noqa: F401
+            import shapdist.report.page  # noqa: F401
             from shapdist.pipeline.flow import run_prepared
 
             with _no_console_log(), server.connected():

@@ -8,7 +8,6 @@ from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.engine.place import Place
 from shapdist.errors import InputError
-from shapdist.report.page import report_html
 from shapdist.results.folder import RunFolder, hold
 from shapdist.results.result import Result
 from shapdist.results.stored import IMPORTANCE, RESULT, StoredRun, result_files
@@ -19,6 +18,8 @@ FILES = (REPORT, IMPORTANCE, RESULT)
 
 def write_outputs(folder: RunFolder, result: Result, changes: dict[str, Any]) -> None:
     """The manifest takes its `changes` last, so that a run counts as finished only with all its files."""
+    from shapdist.report.page import report_html
+
     for name, content in result_files(result).items():
         folder.write(name, content)
     folder.write(REPORT, report_html(result, folder.manifest | changes).encode())

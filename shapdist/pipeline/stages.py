@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +15,11 @@ from shapdist.engine.place import Place
 from shapdist.engine.rounds import rounds
 from shapdist.engine.store import Store
 from shapdist.errors import InputError
+from shapdist.pipeline.dispatch import Dispatcher
 from shapdist.pipeline.outputs import FILES, write_outputs
 from shapdist.pipeline.request import DATE, Settings
 from shapdist.pipeline.signals import signals_held
+from shapdist.pipeline.worker import Terms
 from shapdist.report.compare import compare
 from shapdist.results.folder import EARLIER, RunFolder, hold
 from shapdist.results.manifest import json_bytes
@@ -28,21 +30,17 @@ if TYPE_CHECKING:
     from shapdist.pipeline.progress import Progress
 
 CHANGES = "changes.md"
-WAIT_SECONDS = 20
-SLURM_WAIT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Run:
-    """A prepared job and its folder."""
+    """A prepared job, its folder, and its way to the cluster."""
 
     settings: Settings
     prepared: Prepared
     folder: RunFolder
-
-    @property
-    def store(self) -> Store:
-        return Store(self.folder.place, self.folder.manifest["fingerprint"])
+    store: Store
+    dispatcher: Dispatcher
 
 
 @contextmanager
@@ -52,21 +50,21 @@ def begin(settings: Settings) -> Iterator[Run]:
     prepared = prepare(settings.config)
     with hold(place, prepared.fingerprint()) as folder:
         folder.claim([*FILES, CHANGES])
-        yield Run(settings, prepared, folder)
+        store = Store(folder.place, folder.manifest["fingerprint"])
+        terms = Terms(__version__, prepared.facts["memory_bytes"], folder.lease, store)
+        with Dispatcher(settings.cluster, prepared.job, terms) as dispatcher:
+            # Rows take seconds to reach a running cluster's workers, and the flow about as long to start.
+            if settings.cluster.scheduler and "shards" not in folder.manifest:
+                with signals_held():
+                    dispatcher.send_job()
+            yield Run(settings, prepared, folder, store, dispatcher)
 
 
 def evaluate(run: Run, progress: "Progress") -> dict[str, list[str]]:
     """Store the shards that are missing or damaged; if none is, no cluster starts. Returns all, by table."""
-    from shapdist.pipeline.cluster import connect
-    from shapdist.pipeline.dispatch import Dispatcher
-    from shapdist.pipeline.worker import Terms
-
-    job, store, cluster = run.prepared.job, run.store, run.settings.cluster
-    terms = Terms(__version__, run.prepared.facts["memory_bytes"], run.folder.lease, store)
-    wait = cluster.wait or (SLURM_WAIT_SECONDS if cluster.slurm else WAIT_SECONDS)
+    job, store = run.prepared.job, run.store
     names: dict[str, list[str]] = {}
-    dispatcher = None
-    with signals_held() as heed_signals, ExitStack() as stack:
+    with signals_held() as heed_signals, run.dispatcher:
         for shards in rounds(job, store.reader()):
             tables = {shard.table for shard in shards}
             run.folder.claim(tables)
@@ -81,10 +79,7 @@ def evaluate(run: Run, progress: "Progress") -> dict[str, list[str]]:
             missing.sort(key=lambda shard: shard.table != "subsets")
             progress.begin(shards, missing)
             if missing:
-                dispatcher = dispatcher or Dispatcher(
-                    stack.enter_context(connect(cluster)), job, terms, wait, heed_signals
-                )
-                dispatcher.store(missing, progress.advance)
+                run.dispatcher.store(missing, progress.advance, heed_signals)
             for shard in shards:
                 names.setdefault(shard.table, []).append(shard.name)
     for table in names:
