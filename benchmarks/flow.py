@@ -4,13 +4,13 @@ python -m benchmarks.flow [start] [overhead] [workers]
 
 start: `shapdist run configs/doctor_visits.yaml` with nothing set up, beside an empty flow on Prefect's stock
 ephemeral server. overhead: a job of about a minute with both servers running, beside the same job through
-`shapdist analyze`. workers: that job on running clusters of one and of two workers.
+`shapdist analyze`. workers: that job on running clusters of one and of two workers. These take
+turns, and each time is the median of three. The clusters have Dask's stock settings.
 """
 
 import shutil
 import statistics
 import sys
-from functools import cache
 from pathlib import Path
 
 from benchmarks.commands import running_prefect, scratch, timed
@@ -20,6 +20,7 @@ from tests.pipeline.servers import Cluster
 
 EMPTY_FLOW = "from prefect import flow; flow(lambda: None, name='empty')()"
 MINUTE = 60
+ROUNDS = 3
 
 
 def run(config: Path, folder: Path, *options: object) -> float:
@@ -47,8 +48,10 @@ def job_of_a_minute(folder: Path) -> Path:
     write(1000)
     analyze(folder)
     idle = analyze(folder)
-    write(21_000)
-    return write(int(20_000 * MINUTE / (analyze(folder) - idle)))
+    write(201_000)
+    rows = int(200_000 * MINUTE / (analyze(folder) - idle))
+    write(rows)
+    return write(int(rows * (MINUTE - idle) / (analyze(folder) - idle)))
 
 
 def on_cluster(config: Path, folder: Path, workers: int) -> float:
@@ -67,14 +70,26 @@ def main(parts: list[str]) -> None:
         if parts == ["start"]:
             return
         config = job_of_a_minute(folder)
+        cores = usable_cores()
+        sizes = {cores} if "overhead" in parts else set()
+        sizes |= {1, 2} if "workers" in parts else set()
+        rounds = []
         with running_prefect():
-            seconds = cache(lambda workers: on_cluster(config, folder, workers))
-            if "overhead" in parts:
-                plain, flow = analyze(folder), seconds(usable_cores())
-                print(f"the flow {flow:.1f} s, analyze {plain:.1f} s: {flow / plain - 1:+.1%}", flush=True)
-            if "workers" in parts:
-                one, two = seconds(1), seconds(2)
-                print(f"one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f} times as fast")
+            for _ in range(ROUNDS):
+                # By the number of workers, and for `analyze` none.
+                rounds.append(
+                    {0: analyze(folder)} | {n: on_cluster(config, folder, n) for n in sorted(sizes)[::-1]}
+                )
+                print(
+                    "seconds by workers:", {n: round(time, 1) for n, time in rounds[-1].items()}, flush=True
+                )
+        seconds = {n: statistics.median(times[n] for times in rounds) for n in rounds[0]}
+        if "overhead" in parts:
+            plain, flow = seconds[0], seconds[cores]
+            print(f"the flow {flow:.1f} s, analyze {plain:.1f} s: {flow / plain - 1:+.1%}")
+        if "workers" in parts:
+            one, two = seconds[1], seconds[2]
+            print(f"one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f} times as fast")
 
 
 if __name__ == "__main__":

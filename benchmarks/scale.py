@@ -59,15 +59,18 @@ def rows():
 
 
 def huge():
-    with tempfile.TemporaryDirectory() as folder:
-        work = synthetic("poisson", 2_000_000, *TEN_PLAYERS)
-        for part in range(25):
-            Path(folder, f"month={part}").mkdir()
-            # Moved a little, so that no row repeats and none is merged.
-            numbers = {name: work.frame[name] + part * 1e-4 for name in ("x0", "x1", "x2")}
-            work.frame.assign(**numbers).to_parquet(Path(folder, f"month={part}", "part.parquet"))
+    for numbers, levels in (TEN_PLAYERS, (10, [])):
+        work = synthetic("poisson", 2_000_000, numbers, levels)
+        with tempfile.TemporaryDirectory() as folder:
+            for part in range(25):
+                Path(folder, f"month={part}").mkdir()
+                # Moved a little, so that no row repeats and none is merged.
+                moved = {name: work.frame[name] + part * 1e-4 for name in work.players[:numbers]}
+                work.frame.assign(**moved).to_parquet(Path(folder, f"month={part}", "part.parquet"))
+            figures = apart(folder, work.keys | {"bootstrap": True})
         print(
-            "50 million rows by 10 players, with intervals:", apart(folder, work.keys | {"bootstrap": True})
+            f"50 million rows, {numbers} numbers and {len(levels)} factors, with intervals: {figures}",
+            flush=True,
         )
 
 
