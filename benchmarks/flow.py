@@ -51,7 +51,9 @@ def job_of_a_minute(folder: Path) -> Path:
     write(201_000)
     rows = int(200_000 * MINUTE / (analyze(folder) - idle))
     write(rows)
-    return write(int(rows * (MINUTE - idle) / (analyze(folder) - idle)))
+    rows = int(rows * (MINUTE - idle) / (analyze(folder) - idle))
+    print(f"a logit of {rows:,} rows by 15 numbers")
+    return write(rows)
 
 
 def on_cluster(config: Path, folder: Path, workers: int) -> float:

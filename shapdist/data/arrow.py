@@ -1,6 +1,7 @@
 """Columns from Arrow arrays, which most sources come down to."""
 
 from collections.abc import Iterable
+from itertools import cycle
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,8 @@ from shapdist.data.column import (
     number_label,
 )
 from shapdist.data.table import Unusable
+
+_MARGINS = cycle(range(0, 512, 64))
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -72,7 +75,9 @@ def category_column(codes: np.ndarray, categories: list, ordered: bool) -> Colum
 
 def floats_from(chunks: Iterable[pa.Array], rows: int) -> np.ndarray:
     """The chunks end to end, with no more than one of them held twice."""
-    values, start = np.empty(rows), 0
+    # Long arrays all begin alike within a page, so a row's numbers would compete for one set of the cache.
+    margin = next(_MARGINS)
+    values, start = np.empty(margin + rows)[margin:], 0
     for chunk in chunks:
         floats = chunk.cast(pa.float64(), safe=False)
         values[start : start + len(chunk)] = floats.to_numpy(zero_copy_only=False)

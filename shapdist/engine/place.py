@@ -48,7 +48,7 @@ class Place:
         """What a folder within this one holds, sorted; nothing where there is no such folder."""
         try:
             return sorted(path.rpartition("/")[2] for path in self.files.ls(self.path(folder), detail=False))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
 
     def read(self, name: str) -> bytes | None:

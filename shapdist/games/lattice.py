@@ -1,6 +1,5 @@
 """The subsets of one GLM, fitted by the kernel."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ from shapdist.attribution.orderings import prefixes
 from shapdist.config.schema import Config
 from shapdist.games.fitter import STATUSES, Columns, Fitter
 from shapdist.games.full import fit_error
+from shapdist.games.walking import merged_rows, walking_order
 from shapdist.kernel import schedule
 from shapdist.kernel.lanes import LANES
 from shapdist.kernel.layout import AT_EDGE, DIVERGED, FAILED
@@ -75,36 +75,11 @@ class Lattice:
         self.null_deviance = solver.null_deviance + self.shift
         self.statuses = Statuses(solver)
         design, rows = solver.design, len(solver.table)
-        # How many times more different rows a player allows; one that never repeats allows all.
-        radices = np.log(np.where(design.radices > 0, design.radices, rows))
-        by_owner = (design.needs @ radices).tolist()
-        variety, strength = [0.0] * len(players), [0.0] * len(players)
-        effects = solver.strengths()
-        for owner, members in enumerate(design.owners):
-            if len(members) == 1:
-                variety[members[0]], strength[members[0]] = by_owner[owner], effects[owner]
-        typical = by_owner[0] + sum(variety) / 2
-        weakest_first = sorted(range(len(players)), key=lambda player: strength[player])
-        if typical < math.log(rows) + 2:
-            # Lanes share a table, so they take the players that enlarge it least.
-            lanes = sorted(weakest_first, key=lambda player: variety[player])[: schedule.LANE_PLAYERS]
-        else:
-            # Every lane pays for the lanes' players, so they take those of fewest entries; and of those
-            # the strongest, whose loss would spoil a start the most.
-            owners = [design.owners[entry.owner] for entry in design.entries]
-            costs = {player: (owners.count((player,)), -strength[player]) for player in weakest_first}
-            lanes = sorted(costs, key=lambda player: costs[player])[: schedule.LANE_PLAYERS]
-        self.order = lanes + [player for player in weakest_first if player not in lanes]
-
-        spread = math.sqrt(sum(value * value for value in variety)) / 2
-        merged = (
-            sum(math.exp(min(typical + 1 + z * spread, math.log(rows))) for z in (-1.3, -0.5, 0, 0.5, 1.3))
-            / 5
-        )
+        self.order = walking_order(solver)
         self.row_seconds = 1e-9 * (4 * design.channels + 0.4 * len(design.entries)) / LANES
         rest = (design.columns - design.diagonal) * 0.6
         self.algebra_seconds = 1e-9 * (3000 + 0.15 * rest * rest * (design.diagonal + rest)) / LANES
-        self.seconds = 3 * merged * self.row_seconds + self.algebra_seconds
+        self.seconds = 3 * merged_rows(solver) * self.row_seconds + self.algebra_seconds
         self.ordering_seconds = (len(players) + 1) * (4 * rows * self.row_seconds + 3 * self.algebra_seconds)
         self.most_free = min(self.most_free, max(3, 23 - design.columns.bit_length()))
 

@@ -90,7 +90,9 @@ class Dispatcher(ExitStack):
             try:
                 return finished.get(timeout=0.5)
             except Empty:
-                states = [worker["status"] for worker in self._workers().values()]
+                if time.monotonic() - last_able < min(self.wait / 4, 3):
+                    continue
+            states = [worker["status"] for worker in self._workers().values()]
             if "running" in states:
                 last_able = time.monotonic()
             elif time.monotonic() - last_able > self.wait:

@@ -10,11 +10,12 @@ import pyarrow as pa
 from shapdist.engine.faults import SetupError
 from shapdist.engine.place import Place
 from shapdist.engine.store import Store
-from shapdist.results.manifest import Manifest, json_bytes, read_json, read_manifest
+from shapdist.results.manifest import MANIFEST, Manifest, json_bytes, read_json, read_manifest
 from shapdist.results.result import Result
 
 RESULT = "result.json"
 IMPORTANCE = "importance.csv"
+_LOOKED_INTO = 20
 PLOTS = "plots.json"
 PREDICTIONS = "predictions.parquet"
 
@@ -46,6 +47,9 @@ class StoredRun:
     def open(cls, place: Place) -> "StoredRun":
         manifest = read_manifest(place)
         if manifest is None:
+            for name in place.names("")[:-_LOOKED_INTO:-1]:
+                if place.exists(f"{name}/{MANIFEST}"):
+                    raise SetupError(f"{place} is a folder of runs. Give one, such as {place / name}.")
             raise SetupError(f"{place} holds no run. Give the folder that `shapdist run` wrote.")
         if "shards" not in manifest:
             raise SetupError(f"{place}: this run has not finished. `shapdist run` on its config resumes it.")

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import shapdist
+from shapdist.cli import main
 from shapdist.config.load import load_config
 from tests.cli.test_commands import printed
 
@@ -83,3 +84,13 @@ def test_report_gives_other_formats(run, tmp_path, capsys):
 
 def test_compare_finds_no_move_between_copies(run, capsys):
     assert "No player moved" in printed(capsys, "compare", EXAMPLE / "run", run)
+
+
+def test_a_folder_of_runs_points_to_the_latest(run, tmp_path, capsys):
+    for day in ("2026-01-31", "2026-02-28"):
+        shutil.copytree(run, tmp_path / "nightly" / day)
+    (tmp_path / "nightly" / "notes.txt").write_text("")
+    assert main(["report", str(tmp_path / "nightly")]) == 2
+    assert f"Give one, such as {tmp_path}/nightly/2026-02-28." in capsys.readouterr().err
+    assert main(["report", str(tmp_path / "nightly" / "notes.txt")]) == 2
+    assert "holds no run" in capsys.readouterr().err
