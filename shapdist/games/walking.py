@@ -18,9 +18,8 @@ def _varieties(solver: Solver) -> tuple[float, list[float]]:
     """In logs, the different rows that a typical subset allows, and how many times more each player does."""
     design = solver.design
     # A column that never repeats allows all rows.
-    by_owner = (
-        design.needs @ np.log(np.where(design.radices > 0, design.radices, len(solver.table)))
-    ).tolist()
+    radices = np.where(design.radices > 0, design.radices, len(solver.table))
+    by_owner = (design.needs @ np.log(radices)).tolist()
     variety = _by_player(solver, by_owner)
     return by_owner[0] + sum(variety) / 2, variety
 
