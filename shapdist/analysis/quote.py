@@ -23,7 +23,7 @@ TRIAL_SECONDS = 1.5
 # Only a finished round tells how many more orderings sampling needs, so that is worth a longer trial.
 SAMPLED_TRIAL_SECONDS = 5.0
 # Starting Prefect and Dask and drawing the report, whatever the job.
-FIXED_SECONDS = 6.0
+FIXED_SECONDS = 4.0
 FIXED_BYTES = 400e6
 # Reading stored shards back and reducing them, on one core.
 REDUCE_BYTES_A_SECOND = 100e6
