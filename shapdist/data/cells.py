@@ -20,6 +20,7 @@ from shapdist.data.column import (
     recoded,
     row_number,
 )
+from shapdist.data.runs import runs
 
 # Missing among numbers. Among words they may be meant: NA is also North America.
 NA_WORDS = frozenset(
@@ -134,10 +135,9 @@ def _among(cells: pa.Array, words: tuple[str, ...]) -> np.ndarray:
 
 
 def _counts(codes: np.ndarray, cells: int) -> np.ndarray:
-    block = max(1 << 20, cells)
     counts = np.zeros(cells + 1, np.int64)
-    for start in range(0, len(codes), block):
-        counts += np.bincount(codes[start : start + block].astype(np.intp) + 1, minlength=cells + 1)
+    for rows in runs(len(codes), max(1 << 20, cells)):
+        counts += np.bincount(codes[rows].astype(np.intp) + 1, minlength=cells + 1)
     return counts[1:]
 
 

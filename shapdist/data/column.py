@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from shapdist.config.wording import listed
+from shapdist.data.runs import runs
 from shapdist.errors import InputError
 
 MAX_LEVELS = 20_000
@@ -126,8 +127,8 @@ def looked_up(codes: np.ndarray, by_level: np.ndarray, for_gap: float) -> np.nda
     table = np.append(by_level, np.array(for_gap, by_level.dtype))
     found = np.empty(len(codes), table.dtype)
     # In blocks, since NumPy widens the codes to eight bytes first.
-    for start in range(0, len(codes), BLOCK):
-        table.take(codes[start : start + BLOCK], out=found[start : start + BLOCK], mode="wrap")
+    for rows in runs(len(codes), BLOCK):
+        table.take(codes[rows], out=found[rows], mode="wrap")
     return found
 
 
@@ -136,16 +137,15 @@ def levels_seen(codes: np.ndarray, levels: int) -> np.ndarray:
     seen = np.zeros(levels + 1, bool)
     step = len(codes) // 2048 + 1
     seen[codes[::step].astype(np.intp)] = True
-    block = max(BLOCK, levels)
-    for start in range(0, len(codes), block):
+    for rows in runs(len(codes), max(BLOCK, levels)):
         if step == 1 or seen[:-1].all():
             break
-        seen[codes[start : start + block].astype(np.intp)] = True
+        seen[codes[rows].astype(np.intp)] = True
     return seen[:-1]
 
 
 def is_whole(values: np.ndarray) -> bool:
-    blocks = (values[start : start + BLOCK] for start in range(0, len(values), BLOCK))
+    blocks = (values[rows] for rows in runs(len(values), BLOCK))
     return not any((np.floor(block) < block).any() for block in blocks)
 
 

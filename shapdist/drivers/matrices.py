@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from shapdist.data.runs import runs
+
 # A dense or a sparse array of some rows.
 Block = Any
 # A column adds nothing where the earlier ones leave less than this share of its sum of squares.
@@ -14,8 +16,7 @@ _BLOCK_CELLS, _LEAST_ROWS = 2**19, 1024
 
 
 def row_blocks(rows: int, cells_a_row: int) -> Iterator[slice]:
-    step = max(_BLOCK_CELLS // cells_a_row, _LEAST_ROWS)
-    return (slice(start, start + step) for start in range(0, rows, step))
+    return runs(rows, max(_BLOCK_CELLS // cells_a_row, _LEAST_ROWS))
 
 
 def dense(block: Block) -> np.ndarray:

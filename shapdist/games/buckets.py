@@ -60,8 +60,8 @@ class Pieces:
 def _departures(count: int, replicates: int, seed: int) -> np.ndarray:
     rng = np.random.default_rng([seed, _DRAW_STREAM])
     departures = np.empty((replicates, count), np.float32)
-    for start in range(0, replicates, 16):
-        some = departures[start : start + 16]
+    for run in runs(replicates, 16):
+        some = departures[run]
         draws = rng.integers(count, size=some.shape) + count * np.arange(len(some))[:, None]
         some[:] = np.bincount(draws.reshape(-1), minlength=some.size).reshape(some.shape) - 1
     departures.flags.writeable = False

@@ -6,9 +6,10 @@ import numpy as np
 
 from shapdist.attribution.orderings import prefixes
 from shapdist.config.schema import Config
+from shapdist.data.runs import runs
 from shapdist.games.fitter import STATUSES, Columns, Fitter
 from shapdist.games.full import fit_error
-from shapdist.games.walking import merged_rows, walking_order
+from shapdist.games.walking import merged_rows, varieties, walking_order
 from shapdist.kernel import schedule
 from shapdist.kernel.lanes import LANES
 from shapdist.kernel.layout import AT_EDGE, DIVERGED, FAILED
@@ -75,11 +76,12 @@ class Lattice:
         self.null_deviance = solver.null_deviance + self.shift
         self.statuses = Statuses(solver)
         design, rows = solver.design, len(solver.table)
-        self.order = walking_order(solver)
+        typical, variety = varieties(solver)
+        self.order = walking_order(solver, typical, variety)
         self.row_seconds = 1e-9 * (4 * design.channels + 0.4 * len(design.entries)) / LANES
         rest = (design.columns - design.diagonal) * 0.6
         self.algebra_seconds = 1e-9 * (3000 + 0.15 * rest * rest * (design.diagonal + rest)) / LANES
-        self.seconds = 3 * merged_rows(solver) * self.row_seconds + self.algebra_seconds
+        self.seconds = 3 * merged_rows(rows, typical, variety) * self.row_seconds + self.algebra_seconds
         self.ordering_seconds = (len(players) + 1) * (4 * rows * self.row_seconds + 3 * self.algebra_seconds)
         self.most_free = min(self.most_free, max(3, 23 - design.columns.bit_length()))
 
@@ -144,8 +146,7 @@ class Linear:
     def subtree(self, free: int, fixed: int) -> Columns:
         masks, deviance, rank = self._quadratic.subtree(self.order, free, fixed)
         status = np.zeros(len(masks), np.int8)
-        for start in range(0, 0 if self._statuses and self._statuses.plain else len(masks), 2**14):
-            some = slice(start, start + 2**14)
+        for some in runs(0 if self._statuses and self._statuses.plain else len(masks), 2**14):
             status[some] = self._status(schedule.members_of(masks[some], len(self.order)), rank[some])
         return {"mask": masks, "deviance": deviance, "rank": rank, "status": status}
 

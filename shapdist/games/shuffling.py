@@ -29,8 +29,7 @@ _OFFSET_RANGES = {"log": (-100, 100), "logit": (-30, 30), "probit": (-8, 8), "cl
 def degrees_of_freedom(solver: Solver) -> list[int]:
     """Each player's own columns, not counting interactions."""
     counts = np.bincount(solver.design.owner_of, solver.roles.free != 0, len(solver.design.owners))
-    by_owner = dict(zip(solver.design.owners, counts.tolist(), strict=True))
-    return [int(by_owner.get((player,), 0)) for player in range(solver.players)]
+    return [int(count) for count in solver.by_player(counts.tolist())]
 
 
 def _chance_share(model: Model, terms: list[Term], rows: np.ndarray, rng: np.random.Generator) -> float:

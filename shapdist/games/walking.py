@@ -8,33 +8,25 @@ from shapdist.kernel.schedule import LANE_PLAYERS
 from shapdist.kernel.solver import Solver
 
 
-def _by_player(solver: Solver, by_owner: list[float]) -> list[float]:
-    """What is each player's own, without its interactions."""
-    owned = dict(zip(solver.design.owners, by_owner, strict=True))
-    return [owned.get((player,), 0.0) for player in range(solver.players)]
-
-
-def _varieties(solver: Solver) -> tuple[float, list[float]]:
+def varieties(solver: Solver) -> tuple[float, list[float]]:
     """In logs, the different rows that a typical subset allows, and how many times more each player does."""
     design = solver.design
     # A column that never repeats allows all rows.
     radices = np.where(design.radices > 0, design.radices, len(solver.table))
     by_owner = (design.needs @ np.log(radices)).tolist()
-    variety = _by_player(solver, by_owner)
+    variety = solver.by_player(by_owner)
     return by_owner[0] + sum(variety) / 2, variety
 
 
-def merged_rows(solver: Solver) -> float:
+def merged_rows(rows: int, typical: float, variety: list[float]) -> float:
     """Roughly how many rows a subset's fit passes over, on average."""
-    typical, variety = _varieties(solver)
-    spread, most = math.sqrt(sum(value * value for value in variety)) / 2, math.log(len(solver.table))
+    spread, most = math.sqrt(sum(value * value for value in variety)) / 2, math.log(rows)
     return sum(math.exp(min(typical + 1 + z * spread, most)) for z in (-1.3, -0.5, 0, 0.5, 1.3)) / 5
 
 
-def walking_order(solver: Solver) -> list[int]:
+def walking_order(solver: Solver, typical: float, variety: list[float]) -> list[int]:
     """The players that vary across the lanes, then the others from the weakest up."""
-    design, strength = solver.design, _by_player(solver, solver.strengths())
-    typical, variety = _varieties(solver)
+    design, strength = solver.design, solver.by_player(solver.strengths())
     weakest_first = sorted(range(solver.players), key=lambda player: strength[player])
     if typical < math.log(len(solver.table)) + 2:
         # Lanes share a table, so they take the players that enlarge it least.

@@ -252,6 +252,11 @@ class Solver:
     def null_loss_on(self, table: Table) -> float:
         return float(self.losses(table, *self.null_batch)[0, 0])
 
+    def by_player(self, by_owner: list[float]) -> list[float]:
+        """What is each player's own, without its interactions."""
+        owned = dict(zip(self.design.owners, by_owner, strict=True))
+        return [owned.get((player,), 0.0) for player in range(self.players)]
+
     def strengths(self) -> list[float]:
         """By owner, roughly how much its coefficients move the full model's linear predictor."""
         design, fitted = self.design, self.roles.free >= 0

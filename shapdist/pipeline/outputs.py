@@ -3,7 +3,7 @@
 from typing import Any
 
 from shapdist.analysis.stages import reduce
-from shapdist.config.problems import validate
+from shapdist.config.problems import checked
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.engine.place import Place
@@ -42,10 +42,7 @@ def rebuild(url: str, *, measure: str | None, level: float | None) -> Result:
 def config_of(keys: dict[str, Any]) -> Config | SensitivityConfig:
     """The config whose keys a manifest holds."""
     model: type[Config | SensitivityConfig] = SensitivityConfig if "sensitivity" in keys else Config
-    config = validate(model, keys, None)
-    if isinstance(config, list):
-        raise InputError("\n".join(map(str, config)))
-    return config
+    return checked(model, **keys)
 
 
 def _changed(keys: dict[str, Any], measure: str | None, level: float | None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
+from shapdist.data.runs import runs
 from shapdist.sensitivity.joint import Masked
 
 # Each point has d × d factors of its own, so points are drawn in blocks of this many cells.
@@ -32,9 +33,8 @@ class Truncated(Masked):
         rows, d = for_a.shape
         a = self._draw(np.zeros((rows, d)), np.zeros((1, 1, d), dtype=bool), for_a, rng)[0]
         points = np.empty((len(keep), rows, d))
-        step = max(1, BLOCK_CELLS // (rows * d * d))
-        for start in range(0, len(keep), step):
-            points[start : start + step] = self._draw(a, keep[start : start + step], for_b, rng)
+        for some in runs(len(keep), max(1, BLOCK_CELLS // (rows * d * d))):
+            points[some] = self._draw(a, keep[some], for_b, rng)
         points *= self.scale
         points += self.mean
         return points
