@@ -50,6 +50,12 @@ def aligned(*shape: int) -> np.ndarray:
     return block[start : start + size].reshape(*shape, LANES)
 
 
+def align_stack(builder: Any) -> None:
+    """Else a vector that the function keeps on its stack may straddle two cache lines, or two pages."""
+    builder.function.attributes.alignstack = 8 * LANES
+    builder.function.attributes.add("nounwind")  # llvmlite writes the alignment only beside an attribute.
+
+
 def _define(name: Any, operation: Callable[..., Any], arity: int, always: bool = False) -> None:
     """Let compiled code call ``name`` on vectors, and on numbers beside them."""
 
@@ -153,6 +159,8 @@ def registers(typing: Any, count: Any) -> Any:
     """Room for a constant number of vectors, which stay in registers if only short loops index them."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if "+avx512f" not in context.codegen().magic_tuple()[2]:  # Narrower registers do not hold them all.
+            align_stack(builder)
         room = cgutils.alloca_once(builder, ir.ArrayType(VECTOR, count.literal_value))
         return builder.bitcast(room, VECTOR.as_pointer())
 

@@ -13,7 +13,7 @@ from numba.core import cgutils
 from shapdist.families.catalog import FAMILIES
 from shapdist.families.links import LINKS, unchanged
 from shapdist.kernel.compiling import callback
-from shapdist.kernel.lanes import LANES, VECTOR, intrinsic
+from shapdist.kernel.lanes import LANES, VECTOR, align_stack, intrinsic
 from shapdist.kernel.layout import BLOCK
 from shapdist.kernel.tracing import Traced, shuffle, spread
 
@@ -94,9 +94,7 @@ def _write_loop(builder: Any, name: str, arguments: list[Any], in_full: bool) ->
 @intrinsic(prefer_literal=True)
 def _evaluate(typing: Any, name: Any, arguments: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        # The loops keep their constants on the stack, where LLVM would let a vector straddle two cache lines.
-        builder.function.attributes.alignstack = 64
-        builder.function.attributes.add("nounwind")  # llvmlite writes that only beside another attribute.
+        align_stack(builder)
         items = cgutils.unpack_tuple(builder, values[1])
         with builder.if_else(cgutils.is_true(builder, items[1])) as branches:
             for in_full, branch in zip((True, False), branches, strict=True):
