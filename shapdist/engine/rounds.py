@@ -5,8 +5,9 @@ from itertools import count
 
 from shapdist.games.job import Job, Read, Shard
 
-# A Dask task costs a few milliseconds, so tiny shards travel together.
-BATCH_SECONDS = 0.25
+# A Dask task costs several milliseconds, so short shards travel together.
+SHORTEST_BATCH, LONGEST_BATCH = 0.25, 5.0
+_BATCHES_A_THREAD = 4
 
 
 def rounds(job: Job, read: Read) -> Iterator[list[Shard]]:
@@ -19,14 +20,16 @@ def rounds(job: Job, read: Read) -> Iterator[list[Shard]]:
 
 
 def batches(shards: Sequence[Shard], threads: int) -> list[list[Shard]]:
-    """The shards in their order, grouped into tasks, of which each thread still gets several."""
-    limit = min(BATCH_SECONDS, sum(shard.seconds for shard in shards) / (4 * max(threads, 1)))
+    """The shards in their order, grouped into tasks that shrink towards the end, so threads end together."""
+    left, share = sum(shard.seconds for shard in shards), 1 / (_BATCHES_A_THREAD * max(threads, 1))
+    least = min(SHORTEST_BATCH, share * left)
     grouped: list[list[Shard]] = []
-    filled = limit
+    room = 0.0
     for shard in shards:
-        if filled >= limit:
+        if not grouped or shard.seconds > room:
             grouped.append([])
-            filled = 0.0
+            room = min(max(share * left, least), LONGEST_BATCH)
         grouped[-1].append(shard)
-        filled += shard.seconds
+        room -= shard.seconds
+        left -= shard.seconds
     return grouped

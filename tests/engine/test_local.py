@@ -108,3 +108,10 @@ def test_tiny_shards_share_a_task_and_long_ones_do_not():
 
     assert 4 <= tasks(1e-4) <= 9
     assert tasks(5) == 1000
+
+
+def test_tasks_shrink_to_single_shards_at_the_end():
+    sizes = list(map(len, batches([Shard("subsets", str(i), 1, 1.0) for i in range(128)], threads=2)))
+    assert sizes == sorted(sizes, reverse=True)
+    assert sizes[0] == 5
+    assert sizes[-8:] == [1] * 8
