@@ -15,6 +15,8 @@ COPY deploy/prefect.yaml deploy/
 ENV DO_NOT_TRACK=1 \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     PREFECT_SERVER_UI_STATIC_DIRECTORY=/home/shapdist/prefect-ui \
+    DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED=False \
+    DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL=500ms \
     NUMBA_CACHE_DIR=/home/shapdist/numba
 USER 1000
 CMD ["shapdist", "--help"]

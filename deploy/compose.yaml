@@ -82,9 +82,6 @@ services:
   worker:
     <<: *shapdist
     command: dask worker tcp://scheduler:8786 --nthreads 2 --memory-limit 4GB --no-dashboard
-    environment:
-      # The profiler feeds only the dashboard, and takes 2% of a core.
-      DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED: "False"
     deploy: {replicas: 2}
     volumes: [runs:/opt/shapdist/runs]
     depends_on: [scheduler]

@@ -47,8 +47,6 @@ spec:
         - name: worker
           image: *image
           args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "4", --memory-limit, 8GiB, --no-dashboard]
-          env:
-            - {name: DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED, value: "False"}
           resources:
             requests: {cpu: "4", memory: 8Gi}
             limits: {memory: 8Gi}

@@ -27,11 +27,9 @@ _SILENT = logging.CRITICAL + 1
 # Dask opens an HTTP port even with no dashboard, and by default on every interface.
 _LOOPBACK = "127.0.0.1:0"
 _NO_DASHBOARD: dict[str, Any] = {"dashboard": False, "dashboard_address": _LOOPBACK}
-_SETTINGS = {
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    "distributed.worker.profile.enabled": False,
-}
+# Dask's profiler and its fast tick feed only the dashboard, and take a few percent of a core in each process.
+QUIET = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+_SETTINGS = QUIET | {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
 
 
 @contextmanager
