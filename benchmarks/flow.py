@@ -1,26 +1,27 @@
 """What the flow costs, and what a second worker gains.
 
-python -m benchmarks.flow [start] [overhead] [workers]
+python -m benchmarks.flow [start] [minute]
 
 start: `shapdist run configs/doctor_visits.yaml` with nothing set up, beside an empty flow on Prefect's stock
-ephemeral server. overhead: a job of about a minute with both servers running, beside the same job through
-`shapdist analyze`. workers: that job on running clusters of one and of two workers. These take
-turns, and each time is the median of three. The clusters have Dask's stock settings.
+ephemeral server. minute: a job that takes `shapdist analyze` a minute, through the flow with Prefect's server
+and a Dask cluster running. The clusters have one worker or two, and Dask's stock settings or ours. All take
+turns, and each ratio is the median of the rounds' own. It needs two cores, and 40 minutes.
 """
 
 import shutil
 import statistics
 import sys
+from functools import partial
 from pathlib import Path
 
 from benchmarks.commands import running_prefect, scratch, timed
 from benchmarks.workloads import DATA, synthetic
-from shapdist.threads import usable_cores
+from shapdist.pipeline.cluster import QUIET
 from tests.pipeline.servers import Cluster
 
 EMPTY_FLOW = "from prefect import flow; flow(lambda: None, name='empty')()"
 MINUTE = 60
-ROUNDS = 3
+ROUNDS = 5
 
 
 def run(config: Path, folder: Path, *options: object) -> float:
@@ -47,52 +48,53 @@ def job_of_a_minute(folder: Path) -> Path:
 
     write(1000)
     analyze(folder)
-    idle = analyze(folder)
-    write(201_000)
-    rows = int(200_000 * MINUTE / (analyze(folder) - idle))
-    write(rows)
-    rows = int(rows * (MINUTE - idle) / (analyze(folder) - idle))
-    print(f"a logit of {rows:,} rows by 15 numbers")
-    return write(rows)
+    idle, rows = analyze(folder), 200_000
+    while True:
+        config = write(rows)
+        seconds = analyze(folder)
+        if abs(seconds - MINUTE) < 3:
+            print(f"a logit of {rows:,} rows by 15 numbers")
+            return config
+        rows = int(rows * (MINUTE - idle) / (seconds - idle))
 
 
-def on_cluster(config: Path, folder: Path, workers: int) -> float:
-    with Cluster(folder) as cluster:
+def on_cluster(config: Path, folder: Path, workers: int, settings: dict) -> float:
+    env = {f"DASK_{key.upper().replace('.', '__')}": str(value) for key, value in settings.items()}
+    with Cluster(folder, env=env) as cluster:
         for _ in range(workers):
-            cluster.add_worker()
+            cluster.add_worker(env=env)
         # A standing cluster's workers have imported shapdist.
         run(DATA.parent / "configs" / "auto_claim.yaml", folder, "--scheduler", cluster.address)
         return run(config, folder, "--scheduler", cluster.address)
 
 
-def main(parts: list[str]) -> None:
-    with scratch() as folder:
-        if "start" in parts:
-            start(folder)
-        if parts == ["start"]:
-            return
-        config = job_of_a_minute(folder)
-        cores = usable_cores()
-        sizes = {cores} if "overhead" in parts else set()
-        sizes |= {1, 2} if "workers" in parts else set()
-        rounds = []
-        with running_prefect():
-            for _ in range(ROUNDS):
-                # By the number of workers, and for `analyze` none.
-                rounds.append(
-                    {0: analyze(folder)} | {n: on_cluster(config, folder, n) for n in sorted(sizes)[::-1]}
-                )
-                print(
-                    "seconds by workers:", {n: round(time, 1) for n, time in rounds[-1].items()}, flush=True
-                )
-        seconds = {n: statistics.median(times[n] for times in rounds) for n in rounds[0]}
-        if "overhead" in parts:
-            plain, flow = seconds[0], seconds[cores]
-            print(f"the flow {flow:.1f} s, analyze {plain:.1f} s: {flow / plain - 1:+.1%}")
-        if "workers" in parts:
-            one, two = seconds[1], seconds[2]
-            print(f"one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f} times as fast")
+def minute(folder: Path) -> None:
+    config = job_of_a_minute(folder)
+    # A machine's speed drifts, so compared times are neighbours, and every other round runs backwards.
+    turns = {
+        "stock 1": partial(on_cluster, config, folder, 1, {}),
+        "stock 2": partial(on_cluster, config, folder, 2, {}),
+        "analyze": partial(analyze, folder),
+        "quiet 2": partial(on_cluster, config, folder, 2, QUIET),
+        "quiet 1": partial(on_cluster, config, folder, 1, QUIET),
+    }
+    rounds = []
+    with running_prefect():
+        for index in range(ROUNDS):
+            rounds.append({name: turns[name]() for name in list(turns)[:: (-1) ** index]})
+            print({name: round(rounds[-1][name], 1) for name in turns}, flush=True)
 
+    def ratio(slow: str, fast: str) -> str:
+        ratios = [seconds[slow] / seconds[fast] for seconds in rounds]
+        return f"{slow} over {fast}: {statistics.median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
+
+    for kind in ("stock", "quiet"):
+        print(ratio(f"{kind} 2", "analyze"), ratio(f"{kind} 1", f"{kind} 2"), sep="\n")
+
+
+PARTS = {"start": start, "minute": minute}
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["start", "overhead", "workers"])
+    with scratch() as folder:
+        for name in sys.argv[1:] or PARTS:
+            PARTS[name](folder)
