@@ -136,7 +136,7 @@ class HeldOut(Lattice):
             effects = (
                 effects - np.quantile(effects, 0.5, axis=1, weights=known, method="inverted_cdf")[:, None]
             )
-        spread = self.solver.table.columns[entry.values].std() if entry.values >= 0 else 1.0
+        spread = self.solver.table.numbers(entry).std() if entry.values >= 0 else 1.0
         return (np.abs(effects) * spread > _RUNAWAY) & ~self._unknown[entry.span]
 
     def fit(self, plan: Schedule, tolerance: float | None = None) -> Fits:

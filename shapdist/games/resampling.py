@@ -192,11 +192,7 @@ class Resampler:
             table, buckets = self.table.take(rows), self._pieces.buckets[rows].astype(np.intp)
             slopes = solver.slopes(table)
             for entry in solver.design.entries:
-                terms = (
-                    slopes[entry.channel]
-                    if entry.values < 0
-                    else slopes[entry.channel] * table.columns[entry.values]
-                )
+                terms = slopes[entry.channel] * (table.numbers(entry) if entry.values >= 0 else 1.0)
                 cells = buckets if entry.codes < 0 else table.columns[entry.codes] * np.intp(count) + buckets
                 sums[entry.span] += np.bincount(cells, terms, entry.width * count).reshape(-1, count)
         # In double precision: a score along nearly collinear columns is a small difference of large ones.

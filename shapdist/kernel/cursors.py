@@ -5,7 +5,18 @@ one store for them all. Its coefficients and its gradient lie behind the model's
 """
 
 from shapdist.kernel.compiling import inner
-from shapdist.kernel.lanes import LANES, Pointer, codes, doubles, integers, prefetch, shift, splat, vectors
+from shapdist.kernel.lanes import (
+    LANES,
+    Pointer,
+    codes,
+    doubles,
+    integers,
+    load,
+    prefetch,
+    shift,
+    splat,
+    vectors,
+)
 from shapdist.kernel.layout import (
     BLOCK,
     CODES,
@@ -24,7 +35,7 @@ from shapdist.kernel.layout import (
 # A cursor starts as an entry does, but with the addresses of its codes and values at the block's first row.
 CURSOR_SIZE = WIDTH + 1
 # A chosen entry: where it is, its cursor, and what one of its levels counts in a shared code (0 if first).
-_ENTRY, _CURSOR, _SCALE, _CHOICE_SIZE = range(4)
+_ENTRY, _CURSOR, _RADIX, _CHOICE_SIZE = range(4)
 
 
 @inner
@@ -68,7 +79,7 @@ def open_cursors(state: State, beta: Pointer, most_cells: int) -> None:
             at += 1
         cursor = shift(cursors, at * CURSOR_SIZE)
         choice = shift(integers(state.chosen), state.chosen_count * _CHOICE_SIZE)
-        choice[_ENTRY], choice[_CURSOR], choice[_SCALE] = index, at, cursor[WIDTH] * (at < count)
+        choice[_ENTRY], choice[_CURSOR], choice[_RADIX] = index, at, cursor[WIDTH] * (at < count)
         state.chosen_count += 1
         if at < count:
             _join(state, cursor, entry, state.columns + at * most_cells)
@@ -90,16 +101,24 @@ def move_cursors(state: State, table: Pointer, start: int, rows: int) -> None:
         if entry[CODES] >= 0:
             prefetch(codes(levels + 4 * BLOCK))
             prefetch(codes(levels + 5 * BLOCK))
-        if choice[_SCALE]:
+        if choice[_RADIX]:
             # Four codes a word: none outgrows its 16 bits.
-            joint, scale = state.joint_codes + 2 * BLOCK * index, choice[_SCALE]
+            joint, radix = state.joint_codes + 2 * BLOCK * index, choice[_RADIX]
             old, own, new = integers(cursor[CODES]), integers(levels), integers(joint)
             for word in range(0, rows // 4, 2):
-                new[word] = old[word] + own[word] * scale
-                new[word + 1] = old[word + 1] + own[word + 1] * scale
+                new[word] = old[word] + own[word] * radix
+                new[word + 1] = old[word + 1] + own[word + 1] * radix
             levels = joint
         cursor[CODES] = levels
-        cursor[VALUES] = table[TABLE_HEAD + entry[VALUES]] + 8 * start if entry[VALUES] >= 0 else state.ones
+        values = table[TABLE_HEAD + entry[VALUES]] + 8 * start if entry[VALUES] >= 0 else state.ones
+        taming = shift(doubles(state.tamings), 2 * choice[_ENTRY])
+        centre, scale = taming[0], taming[1]
+        if centre != 0 or scale != 1:
+            given, values = doubles(values), state.tamed + 8 * BLOCK * index
+            for row in range(0, rows, LANES):
+                prefetch(shift(given, row + BLOCK))
+                vectors(values + 8 * row)[0] = (load(shift(given, row)) - centre) * scale
+        cursor[VALUES] = values
 
 
 @inner
@@ -110,7 +129,7 @@ def close_cursors(state: State) -> None:
         choice = shift(integers(state.chosen), index * _CHOICE_SIZE)
         entry = shift(integers(state.entries), choice[_ENTRY] * ENTRY_SIZE)
         first = integers(state.cursors)[choice[_CURSOR] * CURSOR_SIZE + FIRST]
-        shared, size = shift(gradient, first), max(choice[_SCALE], 1)
+        shared, size = shift(gradient, first), max(choice[_RADIX], 1)
         for level in range(entry[WIDTH] if first >= state.columns else 0):
             total = splat(0.0)
             for cell in range(size):

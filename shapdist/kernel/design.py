@@ -15,12 +15,17 @@ from shapdist.kernel.model import Model
 # Rows that are looked at to judge a number column's mean, spread and repeats.
 _GLANCE = 1024
 _MAX_CODES = 2**16
+# A longer column is centred anew in each sweep, which costs 2% of the time and saves a copy of it.
+_MOST_COPIED = 2**23
 # Cells of a packed Hessian, each of 64 bytes. A thread holds a few such matrices.
 _MAX_HESSIAN = 4_500_000
 
 
 class Entry(NamedTuple):
-    """A run of coefficients in one linear predictor. ``codes`` and ``values`` are table columns, or -1."""
+    """A run of coefficients in one linear predictor. ``codes`` and ``values`` are table columns, or -1.
+
+    The coefficients are those of ``(values - centre) * scale``.
+    """
 
     codes: int
     values: int
@@ -29,9 +34,8 @@ class Entry(NamedTuple):
     owner: int
     group: int
     term: int = -1
-    column: int = 0
     centre: float = 0.0
-    unit: float = 1.0
+    scale: float = 1.0
 
     @property
     def span(self) -> slice:
@@ -61,6 +65,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.response)
 
+    def numbers(self, entry: Entry) -> np.ndarray:
+        """What the entry's coefficients multiply."""
+        return (self.columns[entry.values] - entry.centre) * entry.scale
+
     def take(self, rows: np.ndarray | slice) -> Self:
         if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
             return self
@@ -82,15 +90,16 @@ def _glance(column: np.ndarray) -> np.ndarray:
 
 
 def _tamed(column: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """``(column - centre) / unit``, copied only where a large mean or size would cost digits."""
+    """An entry's numbers, centre and scale: centred only where a large mean or size would cost digits."""
     seen = _glance(column)
     low, high = float(seen.min()), float(seen.max())
     if low == high:
         low, high = float(column.min()), float(column.max())
     half, middle = high / 2 - low / 2, high / 2 + low / 2
     if abs(middle) <= 4 * half and 1e-30 < half < 1e30:
-        return np.ascontiguousarray(column, np.float64), 0.0, 1.0
-    return (column - middle) / (half or 1.0), middle, half or 1.0
+        return column, 0.0, 1.0
+    scale = 1 / max(half or 1.0, 1e-300)
+    return (column, middle, scale) if len(column) > _MOST_COPIED else ((column - middle) * scale, 0.0, 1.0)
 
 
 def _as_codes(column: np.ndarray) -> tuple[np.ndarray, int] | None:
@@ -154,13 +163,12 @@ class Design:
             if not term.values:
                 return [Entry(codes, -1, 0, width, owner, FACTOR, index)]
         entries = []
-        for position, column in enumerate(term.values):
+        for column in term.values:
             # Slopes may be centred only where the factor's own levels are surely in the model beside them.
-            values, centre, unit = (
-                _tamed(column) if codes < 0 or len(term.players) == 2 else (column, 0.0, 1.0)
-            )
+            may_centre = codes < 0 or len(term.players) == 2
+            values, centre, scale = _tamed(column) if may_centre else (column, 0.0, 1.0)
             place, kind = self._add_numbers(values, owner), NUMBER if codes < 0 else SLOPES
-            entries.append(Entry(codes, place, 0, width, owner, kind, index, position, centre, unit))
+            entries.append(Entry(codes, place, 0, width, owner, kind, index, centre, scale))
         return entries
 
     def _lay_out(self, entries: list[Entry]) -> None:
@@ -187,6 +195,7 @@ class Design:
             count = first + entry.width
         self.columns = count
         self.packed_entries = np.array([entry[:6] for entry in self.entries], np.int64)
+        self.tamings = np.array([(entry.centre, entry.scale) for entry in self.entries])
 
         owner_of, turn = [0] * count, [0] * count
         for entry in self.entries:

@@ -154,6 +154,16 @@ def shift(typing: Any, pointer: Any, count: Any) -> Any:
     return pointer(pointer, types.int64), generate
 
 
+@intrinsic
+def load(typing: Any, pointer: Any) -> Any:
+    """The next eight doubles, which need not lie on a vector's boundary."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(builder.bitcast(values[0], VECTOR.as_pointer()), align=8)
+
+    return _LANES(pointer), generate
+
+
 @intrinsic(prefer_literal=True)
 def registers(typing: Any, count: Any) -> Any:
     """Room for a constant number of vectors, which stay in registers if only short loops index them."""

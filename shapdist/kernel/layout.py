@@ -66,6 +66,7 @@ _ADDRESSES = {
     "shared_sweep": "or 0: a function that sweeps at ``trial`` in the walk's stead, given the mode",
     "settings": "its shape, barrier and centre",
     "entries": "",
+    "tamings": "by entry: the centre and the scale of its numbers",
     "row_start": "by coefficient: where its row of a packed Hessian starts",
     "order": "the coefficients in the order of elimination: of aliased ones, the later is left out",
     "owners": "by coefficient",
@@ -104,7 +105,7 @@ SCRATCH_BY_COLUMN = (
 )
 SCRATCH_OTHER = (
     *("etas", "curvatures", "losses", "ones", "padded", "keys", "factors", "secants"),
-    *("effects", "gradient", "joint_codes"),
+    *("effects", "gradient", "joint_codes", "tamed"),
 )
 
 STATE = np.dtype(

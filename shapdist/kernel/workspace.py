@@ -42,6 +42,7 @@ class Workspace:
         sizes |= dict.fromkeys(("effects", "gradient"), columns + most_cells * len(design.entries))
         sizes |= {
             "joint_codes": 2 * BLOCK * len(design.entries) // (8 * LANES),
+            "tamed": BLOCK * len(design.entries) // LANES,
             "etas": BLOCK * channels,
             "curvatures": BLOCK * channels * (channels + 1) // 2,
             "losses": BLOCK + 1,
@@ -86,6 +87,7 @@ class Workspace:
             batches=batches,
             most_cells=most_cells,
             entries=design.packed_entries,
+            tamings=design.tamings,
             row_start=design.row_start,
             order=design.order,
             owners=design.owner_of,

@@ -1,4 +1,4 @@
-"""Long tables are cut among the cores and their small factors are joined. Neither changes a result."""
+"""Long tables are cut among the cores, and centred block by block, and their small factors are joined."""
 
 import os
 import signal
@@ -16,6 +16,7 @@ from shapdist.kernel.model import Model
 from shapdist.kernel.sharing import cut
 from shapdist.kernel.solver import Solver
 from shapdist.kernel.workspace import Workspace
+from tests.games.portfolio import analyse, portfolio
 
 ROWS = 140_003
 LEVELS = (3, 2, 7, 2, 5, 11)
@@ -63,6 +64,35 @@ def test_joined_factors_give_the_deviances_of_statsmodels():
         design = np.column_stack([np.ones(ROWS), *held])
         refit = sm.GLM(model.response, design, sm.families.Binomial(), model.offset, var_weights=WEIGHTS)
         assert deviances[subset] == pytest.approx(refit.fit().deviance, abs=1e-8 * solver.null_deviance)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"family": "gaussian"},
+        {"predictors": ["count", "region", "flag"]},
+        {"predictors": ["strong", "region"], "interactions": [["strong", "region"]]},
+        {"family": "multinomial_logit", "response": "region", "predictors": ["strong", "weak", "count"]},
+        {"measure": "heldout_kl"},
+    ],
+    ids=str,
+)
+def test_numbers_that_are_centred_in_each_sweep_give_the_same_result(keys):
+    near = portfolio(0, rows=1503)
+    far = near.assign(strong=near["strong"] + 1e6, weak=near["weak"] * 1e100, count=near["count"] + 2e12)
+    copied = analyse(far, **keys).importance
+    with mock.patch("shapdist.kernel.design._MOST_COPIED", 0):
+        in_place = analyse(far, **keys).importance
+    pd.testing.assert_frame_equal(in_place, copied, check_exact=True)
+    assert_allclose(in_place["shapley"], analyse(near, **keys).importance["shapley"], atol=1e-8)
+
+
+def test_a_long_column_far_from_zero_is_held_once():
+    year = Term("year", (0,), (X + 2000,))
+    with mock.patch("shapdist.kernel.design._MOST_COPIED", ROWS - 1):
+        solver = Solver([year], MODELS["multinomial"], 1)
+    assert np.shares_memory(solver.table.columns[-1], year.values[0])
 
 
 def lack_of_memory():
