@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pandas as pd
 
 import shapdist
 from benchmarks.workloads import VISITS, public, synthetic
@@ -58,20 +59,28 @@ def rows():
     )
 
 
+def awkward(frame):
+    """Five numbers like years, five others far from 0, and gaps in one."""
+    years = {f"x{j}": (4 * frame[f"x{j}"] + 2010).round() for j in range(5)}
+    frame = frame.assign(**years, **{f"x{j}": frame[f"x{j}"] + 100 for j in range(5, 10)})
+    return frame.assign(x7=frame["x7"].mask(frame.index % 97 == 0))
+
+
 def huge():
-    for numbers, levels in (TEN_PLAYERS, (10, [])):
+    for title, numbers, levels, spoil in (
+        ("3 numbers and 7 factors", *TEN_PLAYERS, pd.DataFrame),
+        ("10 numbers", 10, [], pd.DataFrame),
+        ("10 awkward numbers", 10, [], awkward),
+    ):
         work = synthetic("poisson", 2_000_000, numbers, levels)
         with tempfile.TemporaryDirectory() as folder:
             for part in range(25):
                 Path(folder, f"month={part}").mkdir()
                 # Moved a little, so that no row repeats and none is merged.
                 moved = {name: work.frame[name] + part * 1e-4 for name in work.players[:numbers]}
-                work.frame.assign(**moved).to_parquet(Path(folder, f"month={part}", "part.parquet"))
+                spoil(work.frame.assign(**moved)).to_parquet(Path(folder, f"month={part}", "part.parquet"))
             figures = apart(folder, work.keys | {"bootstrap": True})
-        print(
-            f"50 million rows, {numbers} numbers and {len(levels)} factors, with intervals: {figures}",
-            flush=True,
-        )
+        print(f"50 million rows, {title}, with intervals: {figures}", flush=True)
 
 
 def players():
