@@ -8,12 +8,14 @@ import numpy as np
 
 from shapdist.analysis.direct import play
 from shapdist.analysis.model_result import model_result
-from shapdist.analysis.naming import specification_of
+from shapdist.analysis.naming import named_terms, specification_of
 from shapdist.analysis.reducing import subsets_of
+from shapdist.config.data_spec import TermsSpec, data_spec
 from shapdist.config.load import config_from_keys
 from shapdist.config.schema import Config
 from shapdist.config.wording import listed, quoted
 from shapdist.data.read.moments import Moments
+from shapdist.data.terms.patterns import members_of, without_patterns
 from shapdist.data.terms.roles import refuse_too_many
 from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
@@ -45,22 +47,25 @@ def _config(keys: Mapping[str, Any], rows: int | None) -> Config:
     return config
 
 
-def _variables(config: Config, moments: Moments) -> tuple[int, list[int], dict[str, list[int]]]:
+def _variables(terms: TermsSpec, moments: Moments) -> tuple[int, list[int], dict[str, list[int]]]:
     """The positions of the response, the controls and each player's variables."""
-    response = moments.position("response", config.response)
-    controls = [moments.position("controls", name) for name in config.controls]
-    if config.predictors is None:
-        used = {response, *controls, *(moments.position("exclude", name) for name in config.exclude)}
-        given = {name: [name] for place, name in enumerate(moments.reader.names) if place not in used}
+    name = terms.single["response"]
+    response = moments.position("response", name)
+    controls = [moments.position("controls", name) for name in terms.controls]
+    if terms.predictors is None:
+        used = {response, *controls, *(moments.position("exclude", name) for name in terms.exclude)}
+        given: Mapping[str, Sequence[str]] = {
+            own: [own] for place, own in enumerate(moments.reader.names) if place not in used
+        }
     else:
-        given = config.predictors
+        given = terms.predictors
     players = {
         player: [moments.position("predictors", name) for name in own] for player, own in given.items()
     }
     if not players:
         raise InputError("predictors: no variable is left to be one.")
     if any(response in own for own in (controls, *players.values())):
-        raise InputError(f"The response {quoted(config.response)} is also a predictor or control. Remove it.")
+        raise InputError(f"The response {quoted(name)} is also a predictor or control. Remove it.")
     refuse_too_many(len(players))
     return response, controls, players
 
@@ -69,7 +74,9 @@ def analyze_covariance(
     covariance: Any, names: Sequence[str] | None, rows: int | None, keys: Mapping[str, Any], client: Any
 ) -> Result:
     config, moments = _config(keys, rows), Moments(covariance, names)
-    response, controls, players = _variables(config, moments)
+    terms = without_patterns(data_spec(config).terms, moments.reader)
+    response, controls, players = _variables(terms, moments)
+    columns = {player: [moments.reader.names[place] for place in own] for player, own in players.items()}
     variables = [*controls, *(place for own in players.values() for place in own)]
     column_players: list[list[int]] = [[] for _ in controls]
     column_players += [[player] for player, own in enumerate(players.values()) for _ in own]
@@ -82,7 +89,7 @@ def analyze_covariance(
         list(players),
         Scoring(null, int(rows or 1), 0.0 if rows else None, profiled=True),
         column="deviance",
-        groups=config.groups,
+        groups={group: members_of(members, columns) for group, members in config.groups.items()},
         method=config.method,
         tolerance=config.tolerance,
         seed=config.seed,
@@ -104,6 +111,9 @@ def analyze_covariance(
         degrees_of_freedom=[rank - ranks[0] for rank in ranks[2:]],
     )
     record = model_result(game, plan, config.measure, None)
-    record = record.replace(**specification_of(config).given(), labels=config.labels or None)
+    specification = specification_of(config).replace(
+        terms=named_terms(terms.predictors or {}), controls=list(terms.controls) or None
+    )
+    record = record.replace(**specification.given(), labels=config.labels or None)
     # What is reported of a likelihood needs the number of rows.
     return Result(record if rows else record.replace(deviance=None, null_deviance=None), subsets_of([game]))

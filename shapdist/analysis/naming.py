@@ -1,5 +1,7 @@
 """The keys of a result that say which model was fitted, and to which rows."""
 
+from collections.abc import Mapping, Sequence
+
 from shapdist.config.schema import Config
 from shapdist.data.sample import Sample
 from shapdist.schema.specification import HeldOutSplit, ModelHeader, Specification
@@ -7,8 +9,6 @@ from shapdist.schema.specification import HeldOutSplit, ModelHeader, Specificati
 
 def specification_of(config: Config) -> Specification:
     """What the config alone says of the model. A key that it does not use is None."""
-    # A player that is named for its one term needs no entry.
-    terms = {name: list(terms) for name, terms in (config.predictors or {}).items() if terms != [name]}
     return Specification(
         response=config.response,
         controls=config.controls or None,
@@ -25,8 +25,13 @@ def specification_of(config: Config) -> Specification:
         by=config.by,
         interaction_terms=[":".join(players) for players in config.interactions] or None,
         stacked_over=list(config.stack.over) if config.stack else None,
-        terms=terms or None,
+        terms=named_terms(config.predictors or {}),
     )
+
+
+def named_terms(players: Mapping[str, Sequence[str]]) -> dict[str, list[str]] | None:
+    """The terms of each player but those that are named for their one term."""
+    return {name: list(terms) for name, terms in players.items() if list(terms) != [name]} or None
 
 
 def _held_out_split(config: Config) -> HeldOutSplit | None:
@@ -39,8 +44,11 @@ def _held_out_split(config: Config) -> HeldOutSplit | None:
 
 def header_of(config: Config, sample: Sample) -> ModelHeader:
     """The specification, with the sample's labels and its counts of rows."""
+    specification = specification_of(config).replace(
+        terms=named_terms(sample.player_terms), controls=list(sample.control_terms) or None
+    )
     return ModelHeader(
-        **specification_of(config).given(),
+        **specification.given(),
         labels=sample.labels or None,
         rows_read=sample.rows_read,
         rows_filtered=sample.rows_filtered,

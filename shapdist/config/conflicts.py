@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from shapdist.config.forms import has_wildcard
 from shapdist.config.wording import listed, quoted
 from shapdist.families.catalog import HURDLES, family_of
 from shapdist.families.measures import measures_of
@@ -74,12 +75,11 @@ def _of_rows(config: "Config") -> Iterator[Conflict]:
 def _of_players(config: "Config") -> Iterator[Conflict]:
     if config.zero_predictors and not family_of(config.family).part_names:
         yield "zero_predictors", f"needs a hurdle family: {listed(HURDLES)}."
-    if config.exclude and config.predictors:
-        yield "exclude", "applies only where there is no predictors key. Remove one of the two."
-    if config.controls and config.predictors:
-        terms = {term for terms in config.predictors.values() for term in terms}
-        if both := [term for term in config.controls if term in terms]:
-            yield "controls", f"{listed(both)} is also among the predictors, where it could add nothing."
+    terms = {term for terms in (config.predictors or {}).values() for term in terms}
+    if config.exclude and terms and not any(map(has_wildcard, [*terms, *config.controls])):
+        yield "exclude", "applies only to patterns, or where there is no predictors key. Remove it."
+    if both := [term for term in config.controls if term in terms]:
+        yield "controls", f"{listed(both)} is also among the predictors, where it could add nothing."
     seen: set[frozenset[str]] = set()
     for players in config.interactions:
         if len(players) < 2:

@@ -22,6 +22,11 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def has_wildcard(name: str) -> bool:
+    """Whether the name may be a pattern. Only the data's header can tell dx*1 from a product."""
+    return "*" in name or "?" in name
+
+
 def distinct(names: list) -> list:
     if len(set(names)) < len(names):
         twice = [name for name, count in Counter(names).items() if count > 1]

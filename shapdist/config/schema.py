@@ -71,7 +71,7 @@ class Config(Runnable):
     predictors: Players | None = None
     """Terms, each one player; or a mapping from players to their terms. By default all other columns."""
     exclude: Names = Field(default_factory=list)
-    """Columns to leave out of the default predictors."""
+    """Columns to leave out of the default predictors, or of a pattern."""
     zero_predictors: Players | None = None
     """Hurdle models: other predictors for the zero part."""
     controls: Names = Field(default_factory=list)

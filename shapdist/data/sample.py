@@ -56,6 +56,7 @@ class Sample:
     test : true for the test rows of ``holdout.column``.
     position : each row's position in the data, from 0; None where all rows are kept in order.
     groups : each group's players by position, as the config lists them.
+    player_terms, control_terms : the terms as text, with the columns that each pattern stands for.
     labels : what tables and plots call a player or the response, where that is not its name.
     other_draws : under a single imputation, the terms of a few more, which show how much imputations vary.
     trimming_inflation : by how much the removal of outliers has multiplied the variance of the coefficients,
@@ -79,6 +80,8 @@ class Sample:
     test: np.ndarray | None = None
     position: np.ndarray | None = None
     groups: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    player_terms: dict[str, list[str]] = field(default_factory=dict)
+    control_terms: tuple[str, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)
     other_draws: tuple[tuple[Term, ...], ...] = ()
     trimming_inflation: float = 1.0

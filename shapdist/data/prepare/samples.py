@@ -21,6 +21,7 @@ from shapdist.data.read.stacking import StackedReader
 from shapdist.data.sample import Sample
 from shapdist.data.terms.encoder import learn_encoder
 from shapdist.data.terms.expression import Expression
+from shapdist.data.terms.patterns import members_of
 from shapdist.data.terms.roles import Roles, columns_of, player_position, roles_of, wanted_names
 from shapdist.data.terms.rows import ModelFrame, Rows
 from shapdist.errors import InputError
@@ -77,7 +78,9 @@ def _samples(
     dropped = drop_incomplete(spec.missing, spec.response, roles, rows)
     sample = replace(
         _without_terms(spec.response, roles, rows),
-        groups=_groups(spec.groups, roles.players),
+        groups=_groups(spec.groups, roles, reader),
+        player_terms={name: [term.text for term in terms] for name, terms in roles.predictors.items()},
+        control_terms=tuple(term.text for term in roles.controls),
         labels=_labels(spec.labels, roles, reader),
         rows_read=read,
         rows_filtered=rows.filtered,
@@ -189,10 +192,12 @@ def _segments(term: Expression, rows: Rows) -> tuple[np.ndarray, tuple[str, ...]
     return factor.values, tuple(factor.levels)
 
 
-def _groups(named: Mapping[str, Sequence[str]], players: Sequence[str]) -> dict[str, tuple[int, ...]]:
+def _groups(named: Mapping[str, Sequence[str]], roles: Roles, reader: Reader) -> dict[str, tuple[int, ...]]:
     """Each group's players by position."""
+    players, terms = roles.players, roles.zero_predictors | roles.predictors
+    columns = {player: [reader.names[p] for p in columns_of(terms[player])] for player in players}
     groups = {
-        group: tuple(player_position("groups", name, players) for name in names)
+        group: tuple(player_position("groups", name, players) for name in members_of(names, columns))
         for group, names in named.items()
     }
     grouped = [position for positions in groups.values() for position in positions]

@@ -1,6 +1,5 @@
 """The cells that `na` declares missing."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,7 +8,8 @@ import pyarrow as pa
 from shapdist.data.column import LARGEST_EXACT, Column, was_single
 from shapdist.data.read.cells import Style
 from shapdist.data.read.notation import read_dates, read_numbers
-from shapdist.data.read.reader import Reader, tidy
+from shapdist.data.read.patterns import matching
+from shapdist.data.read.reader import Reader
 from shapdist.errors import InputError
 
 
@@ -31,9 +31,7 @@ def na_by_column(na: Sequence[str] | Mapping[str, Sequence[str]] | None, reader:
 def _matching(name: str, reader: Reader) -> list[int]:
     if (position := reader.find(name)) is not None:
         return [position]
-    pattern = re.escape(tidy(name)).replace(r"\*", ".*").replace(r"\?", ".")
-    positions = [p for p, other in enumerate(reader.names) if re.fullmatch(pattern, other, re.IGNORECASE)]
-    if not positions:
+    if not (positions := matching(name, reader.names)):
         raise reader.unknown(name)
     return positions
 

@@ -10,6 +10,7 @@ from shapdist.config.source import Stack
 from shapdist.config.wording import quoted, suggestion
 from shapdist.data.read.reader import Reader, tidy
 from shapdist.data.terms.expression import Expression, names_in, parse
+from shapdist.data.terms.patterns import without_patterns
 from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
 
@@ -93,6 +94,7 @@ def wanted_names(spec: TermsSpec, stack: Stack | None) -> set[str]:
 
 def roles_of(spec: TermsSpec, family: str, reader: Reader) -> Roles:
     """Parse every term, and refuse all the wrong ones in one message."""
+    spec = without_patterns(spec, reader)
     problems: list[str] = []
 
     def parsed(key: str, texts: Sequence[str]) -> list[Expression]:
