@@ -1,0 +1,1 @@
+"""Sums over rows that are in memory, or in partitions that are read in turn."""

@@ -1,0 +1,157 @@
+"""Passes over partitions. Each reads every partition once, for all the sums that are wanted by then."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from shapdist.partitions.workers import Workers
+from shapdist.threads import one_blas_thread
+from shapdist.waiting import in_background
+
+Piece = TypeVar("Piece")
+Value = TypeVar("Value")
+# The functions that lead from a partition to a sum, each applied to the result of the one before.
+Chain = tuple[Callable[[Any], Any], ...]
+_AT_ONCE = 16
+
+
+def apply_chains(chains: Sequence[Chain], partition: Any) -> tuple[Any, ...]:
+    """Each chain's result for one partition. Chains that begin with the same functions share those steps."""
+    results: list[Any] = [None] * len(chains)
+
+    def descend(piece: Any, depth: int, indices: Sequence[int]) -> None:
+        branches: dict[int, list[int]] = {}
+        for index in indices:
+            if len(chains[index]) == depth:
+                results[index] = piece
+            else:
+                branches.setdefault(id(chains[index][depth]), []).append(index)
+        for branch in branches.values():
+            if (following := chains[branch[0]][depth](piece)) is not None:
+                descend(following, depth + 1, branch)
+
+    descend(partition, 0, range(len(chains)))
+    return tuple(results)
+
+
+class Passes:
+    """The passes over some partitions. Calls that run `together` wait for each other, and then share a pass.
+
+    Attributes
+    ----------
+    partitions : small descriptions, from which a chain's first function reads the rows.
+    workers : who reads them. They may be replaced between passes.
+    """
+
+    def __init__(self, partitions: Sequence[Any], workers: Workers) -> None:
+        self.partitions, self.workers = partitions, workers
+        self._changed, self._own = threading.Condition(), threading.local()
+        self._wanted: list[tuple[Chain, Future[Any]]] = []
+        # How many of the calls are computing, and not waiting for a pass or for calls of their own.
+        self._busy = 0
+        self._is_cancelled = False
+
+    def total(self, chain: Chain) -> Any:
+        if not hasattr(self._own, "is_call"):
+            return self._pass([chain])[0]
+        answer: Future[Any] = Future()
+        with self._changed:
+            if self._is_cancelled:
+                raise CancelledError
+            self._wanted.append((chain, answer))
+            self._count(-1)
+        return answer.result()
+
+    def _pass(self, chains: Sequence[Chain]) -> tuple[Any, ...]:
+        return self.workers.total(partial(apply_chains, chains), self.partitions)
+
+    def _count(self, change: int) -> None:
+        self._busy += change
+        self._changed.notify_all()
+
+    def together(self, calls: Sequence[Callable[[], Value]], at_once: int) -> list[Value]:
+        """The calls' results. Where some fail, the error is that of the first of them."""
+        if len(calls) < 2:
+            return [call() for call in calls]
+        if not hasattr(self._own, "is_call"):
+            return self._lead(partial(self.together, calls, at_once))
+        waiting, threads = deque(enumerate(calls)), min(at_once, len(calls))
+        answers: list[Future[Value]] = [Future() for _ in calls]
+        ended: list[None] = []
+
+        def serve() -> None:
+            self._own.is_call = True
+            while True:
+                with self._changed:
+                    if not waiting:
+                        ended.append(None)
+                        # The last thread to end hands its place back to the caller.
+                        return self._count(0 if len(ended) == threads else -1)
+                    index, call = waiting.popleft()
+                try:
+                    with one_blas_thread():
+                        answers[index].set_result(call())
+                except BaseException as error:
+                    answers[index].set_exception(error)
+                    with self._changed:
+                        waiting.clear()
+
+        with self._changed:
+            self._count(threads - 1)
+        for thread in [in_background(serve) for _ in range(threads)]:
+            thread.result()
+        return [answer.result() for answer in answers]
+
+    def _lead(self, call: Callable[[], Value]) -> Value:
+        """Make the call on another thread, and on this one the passes that it waits for."""
+
+        def work() -> Value:
+            self._own.is_call = True
+            try:
+                return call()
+            finally:
+                with self._changed:
+                    self._count(-1)
+
+        self._busy, self._is_cancelled = 1, False
+        outcome = in_background(work)
+        try:
+            while True:
+                with self._changed:
+                    # Ctrl-C does not end a wait without a limit.
+                    while self._busy:
+                        self._changed.wait(0.1)
+                if not self._wanted:
+                    return outcome.result()
+                totals = self._pass([chain for chain, _ in self._wanted])
+                with self._changed:
+                    wanted, self._wanted = self._wanted, []
+                    self._count(len(wanted))
+                for (_, answer), total in zip(wanted, totals, strict=True):
+                    answer.set_result(total)
+        finally:
+            with self._changed:
+                wanted, self._wanted, self._is_cancelled = self._wanted, [], True
+            for _, answer in wanted:
+                answer.cancel()
+
+
+@dataclass(frozen=True)
+class Partitioned(Generic[Piece]):
+    """`Pieces` that are made anew from the partitions in each pass, by the functions of a ``chain``."""
+
+    passes: Passes
+    chain: Chain = ()
+
+    def total(self, function: Callable[[Piece], Value]) -> Value:
+        return self.passes.total((*self.chain, function))
+
+    def each(self, function: Callable[[Piece], Value | None]) -> "Partitioned[Value]":
+        return Partitioned(self.passes, (*self.chain, function))
+
+    def together(self, calls: Sequence[Callable[[], Value]], at_once: int = _AT_ONCE) -> list[Value]:
+        return self.passes.together(calls, at_once)

@@ -1,0 +1,74 @@
+"""Who calls a function on many items: this process's threads, or a cluster."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Protocol, TypeVar
+
+from shapdist.partitions.pieces import add
+from shapdist.threads import for_each, one_blas_thread
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+# Results are added from left to right in groups of this many, and so are the groups' sums, until one is left.
+FAN_IN = 8
+
+
+class Workers(Protocol):
+    """They call a pure function, which may be large and is sent once, on small items."""
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+        """The results, in the items' order."""
+
+    def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
+        """The results' sum by `add`, in the tree that `FAN_IN` describes, and so the same on any workers."""
+
+
+class _TreeSum:
+    """Adds results as they come, and holds few of them."""
+
+    def __init__(self) -> None:
+        self._lock, self._count = threading.Lock(), 0
+        self._early: dict[int, Any] = {}
+        # By height in the tree, the sum of the group that is not yet full.
+        self._open: list[Any] = [None] * 32
+
+    def put(self, index: int, value: Any) -> None:
+        with self._lock:
+            self._early[index] = value
+            while self._count in self._early:
+                self._open[0] = add(self._open[0], self._early.pop(self._count))
+                self._count, height = self._count + 1, 0
+                while self._count % FAN_IN ** (height + 1) == 0:
+                    self._open[height : height + 2] = None, add(self._open[height + 1], self._open[height])
+                    height += 1
+
+    def total(self) -> Any:
+        return reduce(lambda later, earlier: add(earlier, later), self._open)
+
+
+@dataclass(frozen=True)
+class Threads:
+    """`Workers` in this process: so many threads, or with 0 one on each core."""
+
+    count: int = 0
+
+    def _call(
+        self, function: Callable[[Item], Value], items: Sequence[Item], put: Callable[[int, Value], None]
+    ) -> None:
+        def work(index: int) -> None:
+            with one_blas_thread():
+                put(index, function(items[index]))
+
+        for_each(work, range(len(items)), brief=False, threads=self.count)
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+        results: dict[int, Value] = {}
+        self._call(function, items, results.__setitem__)
+        return [results[index] for index in range(len(items))]
+
+    def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
+        tree = _TreeSum()
+        self._call(function, items, tree.put)
+        return tree.total()
