@@ -22,6 +22,8 @@ _MAX_HESSIAN = 6_000_000
 # An interaction with more cells is too wide for the Hessian's dense part, and may take its diagonal block. A
 # smaller one follows its members, whose own effects then predict a cell that held-out fit has not seen.
 _MANY_CELLS = 2000
+# By term and column, the centre and the scale of the numbers.
+Standardisations = dict[tuple[int, int], tuple[float, float]]
 
 
 class CoefficientBlock(NamedTuple):
@@ -126,11 +128,18 @@ class Design:
     standardisations : by term and column, the centre and the scale of the numbers as they were given.
     """
 
-    def __init__(self, terms: Sequence[Term], model: Model, mergeable: bool = True) -> None:
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        model: Model,
+        mergeable: bool = True,
+        standardisations: Standardisations | None = None,
+    ) -> None:
+        """Given the ``standardisations`` of other rows' design, it has the same coefficients and Hessian."""
         self.terms = tuple(terms)
         self.predictor_count = model.predictor_count
         self.player_sets = list(dict.fromkeys([(), *(term.players for term in terms)]))
-        self.standardisations: dict[tuple[int, int], tuple[float, float]] = {}
+        self.standardisations: Standardisations = dict(standardisations or {})
         self._mergeable = mergeable
         self._columns: list[tuple[np.ndarray, int, int]] = []
         shared = [CoefficientBlock(-1, -1, 0, 1, 0, NUMBER, INTERCEPT)]
@@ -173,8 +182,9 @@ class Design:
         for column, values in enumerate(term.values):
             # Slopes may be centred only where the factor's own levels are surely in the model beside them.
             may_centre = codes < 0 or len(term.players) == 2
-            centre, scale = _standardisation(values) if may_centre else (0.0, 1.0)
-            self.standardisations[index, column] = centre, scale
+            if (index, column) not in self.standardisations:
+                self.standardisations[index, column] = _standardisation(values) if may_centre else (0.0, 1.0)
+            centre, scale = self.standardisations[index, column]
             if (centre, scale) != (0.0, 1.0) and len(values) <= _MOST_COPIED:
                 values, centre, scale = (values - centre) * scale, 0.0, 1.0
             place, kind = self._add_numbers(values, player_set), NUMBER if codes < 0 else SLOPES

@@ -36,7 +36,7 @@ GRADIENT, HESSIAN, BUCKETS, PREDICTORS = range(4)
 LOSS, RANK, OUTCOME, SWEEPS, REPORT_SIZE = range(5)
 CONVERGED, DIVERGED, AT_EDGE, FAILED = range(4)
 # What the compiled entry point can be asked to do.
-WALK, SWEEP, MERGE, FORMS, STEPS = range(5)
+WALK, SWEEP, MERGE, FORMS, STEPS, SOLVE = range(6)
 
 _INTEGERS = {
     "predictor_count": "linear predictors a row",

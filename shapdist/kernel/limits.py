@@ -6,12 +6,13 @@ coefficient in every model that holds it. Fixing it far out gives the limiting d
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from shapdist.families.means import EDGE
 from shapdist.families.model import Model
-from shapdist.kernel.design import OFFSET, THRESHOLDS, Design, RowTable
+from shapdist.kernel.design import OFFSET, THRESHOLDS, CoefficientBlock, Design, RowTable
 from shapdist.kernel.layout import FACTOR
 from shapdist.kernel.sums import cross_products
 
@@ -31,12 +32,27 @@ class Roles:
     fixed_values : its value where it is not fitted.
     squares : its column's sum of squares over the table's rows, in ``gram``.
     gram : the packed cross products of the columns, under weights that are roughly the rows' own.
+    rows : how many the table has.
     """
 
     free: np.ndarray
     fixed_values: np.ndarray
     squares: np.ndarray
     gram: np.ndarray
+    rows: int
+
+
+class RoleSums(NamedTuple):
+    """The sums over a table that settle the roles. Those of several tables add up.
+
+    Attributes
+    ----------
+    held : for each of the family's limits and each coefficient, the weight of the rows that keep it finite.
+    """
+
+    gram: np.ndarray
+    held: np.ndarray
+    rows: int
 
 
 def _rough(weights: np.ndarray) -> np.ndarray:
@@ -51,14 +67,23 @@ def _rough(weights: np.ndarray) -> np.ndarray:
     return rough
 
 
-def assign_roles(design: Design, table: RowTable, model: Model, all_cores: bool) -> Roles:
+def _factors(design: Design) -> list[CoefficientBlock]:
+    return [block for block in design.blocks if block.kind == FACTOR and block.term >= 0]
+
+
+def role_sums(design: Design, table: RowTable, model: Model, all_cores: bool) -> RoleSums:
     counted = _rough(table.weights)
-    edges = list(model.family.limits(model.link, table.response, model.classes))
+    holds = [holds for *_, holds in model.family.limits(model.link, table.response, model.classes)]
     products = partial(cross_products, design, table, weights=counted, all_cores=all_cores)
-    first_holds, gram = products(edges[0][2] if edges else counted, matrix=True)
-    squares = design.diagonal_of(gram)
+    first, gram = products(holds[0] if holds else counted, matrix=True)
+    others = [products(each, matrix=False)[0] for each in holds[1:] if _factors(design)]
+    return RoleSums(gram, np.array([first, *others]), len(table))
+
+
+def assign_roles(design: Design, model: Model, sums: RoleSums) -> Roles:
+    squares = design.diagonal_of(sums.gram)
     free, fixed_values = (squares > 0).astype(float), np.zeros(design.columns)
-    factors = [block for block in design.blocks if block.kind == FACTOR and block.term >= 0]
+    factors = _factors(design)
 
     # A barrier gives even a fixed row a loss, in proportion to its fixed value.
     far = EDGE if model.is_bounded else _FAR
@@ -66,8 +91,8 @@ def assign_roles(design: Design, table: RowTable, model: Model, all_cores: bool)
     for block in factors:
         is_level[block.span] = block.predictor
     if factors:
-        for index, (predictor, sign, holds) in enumerate(edges):
-            held = products(holds, matrix=False)[0] if index else first_holds
+        edges = model.family.limits(model.link, np.empty(0), model.classes)
+        for (predictor, sign, _), held in zip(edges, sums.held, strict=False):
             at_limit = (is_level == predictor) & (held == 0) & (squares > 0)
             free[at_limit], fixed_values[at_limit] = -1.0, sign * far
 
@@ -82,4 +107,4 @@ def assign_roles(design: Design, table: RowTable, model: Model, all_cores: bool)
         elif block.kind == FACTOR and block.term >= 0:
             # The commonest level is the reference, which keeps the others clear of the intercept.
             free[block.first + size[block.span].argmax()] = 0.0
-    return Roles(free, fixed_values, squares, gram)
+    return Roles(free, fixed_values, squares, sums.gram, sums.rows)

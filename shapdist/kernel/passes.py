@@ -42,6 +42,21 @@ class Passes:
         """Each subset's loss, as (batches, lanes)."""
         return self.workspace(table, members).sweep(betas, layout.GRADIENT)
 
+    def sums(
+        self,
+        table: RowTable,
+        members: np.ndarray,
+        betas: np.ndarray,
+        mode: int,
+        settings: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """One batch's `Workspace.sums_at`, as (sums, lanes). Where all lanes are alike, it gives only one."""
+        space = self.workspace(table, members)
+        if settings is not None:
+            space.set(settings=settings)
+        are_alike = (members == members[:, :1]).all() and (betas == betas[:, :1]).all()
+        return space.sums_at(betas, mode, slice(1 if are_alike else None))
+
     def bucket_sums(
         self,
         table: RowTable,

@@ -4,7 +4,7 @@ Where the rows are cut depends on the table alone, so the sums are the same on a
 """
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +18,8 @@ from shapdist.threads import for_each
 _MOST_PARTS = 32
 # A part must outweigh the handing over, and the Hessian that it clears and adds.
 _LEAST_ROWS, _ROWS_A_SUM = 2**15, 3
+# From the coefficients, (coefficients, lanes), the mode and the loss's settings to `Workspace.sums_at`.
+Sweep = Callable[[np.ndarray, int, np.ndarray], np.ndarray]
 
 
 def cut(design: Design, table: RowTable) -> list[RowTable]:
@@ -29,32 +31,41 @@ def cut(design: Design, table: RowTable) -> list[RowTable]:
     return [table.take(slice(*span)) for span in pairwise(ends)]
 
 
+def walk_swept(space: Workspace, sweep: Sweep, errors: list[BaseException] | None = None) -> None:
+    """Fit ``space``'s one batch, leaving each sweep to a function. Anything put in ``errors`` ends the fit.
+
+    Ctrl-C must not strike on this thread: it could do so as a callback begins, and be lost.
+    """
+    errors = [] if errors is None else errors
+
+    def sweep_trial(mode: int) -> None:
+        try:
+            space.set_sums(np.array([np.nan]))
+            if not errors:
+                space.set_sums(sweep(space.vectors("trial")[0], mode, space.given["settings"]))
+        except BaseException as error:  # It cannot pass through compiled code, which gives up on NaN.
+            errors.append(error)
+
+    callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)(sweep_trial)
+    space.set(shared_sweep=ctypes.cast(callback, ctypes.c_void_p).value)
+    space.run(layout.WALK)
+    if errors:
+        raise errors[0]
+
+
 def walk_shared(space: Workspace, parts: Sequence[Workspace]) -> None:
     """Fit ``space``'s one batch of equal lanes, leaving each sweep to the workspaces of the ``parts``."""
     errors: list[BaseException] = []
 
-    def sweep(mode: int) -> None:
+    def sweep(betas: np.ndarray, mode: int, settings: np.ndarray) -> np.ndarray:
         def of_part(part: Workspace) -> np.ndarray:
-            part.set(settings=space.given["settings"])
-            return part.sums_at(space.vectors("trial"), mode)
+            part.set(settings=settings)
+            return part.sums_at(betas, mode)
 
-        try:
-            space.set_sums(np.array([np.nan]))
-            if not errors:
-                space.set_sums(summed(of_part, parts))
-        except BaseException as error:  # It cannot pass through compiled code, which gives up on NaN.
-            errors.append(error)
-
-    callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)(sweep)
-
-    def walk(_: object) -> None:
-        space.set(shared_sweep=ctypes.cast(callback, ctypes.c_void_p).value)
-        space.run(layout.WALK)
+        return summed(of_part, parts)
 
     try:
-        # Not on this thread, where Ctrl-C could strike as a callback begins, and be lost.
-        for_each(walk, [None], brief=False)
+        for_each(lambda _: walk_swept(space, sweep, errors), [None], brief=False)
     except KeyboardInterrupt as error:
         errors.append(error)
-    if errors:
-        raise errors[0]
+        raise

@@ -1,8 +1,10 @@
 """The driver of Newton's method: the null and the full model's fits, and the walk from those to any other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -10,13 +12,13 @@ from shapdist.data.sample import Term
 from shapdist.families.model import Model
 from shapdist.kernel import layout
 from shapdist.kernel.design import INTERCEPT, THRESHOLDS, Design, RowTable
+from shapdist.kernel.laid_out import LaidOut
 from shapdist.kernel.lanes import LANES
-from shapdist.kernel.limits import assign_roles
+from shapdist.kernel.limits import RoleSums, assign_roles, role_sums
 from shapdist.kernel.passes import Passes
 from shapdist.kernel.schedule import Schedule, alone, apart, in_batches
-from shapdist.kernel.sharing import cut, walk_shared
+from shapdist.kernel.sharing import cut, walk_shared, walk_swept
 from shapdist.kernel.starts import Minima, Search
-from shapdist.kernel.sums import merged
 from shapdist.kernel.workspace import Workspace
 
 # Decrements, over the null deviance, at which a fit stops. The null model's coefficients err by the root.
@@ -25,6 +27,8 @@ _NULL_TOLERANCE, _SEARCH_TOLERANCE = 1e-17, 5e-9
 _FULL_TOLERANCE = 1e-13
 # With so few rows a coefficient, one row can change the Hessian, and a sweep costs little anyway.
 _FEW_ROWS = 12
+# A `Sweep` of any batch, whose members, (1, lanes, players), come first.
+BatchSweep = Callable[[np.ndarray, np.ndarray, int, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,17 @@ def _by_subset(schedule: Schedule, fits: BatchFits) -> Minima:
     return Minima(members, fits.deviance.reshape(count), fits.outcome.reshape(count), betas)
 
 
-class Solver:
+class Solver(LaidOut):
     """The full and the null model, fitted, and all that further subsets start from.
 
     Attributes
     ----------
-    model : with its offset absorbed where possible; ``shift`` is what that took off the intercept.
-    table : the rows that are fitted, merged. ``rows`` has every row as it was given.
     beta, hessian, full : the full model's coefficients, packed Hessian of the loss, and fit.
     """
+
+    beta: np.ndarray
+    hessian: np.ndarray
+    _outcome: int
 
     def __init__(
         self,
@@ -64,46 +70,32 @@ class Solver:
         near: "Solver | None" = None,
         all_cores: bool = False,
         search: bool = True,
+        sums: RoleSums | None = None,
     ) -> None:
         """Fit on all rows, or on ``rows``. A ``design`` of the same terms and offset saves building one.
 
         ``near`` is a solver of the same rows and design under another nuisance parameter, to start from.
         ``all_cores`` is for a fit that nothing runs beside. Without ``search``, a loss that is not convex
-        gets only one start.
+        gets only one start. Where the rows are a sample, ``sums`` are those of all rows.
         """
-        absorbed, self.shift = model.absorbed()
-        response, weights = (np.ascontiguousarray(v, float) for v in (absorbed.response, absorbed.weights))
-        self.model = replace(absorbed, response=response, weights=weights)
-        self.players = players
-        self.design = design or Design(terms, self.model, mergeable=not model.is_linear)
-        self.rows = RowTable(self.model.statistic, weights, self.design.table_columns)
-        fitted = self.model if rows is None else self.model.take(rows)
-        self.table = merged(
-            self.design, self.rows if rows is None else self.rows.take(rows), model.classes > 0
-        )
-        self.roles = assign_roles(self.design, self.table, fitted, all_cores)
+        super().__init__(terms, model, rows, design)
+        self.players, fitted = players, self.fitted_model
+        self._sweep: BatchSweep | None = None
+        self._search: Search | None = None
+        sums = sums or role_sums(self.design, self.table, fitted, all_cores)
+        self.roles = assign_roles(self.design, fitted, sums)
         parts = cut(self.design, self.table) if all_cores else [self.table]
-        self._spreads = np.sqrt(self.roles.squares / len(self.table))
+        self._spreads = np.sqrt(self.roles.squares / self.roles.rows)
         self._careful = len(fitted.response) < _FEW_ROWS * self.design.columns
         mean = float(self.table.weights @ self.table.response / self.table.weights.sum())
         self.passes = Passes(self.design, self.model, mean)
         self.saturated_loss = float(fitted.weights @ fitted.saturated_losses())
         self.aliased, self._floors = True, self._spreads
 
-        self.beta = self.null_beta = self._null_start(fitted)
-        self.hessian, self._outcome = self.roles.gram, layout.FAILED
-        nobody = np.zeros((1, players), bool)
-        at_start = self.passes.losses(self.table, in_batches(nobody), self.null_coefficients[None, :, None])
-        self._set_null(at_start[0, 0])
-        # A fit's accuracy is a share of the deviance that it starts from, so a far start needs another go.
-        start = np.inf if fitted.offset is not None else 0.0
-        while 0 < 10 * self.null_deviance < start:
-            start = self.null_deviance
-            null = self._walk(alone(nobody[0]), _NULL_TOLERANCE, parts, only_null=True)[0]
-            self.null_beta = null.betas[0, :, 0] * (self.roles.free > 0)
-            failed = null.outcome[0, 0] == layout.FAILED
-            self._set_null(np.nan if failed else null.deviance[0, 0] / 2 + self.saturated_loss)
-
+        self.null_beta = self._null_start(fitted)
+        nobody = in_batches(np.zeros((1, players), bool))
+        at_start = self.passes.losses(self.table, nobody, self.null_coefficients[None, :, None])
+        self._fit_null(at_start[0, 0], parts, is_exact=fitted.offset is None)
         if near and near._outcome == layout.CONVERGED and np.array_equal(near.roles.free, self.roles.free):
             self.beta, self.hessian, self._outcome = near.beta, near.hessian, near._outcome
         elif not model.classes and (curvature := self._null_curvature()) > 0:
@@ -113,10 +105,26 @@ class Solver:
                 curvature * self.roles.gram,
                 layout.CONVERGED,
             )
-        everybody = alone(~nobody[0])
+        self._fit_full(parts, search)
+
+    def _fit_null(self, at_start: float, parts: Sequence[RowTable], is_exact: bool) -> None:
+        """Fit the null model from ``null_beta``, where the loss is ``at_start``, unless that is exact."""
+        self.beta, self.hessian, self._outcome = self.null_beta, self.roles.gram, layout.FAILED
+        self._set_null(at_start)
+        # A fit's accuracy is a share of the deviance that it starts from, so a far start needs another go.
+        start = 0.0 if is_exact else np.inf
+        while 0 < 10 * self.null_deviance < start:
+            start = self.null_deviance
+            null = self._walk(alone(np.zeros(self.players, bool)), _NULL_TOLERANCE, parts, only_null=True)[0]
+            self.null_beta = null.betas[0, :, 0] * (self.roles.free > 0)
+            failed = null.outcome[0, 0] == layout.FAILED
+            self._set_null(np.nan if failed else null.deviance[0, 0] / 2 + self.saturated_loss)
+
+    def _fit_full(self, parts: Sequence[RowTable], search: bool) -> None:
+        """Fit the full model from ``beta`` and ``hessian``."""
+        everybody = alone(np.ones(self.players, bool))
         self.full, space = self._walk(everybody, _FULL_TOLERANCE, parts)
-        self._search: Search | None = None
-        if search and not model.is_convex and players and self.null_deviance > 0:
+        if search and not self.model.is_convex and self.players and self.null_deviance > 0:
             self._search = Search(self, _SEARCH_TOLERANCE)
             lowest = self._lowest(everybody, self.full, _FULL_TOLERANCE)
             if not np.array_equal(lowest.betas, self.full.betas, equal_nan=True):
@@ -127,6 +135,34 @@ class Solver:
         self.aliased = self.rank < int(np.count_nonzero(self.roles.free))
         active = space.vectors("active")[0, :, 0] > 0
         self.fitted_columns = self.design.members_first(active, self.roles.free)
+
+    def swept_by(self, sweep: BatchSweep | None) -> Self:
+        """The solver whose walks, of one batch each, leave their sweeps to that function."""
+        solver = copy(self)
+        solver._sweep, solver._search = sweep, None
+        return solver
+
+    def of_all_rows(self, sweep: BatchSweep, saturated_loss: float, at_null: float) -> Self:
+        """The solver of the rows that ``sweep`` passes over, of which this one's are a weighted sample.
+
+        The two numbers are their least loss, and their loss at this solver's null coefficients.
+        """
+        solver = self.swept_by(sweep)
+        solver.saturated_loss = saturated_loss
+        solver._careful = self._careful and self.roles.rows < _FEW_ROWS * self.design.columns
+        solver._fit_null(at_null, (), is_exact=False)
+        if self._outcome == layout.CONVERGED:
+            solver.beta, solver.hessian, solver._outcome = self.beta, self.hessian, self._outcome
+        solver._fit_full((), search=False)
+        return solver
+
+    def on(self, other: LaidOut) -> Self:
+        """The same fit, with other rows in the place of its own. They must have its basis."""
+        solver = self.swept_by(None)
+        vars(solver).pop("table", None)
+        vars(solver).update(vars(other))
+        solver.passes = replace(self.passes, design=other.design, model=other.model)
+        return solver
 
     def _null_curvature(self) -> float:
         """The null model's mean curvature in a row of the table."""
@@ -203,7 +239,7 @@ class Solver:
         """
         batches, slots = len(schedule.members), int(schedule.steps[:, layout.SLOT].max()) + 1
         space = self.workspace(self.table, schedule.members, slots, only_null)
-        if not parts:
+        if not (parts or self._sweep):
             space.allow_merging(self.model.classes > 0, tables=min(slots - 1, 4))
         betas, reports = space.vectors("betas", batches + 1), space.vectors("reports", batches + 1)
         betas[0], reports[0] = self.beta[:, None], self._outcome
@@ -228,7 +264,9 @@ class Solver:
             space.vectors("hessians", slots)[0] = self.roles.gram[:, None]
             # A start is followed however badly it fits, and with exact Hessians, as none is at hand for it.
             space.set(given_starts=True, careful=True, null_loss=np.finfo(float).max / 2)
-        if len(parts) > 1:
+        if self._sweep:
+            walk_swept(space, partial(self._sweep, schedule.members))
+        elif len(parts) > 1:
             walk_shared(space, [self.passes.workspace(part, schedule.members) for part in parts])
         else:
             space.run(layout.WALK)

@@ -60,6 +60,25 @@ def newton_steps(
     return space.given["output"].swapaxes(1, 2)
 
 
+def solve_for(
+    solver: "Solver",
+    members: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray | None = None,
+    only_null: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """H^-1 g for given gradients, in their own shape of (batches, coefficients, lanes), and the ranks.
+
+    H is the full model's Hessian, or else each lane's own of the packed ``hessians``, (cells, lanes).
+    """
+    space = _workspace(solver, solver.table, members, None, solver.design.columns, only_null)
+    if hessians is not None:
+        space.vectors("hessians")[0] = hessians
+    space.given["output"][:] = gradients
+    space.run(layout.SOLVE)
+    return space.given["output"], space.vectors("reports", len(members) + 1)[1:, layout.RANK]
+
+
 def indicator_fits(solver: "Solver", row: RowTable, members: np.ndarray) -> np.ndarray:
     """(X'X)^-1 x for a table of one row x."""
     table = RowTable(np.ones(1), np.ones(1), row.columns)

@@ -21,6 +21,7 @@ from shapdist.kernel.layout import (
     RANK,
     REPORT_SIZE,
     SLOT,
+    SOLVE,
     STEP_SIZE,
     STEPS,
     SWEEP,
@@ -139,11 +140,11 @@ def _quadratic_forms(state: State, forms: Pointer) -> None:
 
 
 @inner
-def _solve_for_gradient(state: State, steps: Pointer) -> None:
-    """H^-1 g over the columns of each lane's model, for the last sweep's gradient g, with H factored."""
+def _solve_for_gradient(state: State, gradient: Pointer, steps: Pointer) -> None:
+    """H^-1 g over the columns of each lane's model, for its gradient g, with H factored."""
     change, live = vectors(state.change), integers(state.live)
     for i in range(state.live_count):
-        change[i] = vectors(state.gradient)[live[i]]
+        change[i] = gradient[live[i]]
     solve(state, change)
     for column in range(state.columns):
         steps[column] = splat(0.0)
@@ -167,11 +168,11 @@ def run(state: State, task: int) -> None:
             report[LOSS] = sweep(
                 state, tables, shift(vectors(state.betas), batch * state.columns), state.mode, output
             )
-        if task in (FORMS, STEPS):
+        if task in (FORMS, STEPS, SOLVE):
             report[RANK] = activate(state, active_sets)
             factorise(state, vectors(state.hessians), state.columns < 0)
         if task == FORMS:
             _quadratic_forms(state, output)
-        elif task == STEPS:
-            _solve_for_gradient(state, output)
+        elif task in (STEPS, SOLVE):
+            _solve_for_gradient(state, vectors(state.gradient) if task == STEPS else output, output)
         output = shift(output, state.output_size)

@@ -143,18 +143,18 @@ class Workspace:
         self.run(task)
         return self.vectors("reports", len(betas) + 1)[1:, layout.LOSS]
 
-    def sums_at(self, beta: np.ndarray | float, mode: int) -> np.ndarray:
-        """Sweep one batch. Returns its first lane's loss, gradient and any packed Hessian, end to end."""
-        self.vectors("betas", 2)[1] = beta
+    def sums_at(self, betas: np.ndarray | float, mode: int, lanes: int | slice = 0) -> np.ndarray:
+        """Sweep one batch. Returns those lanes' loss, gradient and any packed Hessian, end to end."""
+        self.vectors("betas", 2)[1] = betas
         self.set(mode=mode, output=self.vectors("gram"))
         self.run(layout.SWEEP)
-        loss = self.vectors("reports", 2)[1, layout.LOSS, :1]
-        hessian = self.vectors("gram")[0, : None if mode == layout.HESSIAN else 0, 0]
-        return np.concatenate([loss, self.vectors("gradient")[0, : self._columns, 0], hessian])
+        loss = self.vectors("reports", 2)[1, layout.LOSS : layout.LOSS + 1, lanes]
+        hessian = self.vectors("gram")[0, : None if mode == layout.HESSIAN else 0, lanes]
+        return np.concatenate([loss, self.vectors("gradient")[0, : self._columns, lanes], hessian])
 
     def set_sums(self, sums: np.ndarray) -> None:
-        """Put such sums, or their start, in every lane, where a walk of one batch expects a sweep's."""
-        loss, gradient, hessian = np.split(sums[:, None], [1, 1 + self._columns])
+        """Put such sums, or their start, where a walk of one batch expects a sweep's. One lane's fill all."""
+        loss, gradient, hessian = np.split(sums.reshape(len(sums), -1), [1, 1 + self._columns])
         self.vectors("losses")[0, TILE] = loss[0]
         self.vectors("gradient")[0, : len(gradient)] = gradient
         self.vectors("hessians", 2)[1, : len(hessian)] = hessian

@@ -74,11 +74,14 @@ class Passes:
         self._changed.notify_all()
 
     def together(self, calls: Sequence[Callable[[], Value]], at_once: int) -> list[Value]:
-        """The calls' results. Where some fail, the error is that of the first of them."""
-        if len(calls) < 2:
-            return [call() for call in calls]
+        """The calls' results. Where some fail, the error is that of the first of them.
+
+        They never run on the thread that leads the passes, which is the one that Ctrl-C strikes.
+        """
         if not hasattr(self._own, "is_call"):
             return self._lead(partial(self.together, calls, at_once))
+        if len(calls) < 2:
+            return [call() for call in calls]
         waiting, threads = deque(enumerate(calls)), min(at_once, len(calls))
         answers: list[Future[Value]] = [Future() for _ in calls]
         ended: list[None] = []
