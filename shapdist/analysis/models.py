@@ -26,6 +26,7 @@ from shapdist.games.resampling import has_room_in_full
 from shapdist.games.subsets import SubsetJob, Work, choose_method
 from shapdist.model.gram import has_approximation
 from shapdist.model.parts import NothingToExplain
+from shapdist.partitions.workers import Workers
 from shapdist.plan.game import FitKey
 from shapdist.plan.run import RunPlan, SegmentPlan
 from shapdist.results.manifest import Document
@@ -51,10 +52,13 @@ def _games(samples: list[Sample], config: Config) -> tuple[dict[str | None, Game
     return games, warnings
 
 
-def prepare(config: Config, frame: Any = None, *, keeps_shards: bool = False) -> Prepared[RunPlan]:
+def prepare(
+    config: Config, frame: Any = None, *, keeps_shards: bool = False, workers: Workers | None = None
+) -> Prepared[RunPlan]:
     """Read and check the data, fit the full models, and lay out the work.
 
-    A caller that `keeps_shards` in memory needs room for them too.
+    A caller that `keeps_shards` in memory needs room for them too. The ``workers`` are by default this
+    process's threads.
     """
     check = partial(refuse_if_too_large, config, keeps_shards=keeps_shards)
     samples = prepare_samples(data_spec(config), frame, check)

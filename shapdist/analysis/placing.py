@@ -27,7 +27,7 @@ class Placement:
 def placement_of(prepared: Prepared, cluster: Dask) -> Placement:
     """What the job needs on this cluster. A job that has no room on this machine is refused."""
     footprint = prepared.footprint
-    if not (cluster.workers or cluster.scheduler or cluster.slurm):
+    if not cluster.has_processes:
         threads = threads_with_room(footprint, keeps_shards=False)
         return Placement(threads, footprint.here(threads))
     held = held_bytes(prepared.job)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from shapdist.engine.fingerprints import Fingerprints
 from shapdist.engine.memory import Footprint
 from shapdist.games.job import Job
+from shapdist.partitions.passes import Passes
 from shapdist.plan.run import RunPlan
 from shapdist.plan.sensitivity import SensitivityPlan
 
@@ -26,6 +27,7 @@ class Prepared(Generic[Plan_co]):
     plan : a stored run keeps it, so it can be reduced again without its data.
     fingerprints : gives digests of all that the shards depend on, and not of the in-sample measure, the
         level or the cluster. It is a function, as only stored runs need them.
+    passes : those over the partitions, where the job holds no rows. Its shards are then evaluated here.
     """
 
     job: Job
@@ -33,3 +35,4 @@ class Prepared(Generic[Plan_co]):
     fingerprints: Callable[[], Fingerprints]
     footprint: Footprint
     predictions: "pd.DataFrame | None" = None
+    passes: Passes | None = None

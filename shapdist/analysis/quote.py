@@ -19,6 +19,7 @@ from shapdist.engine.rounds import rounds
 from shapdist.engine.shard_files import encode
 from shapdist.engine.store import Tables
 from shapdist.games.job import Job, Shard
+from shapdist.partitions.workers import Workers
 from shapdist.threads import for_each, one_blas_thread
 
 # The trial of each table goes on for this long, and then finishes the shards that it has begun.
@@ -51,12 +52,12 @@ class Quote:
     warnings: list[str]
 
 
-def quote(config: Config | SensitivityConfig, cluster: Dask, cores: int) -> Quote:
+def quote(config: Config | SensitivityConfig, cluster: Dask, cores: int, workers: Workers) -> Quote:
     """Check the config's data, and quote its run on a cluster of so many cores like this machine's."""
     compiling: list[float] = []
     start = time.perf_counter()
     with _compile_timer(compiling):
-        prepared = prepare(config)
+        prepared = prepare(config, workers=workers)
     preparing = time.perf_counter() - start - sum(compiling)
     placement = placement_of(prepared, cluster)
     command = max(_peak_bytes(), resident_bytes() + placement.command)

@@ -8,12 +8,15 @@ from shapdist.analysis.prepared import AnyPlan, Prepared
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.games.job import Read
+from shapdist.partitions.workers import Workers
 from shapdist.plan.run import RunPlan
 from shapdist.plan.sensitivity import SensitivityPlan
 from shapdist.results.result import Result
 
 
-def prepare(config: Config | SensitivityConfig, frame: Any = None) -> Prepared[AnyPlan]:
+def prepare(
+    config: Config | SensitivityConfig, frame: Any = None, *, workers: Workers | None = None
+) -> Prepared[AnyPlan]:
     """Check the input and lay out the work. ``frame`` stands in for the config's data."""
     if isinstance(config, SensitivityConfig):
         from shapdist.analysis import effects
@@ -21,7 +24,7 @@ def prepare(config: Config | SensitivityConfig, frame: Any = None) -> Prepared[A
         return effects.prepare(config)
     from shapdist.analysis import models
 
-    return models.prepare(config, frame)
+    return models.prepare(config, frame, workers=workers)
 
 
 def reduce(

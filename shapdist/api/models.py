@@ -9,7 +9,7 @@ from shapdist.analysis.covariance import analyze_covariance
 from shapdist.config.load import config_from_keys
 from shapdist.config.wording import counted
 from shapdist.data.terms.fitted import is_from_statsmodels, translate
-from shapdist.engine.local import evaluate
+from shapdist.engine.local import evaluate, workers_of
 from shapdist.engine.memory import threads_with_room
 from shapdist.errors import InputError
 from shapdist.results.result import Result
@@ -71,7 +71,8 @@ def _with_dropped_rows(record: AnyResult, dropped: int) -> ModelResult:
 def analyze_keys(keys: Mapping[str, object], frame: Any = None, client: Any = None) -> Result:
     """The result of the config with these keys. ``frame`` stands in for its data."""
     config = config_from_keys(keys)
-    prepared = models.prepare(config, frame, keeps_shards=True)
+    prepared = models.prepare(config, frame, keeps_shards=True, workers=workers_of(client))
     footprint = prepared.footprint if client is None else prepared.footprint.without_evaluating()
-    read = evaluate(prepared.job, client, threads=threads_with_room(footprint, keeps_shards=True))
+    threads = threads_with_room(footprint, keeps_shards=True)
+    read = evaluate(prepared.job, client, threads=threads, passes=prepared.passes)
     return models.reduce(config, prepared.plan, read, prepared.predictions)

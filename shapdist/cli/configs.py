@@ -26,10 +26,13 @@ def plan(config: Path, /, *, date: str | None = None, allow_code: bool = False, 
         Print the quote as JSON.
     """
     from shapdist.analysis.quote import quote
+    from shapdist.pipeline.dispatch import RunWorkers
     from shapdist.pipeline.request import resolve_settings
+    from shapdist.pipeline.stages import cluster_of
 
     settings = resolve_settings(config, date=date, allow_code=allow_code)
-    quoted = quote(settings.config, settings.cluster, settings.cores)
+    with cluster_of(settings) as cluster:
+        quoted = quote(settings.config, settings.cluster, settings.cores, RunWorkers(cluster))
     if json:
         show_json(asdict(quoted))
     else:

@@ -79,6 +79,11 @@ class Dask(Section):
             raise ValueError(f"`{started[0]}` is for each of several `workers`. Say how many")
         return self
 
+    @property
+    def has_processes(self) -> bool:
+        """Whether the workers are processes of their own."""
+        return bool(self.workers or self.scheduler or self.slurm)
+
 
 class Schedule(Section):
     """When `shapdist serve` runs the config. A text alone is its `cron`."""

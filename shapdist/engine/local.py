@@ -2,16 +2,31 @@
 
 from typing import Any
 
-from shapdist.engine.executor import Executor, ThreadExecutor
+from shapdist.engine.executor import Executor, PassExecutor, ThreadExecutor
 from shapdist.engine.rounds import run_rounds
 from shapdist.engine.store import MemoryStore
 from shapdist.games.job import Job, Read
+from shapdist.partitions.passes import Passes
+from shapdist.partitions.workers import Threads, Workers
 
 
-def evaluate(job: Job, client: Any = None, *, serial: bool = False, threads: int = 0) -> Read:
-    """Run a job on a dask.distributed client, or else on a `ThreadExecutor`. Returns its shards' reader."""
-    executor: Executor
+def workers_of(client: Any) -> Workers:
+    """Those of a dask.distributed client, or without one this process's threads."""
     if client is None:
+        return Threads()
+    from shapdist.engine.dask_workers import DaskWorkers
+
+    return DaskWorkers(client)
+
+
+def evaluate(
+    job: Job, client: Any = None, *, serial: bool = False, threads: int = 0, passes: Passes | None = None
+) -> Read:
+    """Run a job by its ``passes``, on a dask.distributed client or on threads. Returns its shards' reader."""
+    executor: Executor
+    if passes:
+        executor = PassExecutor(job, passes)
+    elif client is None:
         executor = ThreadExecutor(job, serial, threads)
     else:
         from shapdist.engine.dask_executor import DaskExecutor

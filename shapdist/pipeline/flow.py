@@ -168,8 +168,9 @@ def run_config(
             keep_earlier=keep_earlier,
         )
         _describe(settings)
+        cluster = stack.enter_context(stages.cluster_of(settings))
         try:
-            return stack.enter_context(stages.begin(settings, stages.prepare_job(settings)))
+            return stack.enter_context(stages.begin(settings, stages.prepare_job(settings, cluster), cluster))
         except InputError as error:
             # Late data is the commonest failure of a night, and its message has no rows to quote.
             raise SetupError(str(error)) if _has_no_data(settings) else error from None

@@ -6,7 +6,7 @@ from functools import partial
 
 from shapdist.analysis.prepared import Prepared
 from shapdist.pipeline.request import Settings
-from shapdist.pipeline.stages import Run, begin, prepare_job
+from shapdist.pipeline.stages import Run, begin, cluster_of, prepare_job
 from shapdist.waiting import ends_within, interruptible
 
 
@@ -19,14 +19,15 @@ class Preparing(ExitStack):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._settings = settings
+        self._cluster = self.enter_context(cluster_of(settings))
         self._run: Run | None = None
         self._prepared: Future[Prepared]
         if settings.runs_code:
             # A user's module may need the main thread as it is imported, to set a signal handler for one.
             self._prepared = Future()
-            self._prepared.set_result(prepare_job(settings))
+            self._prepared.set_result(prepare_job(settings, self._cluster))
         else:
-            self._prepared = self.enter_context(interruptible(partial(prepare_job, settings)))
+            self._prepared = self.enter_context(interruptible(partial(prepare_job, settings, self._cluster)))
 
     def ends_within(self, seconds: float) -> bool:
         """Wait so long for the job to be prepared, or for that to fail. Returns whether either happened."""
@@ -37,5 +38,5 @@ class Preparing(ExitStack):
         if self._run is None:
             while not self.ends_within(60):
                 pass
-            self._run = self.enter_context(begin(self._settings, self._prepared.result()))
+            self._run = self.enter_context(begin(self._settings, self._prepared.result(), self._cluster))
         return self._run

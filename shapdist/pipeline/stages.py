@@ -12,15 +12,17 @@ from shapdist.analysis.prepared import Prepared
 from shapdist.analysis.stages import prepare, reduce
 from shapdist.config.wording import without_credentials
 from shapdist.engine.directory import Directory
+from shapdist.engine.executor import Executor, PassExecutor
 from shapdist.engine.faults import RunError
 from shapdist.engine.rounds import Observer, run_rounds
 from shapdist.engine.serialised import PYTHON
 from shapdist.engine.shard_files import ShardFiles
 from shapdist.errors import InputError
-from shapdist.pipeline.dispatch import Dispatcher
+from shapdist.games.job import Job
+from shapdist.pipeline.dispatch import Dispatcher, RunWorkers
 from shapdist.pipeline.outputs import FILES, write_outputs
 from shapdist.pipeline.request import DATE, Settings
-from shapdist.pipeline.signals import signals_held
+from shapdist.pipeline.supervision import RunCluster
 from shapdist.pipeline.worker import WorkerRequirements
 from shapdist.results.folder import EARLIER, RunFolder, hold
 from shapdist.results.folder_store import FolderStore, ShardWriter
@@ -39,46 +41,56 @@ class Run:
     settings: Settings
     prepared: Prepared
     folder: RunFolder
-    dispatcher: Dispatcher
+    cluster: RunCluster
+    executor: Executor
 
 
-def prepare_job(settings: Settings) -> Prepared:
+def cluster_of(settings: Settings) -> RunCluster:
+    """The run's cluster, which is not started until it is used."""
+    return RunCluster(settings.cluster, runs_code=settings.runs_code)
+
+
+def prepare_job(settings: Settings, cluster: RunCluster) -> Prepared:
     """Read and check the data, and lay out the work. It writes nothing, so wrong input disturbs no folder."""
     Directory(settings.output).open()
-    return prepare(settings.config)
+    return prepare(settings.config, workers=RunWorkers(cluster))
 
 
 @contextmanager
-def begin(settings: Settings, prepared: Prepared) -> Iterator[Run]:
+def begin(settings: Settings, prepared: Prepared, cluster: RunCluster) -> Iterator[Run]:
     """Check that the job has room, and hold the run's folder until the block ends."""
-    directory = Directory(settings.output)
     placement = placement_of(prepared, settings.cluster)
-    with hold(directory, prepared.fingerprints()) as folder:
+    if placement.threads:
+        cluster.wanted = cluster.wanted.model_copy(update={"threads": placement.threads})
+    with hold(Directory(settings.output), prepared.fingerprints()) as folder, cluster:
         folder.claim([*FILES, CHANGES])
-        # A running cluster may be shared with others, so no password in the folder's URL goes there.
-        theirs = directory.anonymous() if settings.cluster.scheduler else directory
-        writer = ShardWriter(replace(folder.lease, directory=theirs), folder.manifest.fingerprints)
-        requirements = WorkerRequirements(__version__, PYTHON, placement.least_worker, writer)
-        cluster = settings.cluster
-        if placement.threads:
-            cluster = cluster.model_copy(update={"threads": placement.threads})
-        with Dispatcher(cluster, prepared.job, requirements, folder.lease, settings.runs_code) as dispatcher:
-            # Rows take seconds to reach a running cluster's workers, so they set out while the flow starts.
-            if settings.cluster.scheduler and not isinstance(folder.manifest, FinishedManifest):
-                with signals_held() as heed_signals:
-                    dispatcher.heed_signals = heed_signals
-                    dispatcher.send_job()
-            yield Run(settings, prepared, folder, dispatcher)
+        if prepared.passes:
+            executor: Executor = PassExecutor(prepared.job, prepared.passes)
+        else:
+            executor = _dispatcher(prepared.job, folder, cluster, placement.least_worker)
+        yield Run(settings, prepared, folder, cluster, executor)
+
+
+def _dispatcher(job: Job, folder: RunFolder, cluster: RunCluster, worker_bytes: int) -> Dispatcher:
+    # A running cluster may be shared with others, so no password in the folder's URL goes there.
+    theirs = folder.directory.anonymous() if cluster.wanted.scheduler else folder.directory
+    writer = ShardWriter(replace(folder.lease, directory=theirs), folder.manifest.fingerprints)
+    dispatcher = Dispatcher(
+        cluster, job, WorkerRequirements(__version__, PYTHON, worker_bytes, writer), folder.lease
+    )
+    # Rows take seconds to reach a running cluster's workers, so they set out while the flow starts.
+    if cluster.wanted.scheduler and not isinstance(folder.manifest, FinishedManifest):
+        dispatcher.send_job()
+    return dispatcher
 
 
 def evaluate(run: Run, progress: Observer) -> dict[str, list[str]]:
     """Store the shards that are missing or damaged. Returns the names of all shards, by table.
 
-    Where none is missing, no cluster starts.
+    Where none is missing, it starts no cluster.
     """
-    with signals_held() as heed_signals, run.dispatcher:
-        run.dispatcher.heed_signals = heed_signals
-        shards = run_rounds(run.prepared.job, FolderStore(run.folder, heed_signals), run.dispatcher, progress)
+    with run.cluster:
+        shards = run_rounds(run.prepared.job, FolderStore(run.folder), run.executor, progress)
     names: dict[str, list[str]] = {}
     for table, name in sorted((shard.table, shard.name) for shard in shards):
         names.setdefault(table, []).append(name)

@@ -9,11 +9,13 @@ from distributed import Worker, get_worker
 import shapdist
 from shapdist.config.wording import without_credentials
 from shapdist.engine.batches import Batch
+from shapdist.engine.dask_tasks import Failure
 from shapdist.engine.executor import evaluate_shards
 from shapdist.engine.faults import RESUME, RunError, SetupError
 from shapdist.engine.memory import SURE_SHARE
-from shapdist.engine.serialised import PYTHON, SerialisedJob, other_python
+from shapdist.engine.serialised import PYTHON, Serialised, other_python, other_version
 from shapdist.engine.store import Tables
+from shapdist.games.job import Job
 from shapdist.results.folder_store import ShardWriter
 
 
@@ -25,14 +27,6 @@ class WorkerRequirements:
     python: str
     memory_bytes: int
     writer: ShardWriter
-
-
-def other_version(who: str, theirs: str | None, ours: str) -> SetupError:
-    """The error for a scheduler or a worker that has another version of shapdist, or none."""
-    found = f"has shapdist {theirs}" if theirs else "cannot import shapdist"
-    return SetupError(
-        f"{who} {found}, and this run uses {ours}. Install shapdist {ours} on the whole cluster."
-    )
 
 
 def check_worker(requirements: WorkerRequirements, dask_worker: Worker) -> Exception | None:
@@ -65,25 +59,25 @@ def check_worker(requirements: WorkerRequirements, dask_worker: Worker) -> Excep
     )
 
 
-def store_shards(
-    batch: Batch, serialised: SerialisedJob, requirements: WorkerRequirements
-) -> Tables | Exception:
-    """The task that writes its tables into the run's folder, and so returns none.
+def worded(error: MemoryError | OSError, who: str) -> RunError:
+    """The run's error for one that the system has given a worker."""
+    if isinstance(error, MemoryError):
+        return RunError(f"A Dask worker ran out of memory. Give each more, or fewer threads. {RESUME}")
+    # An error of the system names no data, unlike one that a library has worded.
+    reason = os.strerror(error.errno) if error.errno else type(error).__name__
+    where = f" at {without_credentials(str(error.filename))}" if error.filename else ""
+    return RunError(f"{who} failed{where}: {reason}. {RESUME}")
 
-    An error is returned and not raised, since Dask would log it, and it may quote data.
-    """
+
+def store_shards(batch: Batch, job: Serialised[Job], requirements: WorkerRequirements) -> Tables | Failure:
+    """The task that writes its tables into the run's folder, and so returns none."""
     try:
         # A worker may have joined since the run checked them all.
         if error := check_worker(requirements, get_worker()):
-            return error
-        evaluate_shards(serialised.job, batch.shards, requirements.writer.write)
-    except MemoryError:
-        return RunError(f"A Dask worker ran out of memory. Give each more, or fewer threads. {RESUME}")
-    except OSError as error:
-        # An error of the system names no data, unlike one that a library has worded.
-        reason = os.strerror(error.errno) if error.errno else type(error).__name__
-        where = f" at {without_credentials(str(error.filename))}" if error.filename else ""
-        return RunError(f"The Dask worker at {get_worker().address} failed{where}: {reason}. {RESUME}")
+            return Failure(error)
+        evaluate_shards(job.value, batch.shards, requirements.writer.write)
+    except (MemoryError, OSError) as error:
+        return Failure(worded(error, f"The Dask worker at {get_worker().address}"))
     except Exception as error:
-        return error
+        return Failure(error)
     return {}

@@ -1,6 +1,6 @@
 """A run's shards in its folder, where those of earlier runs are used again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,10 +32,10 @@ class ShardWriter:
 
 
 class FolderStore:
-    """A `Store` in a run's folder. ``heed_signals`` is called between files, and may raise."""
+    """A `Store` in a run's folder."""
 
-    def __init__(self, folder: RunFolder, heed_signals: Callable[[], None]) -> None:
-        self._folder, self._heed_signals = folder, heed_signals
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
         self._files = ShardFiles(folder.directory, folder.manifest.fingerprints)
         self._writer, self._read = ShardWriter(folder.lease, self._files.fingerprints), self._files.reader()
 
@@ -58,7 +58,6 @@ class FolderStore:
         listed = self._files.listed(tables)
         missing = []
         for shard in shards:
-            self._heed_signals()
             is_listed = file_name(shard.table, shard.name) in listed
             if not (is_listed and self._files.holds(shard.table, shard.name)):
                 missing.append(shard)
@@ -80,7 +79,6 @@ class FolderStore:
         ]
         listed, copied = earlier.listed({table for table, _ in alike}), set()
         for table, name in alike:
-            self._heed_signals()
             if file_name(table, name) in listed and (content := earlier.content(table, name)):
                 self._folder.lease.check()
                 self._files.write_content(table, name, content)

@@ -29,7 +29,7 @@ def evaluated(store):
 @pytest.mark.parametrize("is_in_memory", [True, False])
 def test_only_the_shards_that_a_store_lacks_are_evaluated(tmp_path, is_in_memory):
     with hold(Directory(tmp_path), Fingerprints("job")) as folder:
-        store = MemoryStore() if is_in_memory else FolderStore(folder, lambda: None)
+        store = MemoryStore() if is_in_memory else FolderStore(folder)
         folder.claim(["squares"])
         store.write("squares", "2", pa.table({"value": [4]}))
         assert evaluated(store) == ["squares/0", "squares/1", "squares/3", "sums/all"]
@@ -40,7 +40,7 @@ def test_only_the_shards_that_a_store_lacks_are_evaluated(tmp_path, is_in_memory
 def test_an_earlier_runs_shards_are_used_where_their_fingerprints_agree(tmp_path, protocol):
     def run(name, patterns):
         with hold(Directory(f"{protocol}://{tmp_path}"), Fingerprints(name, patterns)) as folder:
-            return evaluated(FolderStore(folder, lambda: None))
+            return evaluated(FolderStore(folder))
 
     assert len(run("first", {"squares/*": "a"})) == 5
     assert run("second", {"squares/*": "a"}) == ["sums/all"]
@@ -52,7 +52,7 @@ def test_a_run_that_has_lost_its_folder_stores_no_shard(tmp_path):
     directory = Directory(f"memory://{tmp_path}")
     with hold(directory, Fingerprints("first")) as first, hold(directory, Fingerprints("second")):
         with pytest.raises(InputError, match="taken this folder over"):
-            FolderStore(first, lambda: None).write("squares", "0", pa.table({"value": [0]}))
+            FolderStore(first).write("squares", "0", pa.table({"value": [0]}))
         assert directory.names("squares") == []
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import shapdist
 from shapdist.engine.faults import RunError
-from shapdist.engine.serialised import SerialisedJob
+from shapdist.engine.serialised import Serialised
 from shapdist.waiting import in_background
 from tests.engine.toy import Squares
 from tests.pipeline.hurried import hurried, hurry
@@ -35,7 +35,7 @@ def test_a_scheduler_on_another_python_is_refused_and_runs_nothing(tmp_path):
 
 
 def test_a_worker_on_another_python_is_refused_and_runs_nothing(tmp_path, bare, monkeypatch):
-    monkeypatch.setattr("shapdist.pipeline.dispatch._WORKERS_CHECK_SECONDS", PATIENCE)
+    monkeypatch.setattr("shapdist.pipeline.supervision._WORKERS_CHECK_SECONDS", PATIENCE)
     worker = bare.add_worker("--preload", OTHER_PYTHON)
     with pytest.raises(shapdist.InputError, match=r"worker at \S+ runs Python 3\.99"):
         shapdist.run(write_config(tmp_path), scheduler=bare.address)
@@ -43,10 +43,10 @@ def test_a_worker_on_another_python_is_refused_and_runs_nothing(tmp_path, bare, 
 
 
 def test_a_job_is_never_unpacked_by_another_python(monkeypatch):
-    serialised = pickle.loads(pickle.dumps(SerialisedJob(Squares(before=lambda shard: None))))
+    serialised = pickle.loads(pickle.dumps(Serialised(Squares(before=lambda shard: None))))
     monkeypatch.setattr("shapdist.engine.serialised.PYTHON", "3.99")
     with pytest.raises(shapdist.InputError, match=r"runs Python 3\.99"):
-        _ = serialised.job
+        _ = serialised.value
 
 
 def test_a_frozen_scheduler_ends_the_run_with_one_message(tmp_path, gate):
@@ -67,7 +67,7 @@ def test_a_frozen_scheduler_ends_the_run_with_one_message(tmp_path, gate):
 
 def test_workers_that_are_all_frozen_end_the_run(tmp_path, bare, monkeypatch):
     monkeypatch.setattr("shapdist.pipeline.watch.WORKERS_SECONDS", 1)
-    monkeypatch.setattr("shapdist.pipeline.dispatch._WORKERS_CHECK_SECONDS", 0.5)
+    monkeypatch.setattr("shapdist.pipeline.supervision._WORKERS_CHECK_SECONDS", 0.5)
     worker = bare.add_worker()
     until(lambda: "Starting established connection" in bare.log.read_text().rpartition("Registered to")[2])
     worker.send_signal(signal.SIGSTOP)

@@ -1,0 +1,133 @@
+"""Calling a function on many items on the workers of a dask.distributed client."""
+
+import uuid
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, TypeVar
+
+from distributed import Future
+
+from shapdist.engine.dask_tasks import Branch, Failure, Supervisor, results, send
+from shapdist.engine.serialised import Serialised
+from shapdist.partitions.pieces import add
+from shapdist.partitions.workers import FAN_IN
+from shapdist.threads import one_blas_thread
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+def call(
+    item: Serialised[Item], function: Serialised[Callable[[Item], Value]]
+) -> Serialised[Value] | Failure:
+    """The task of one item."""
+    try:
+        with one_blas_thread():
+            return Serialised(function.value(item.value))
+    except Exception as error:
+        return Failure(error)
+
+
+def add_up(*sums: Serialised[Value] | Failure) -> Serialised[Value] | Failure:
+    """The task of one group in the tree of additions."""
+    values = []
+    try:
+        for each in sums:
+            if isinstance(each, Failure):
+                return each
+            values.append(each.value)
+        with one_blas_thread():
+            return Serialised(reduce(add, values))
+    except Exception as error:
+        return Failure(error)
+
+
+@dataclass(frozen=True)
+class DaskWorkers:
+    """`Workers` on a Dask cluster. They raise KilledWorker where workers die again and again.
+
+    Attributes
+    ----------
+    on_item : is called once for each item that is done.
+    """
+
+    client: Any
+    supervisor: Supervisor = field(default_factory=Supervisor)
+    on_item: Callable[[], None] = lambda: None
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+        with closing(self._sums(function, items, 1)) as sums:
+            return list(sums)
+
+    def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
+        # The tree's last group is added here, so a lost worker takes only the branches under way with it.
+        span = 1
+        while span * FAN_IN < len(items):
+            span *= FAN_IN
+        total: Any = None
+        with closing(self._sums(function, items, span)) as sums:
+            for each in sums:
+                with one_blas_thread():
+                    total = add(total, each)
+        return total
+
+    def _sums(self, function: Callable[[Item], Value], items: Sequence[Item], span: int) -> Generator[Value]:
+        """The sum of each ``span`` items, in their order."""
+        if not items:
+            return
+        tree = self.supervisor.call(lambda: _Tree(self.client, function, items, span))
+        early: dict[int, Serialised[Value]] = {}
+        count, due = -(-len(items) // span), 0
+        try:
+            with closing(results(self.client, self.supervisor, tree.branch, count, self.on_item)) as ended:
+                for number, outcome in ended:
+                    early[number] = outcome
+                    while due in early:
+                        yield early.pop(due).value
+                        due += 1
+        finally:
+            tree.function.release()
+
+
+class _Tree:
+    """Submits the tasks of one call. Additions go before all items, so that workers hold few results."""
+
+    def __init__(self, client: Any, function: Callable[[Any], Any], items: Sequence[Any], span: int) -> None:
+        self.client, self.items, self.span = client, items, span
+        self.function, self.name = send(function, client), f"call-{uuid.uuid4().hex}"
+        # Dask queues the tasks of a group that has over two for each thread, and hands them out in order.
+        # It would heap any others on the worker that holds the function, so the first are dealt out here.
+        threads = client.nthreads()
+        seats = sorted((thread, address) for address, count in threads.items() for thread in range(count))
+        self.seats = 2 * [address for _, address in seats]
+        self.branches = 0
+
+    def branch(self, number: int) -> Branch:
+        # A branch that is submitted again has new keys, since Dask remembers that the old ones failed.
+        self.branches += 1
+        steps: dict[int, Future] = {}
+        return Branch(self._sum(number * self.span, self.span, steps), steps)
+
+    def _sum(self, first: int, span: int, steps: dict[int, Future]) -> Future:
+        starts = range(first, min(first + span, len(self.items)), max(span // FAN_IN, 1))
+        if span > FAN_IN:
+            terms = [self._sum(start, span // FAN_IN, steps) for start in starts]
+        else:
+            terms = self._calls(starts)
+            steps.update(zip(starts, terms, strict=True))
+        return self.client.submit(add_up, *terms, pure=False, priority=1) if len(terms) > 1 else terms[0]
+
+    def _calls(self, indices: range) -> list[Future]:
+        keys = [(self.name, self.branches, index) for index in indices]
+        items = [Serialised(self.items[index]) for index in indices]
+        seats = self.seats[indices.start : indices.stop]
+        options = {"function": self.function, "priority": -indices.start}
+        dealt = [
+            self.client.submit(call, item, key=key, workers=[seat], allow_other_workers=True, **options)
+            for item, key, seat in zip(items, keys, seats, strict=False)
+        ]
+        if len(dealt) == len(items):
+            return dealt
+        return dealt + self.client.map(call, items[len(dealt) :], key=keys[len(dealt) :], **options)

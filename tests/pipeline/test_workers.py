@@ -1,0 +1,76 @@
+"""`Workers` on real Dask worker processes."""
+
+import os
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+from distributed import Client
+
+import shapdist
+from shapdist.engine.dask_workers import DaskWorkers
+from shapdist.partitions.workers import Threads
+from shapdist.waiting import in_background
+from tests.pipeline.servers import PATIENCE, Cluster, until
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster.address, set_as_default=False) as client:
+        yield client
+
+
+def noise(seed):
+    """Sums that show the order of their additions in their last bits, and a list that shows it outright."""
+    return None if seed % 7 == 3 else (np.random.default_rng(seed).normal(size=50), [seed])
+
+
+@pytest.mark.parametrize("count", [0, 1, 8, 9, 75])
+def test_a_total_is_that_of_threads_to_the_last_bit(client, count):
+    done = []
+    total = DaskWorkers(client, on_item=lambda: done.append(1)).total(noise, range(count))
+    np.testing.assert_equal(total, Threads().total(noise, range(count)))
+    assert len(done) == count
+    until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+
+
+def test_a_few_items_are_spread_over_the_workers_and_return_in_order(client):
+    items = [("a", [1]), {"b": 2}]
+    found = DaskWorkers(client).map(lambda item: (item, os.getpid()), items)
+    assert [item for item, _ in found] == items
+    assert len({process for _, process in found}) == 2
+
+
+def test_an_error_ends_a_pass_at_once_and_reaches_no_log(client, cluster, tmp_path):
+    secret = "Mrs Quimby"
+
+    def read(index):
+        (tmp_path / str(index)).touch()
+        if index == 1:
+            raise shapdist.InputError(f"The cell {secret} is no number.")
+        time.sleep(0.05)
+
+    with pytest.raises(shapdist.InputError, match=secret):
+        DaskWorkers(client).total(read, range(200))
+    assert len(list(tmp_path.iterdir())) < 64
+    assert secret not in cluster.log.read_text()
+
+
+def die_once(folder, seed):
+    if seed == 13 and not (folder / "died").exists():
+        until((folder / "progress").exists)
+        (folder / "died").touch()
+        os._exit(1)
+    return noise(seed)
+
+
+def test_a_branch_that_dask_gives_up_is_tried_again(tmp_path):
+    with Cluster(tmp_path, env={"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}) as cluster:
+        worker = cluster.add_worker()
+        with Client(cluster.address, set_as_default=False) as client:
+            workers = DaskWorkers(client, on_item=(tmp_path / "progress").touch)
+            total = in_background(lambda: workers.total(partial(die_once, tmp_path), range(20)))
+            worker.wait(PATIENCE)
+            cluster.add_worker()
+            np.testing.assert_equal(total.result(PATIENCE), Threads().total(noise, range(20)))
