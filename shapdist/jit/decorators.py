@@ -9,6 +9,8 @@ from typing import Any
 
 import numba
 from numba.core.ccallback import CFunc
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from shapdist.jit.cache import cache_of
 
@@ -17,9 +19,32 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 _njit: Any = numba.njit
 
 
+class _LinkedOnly(JITCodeLibrary):
+    """Code that becomes machine code only as a part of its entry point.
+
+    numba would optimise and assemble each function with all that it calls, and so the innermost many times.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # A copy, which keeps the functions' bodies.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _InnerCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, library: Any, *others: Any) -> None:
+        super().__init__(typing, target, _LinkedOnly(target.codegen(), "inner"), *others)
+
+
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only other compiled functions call."""
-    return _njit(**_OPTIONS, no_cpython_wrapper=True)(function)
+    return _njit(**_OPTIONS, no_cpython_wrapper=True, pipeline_class=_InnerCompiler)(function)
 
 
 def compiled(function: Callable[..., Any], version: str = "") -> Callable[..., Any]:
