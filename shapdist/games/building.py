@@ -1,7 +1,8 @@
 """From a segment's samples to its game: the fits, the work behind each, and what is known beforehand."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from shapdist.inference.buckets import Buckets, ResamplingUnits, Sampling, bucke
 from shapdist.inference.cells import Grid, grid_of
 from shapdist.inference.correction import Preparation
 from shapdist.inference.imputations import preparation_of
-from shapdist.inference.influence import HeldOutRows, InSample
+from shapdist.inference.influence import FoldUnits, HeldOutRows, InSample
+from shapdist.inference.observations import Observations
 from shapdist.inference.residuals import Residuals, has_free_scale
 from shapdist.inference.withholding import ReasonsToWithhold, reasons_to_withhold
 from shapdist.model.fitted import FittedModel
@@ -23,11 +25,15 @@ from shapdist.model.fitter import Fitter, Scorer
 from shapdist.model.gram import approximation_of, fastest_fitter
 from shapdist.model.heldout import HeldOut, fold_shares, hold_out
 from shapdist.model.nuisance import full_model
-from shapdist.model.parts import parts_of
+from shapdist.model.parts import Part, parts_of
+from shapdist.partitions.pieces import Pieces, Whole
 from shapdist.plan.game import FitKey, FitPlan, GamePlan, complete_groups
 from shapdist.plan.model import ModelPlan
 from shapdist.plan.scoring import Scoring
 from shapdist.schema.model import ModelSummary
+
+# The resampling units of some rows of a part.
+UnitsOf = Callable[[Part], ResamplingUnits]
 
 
 class Game:
@@ -85,12 +91,24 @@ class Game:
         """The folds of one of the full models. There are none under a measure of in-sample fit."""
         return [fitter for key in self._keys(full) if isinstance(fitter := self.fitters[key], HeldOut)]
 
+    def _grid_of(self, full: FittedModel) -> Grid | None:
+        return grid_of(full.part.sample, full.backend)
+
+    def _buckets(self, replicates: int) -> Buckets:
+        return buckets_of(self.sample, replicates, self._spec.seed)
+
+    def _units_of(self, buckets: Buckets) -> UnitsOf:
+        return partial(_units_among, buckets.units, self.sample.rows)
+
+    def _fold_units(self, key: FitKey, fold: HeldOut, units_of: UnitsOf, count: int) -> Pieces[FoldUnits]:
+        return Whole(FoldUnits(fold, units_of(self._full(key).part), count))
+
     def _variation(self, key: FitKey) -> tuple[Residuals, Grid | None]:
         """The full model's residuals, and any fixed grid that its rows make. Both are kept."""
         if key not in self._variations:
             full = self._full(key)
-            grid = None if self._spec.folds else grid_of(full.part.sample, full.backend)
-            self._variations[key] = Residuals.of(full.backend, full.part.sample.weights.frequency), grid
+            grid = None if self._spec.folds else self._grid_of(full)
+            self._variations[key] = Residuals.of(full), grid
         return self._variations[key]
 
     def lay_out(
@@ -109,16 +127,18 @@ class Game:
             groups=complete_groups(players, self.sample.groups),
             replicates_in_full=in_full,
         )
-        buckets = buckets_of(self.sample, spec.bootstrap.replicates, spec.seed) if spec.bootstrap else None
+        buckets = self._buckets(spec.bootstrap.replicates) if spec.bootstrap else None
         plans, work = [], {}
         for index, (key, fitter) in enumerate(self.fitters.items()):
             full = self._full(key)
-            units = buckets.units.of_rows(full.part.rows, self.sample.rows) if buckets else None
-            loglik, constants = _sums(full, units, buckets.count if buckets else 0, held_out=bool(spec.folds))
+            units_of = self._units_of(buckets) if buckets else None
+            loglik, constants = _sums(
+                full, units_of, buckets.count if buckets else 0, held_out=bool(spec.folds)
+            )
             own = Work(
                 fitter,
                 approximation_of(full.backend) if approximate else None,
-                self._resampler(key, buckets, units, outline, constants) if buckets and units else None,
+                self._resampler(key, buckets, units_of, outline, constants) if buckets and units_of else None,
             )
             plans.append(self._plan_of(f"{name}-{index}", key, own, outline, loglik))
             work[plans[-1].name] = own
@@ -128,18 +148,19 @@ class Game:
         self,
         key: FitKey,
         buckets: Buckets,
-        units: ResamplingUnits,
+        units_of: UnitsOf,
         game_plan: GamePlan,
         constants: dict[str, np.ndarray],
     ) -> Resampler:
         assert self._spec.bootstrap
         scorer, full, refit = self.scorer(key), self._full(key), self._spec.bootstrap.refit
+        units = units_of(full.part)
         if isinstance(scorer, HeldOut):
             if refit:
                 raise InputError(
                     "bootstrap: refit is not available under measure: heldout_kl. Leave out refit."
                 )
-            tested = HeldOutRows(scorer, buckets, units)
+            tested = HeldOutRows(scorer.trained, self._fold_units(key, scorer, units_of, buckets.count))
             return Resampler(scorer, tested, buckets, units, game_plan, constants, refit)
         residuals, grid = self._variation(key)
         if grid:
@@ -147,7 +168,8 @@ class Game:
             buckets, refit = replace(buckets, normal=True), False
             constants = {name: np.zeros_like(sums) for name, sums in constants.items()}
         sampling = Sampling.of(full.part.sample)
-        influence = InSample(full.backend, sampling, residuals, grid, buckets, units)
+        observations = full.pieces.each(partial(_observations, units_of, buckets.count))
+        influence = InSample(full.backend, sampling, residuals, grid, buckets, observations)
         return Resampler(scorer, influence, buckets, units, game_plan, constants, refit)
 
     def _plan_of(self, name: str, key: FitKey, work: Work, game: GamePlan, loglik: float | None) -> FitPlan:
@@ -157,7 +179,7 @@ class Game:
         return FitPlan(
             name=name,
             key=key,
-            scoring=Scoring(null_score / full.held_dispersion, part.weights.total_count, loglik, is_profiled),
+            scoring=Scoring(null_score / full.held_dispersion, full.size.total_count, loglik, is_profiled),
             dispersion=full.held_dispersion,
             shards=shard_count(len(game.players), fitter.cost) if game.method == "exact" else 0,
             seconds=fitter.cost.ordering_seconds,
@@ -182,7 +204,7 @@ class Game:
                 "The positive amounts are fitted exactly, so the two parts' deviances are added unscaled."
             )
         nuisance = {name: value for part in parts.values() for name, value in part.summary.nuisance.items()}
-        summary = ModelSummary(rows=self.sample.rows, family=self._spec.model.family, warnings=warnings)
+        summary = ModelSummary(rows=fulls[0].size.rows, family=self._spec.model.family, warnings=warnings)
         return ModelPlan(
             summary=summary.replace(**nuisance),
             own_players=list(range(len(self.sample.players))),
@@ -197,7 +219,7 @@ class Game:
         folds = self.folds(full)
         reasons, preparation = ReasonsToWithhold(), Preparation()
         if spec.bootstrap:
-            reasons = reasons_to_withhold(full.backend, part.sample, *self._variation(self._keys(full)[0]))
+            reasons = reasons_to_withhold(full, *self._variation(self._keys(full)[0]))
         if spec.bootstrap and not folds:
             draws = [replace(self.sample, terms=terms, other_draws=()) for terms in self.sample.other_draws]
             parts = [each.part for each in fulls] + [parts_of(draw, spec.model)[index] for draw in draws]
@@ -212,18 +234,40 @@ class Game:
         )
 
 
+def _units_among(units: ResamplingUnits, rows: int, part: Part) -> ResamplingUnits:
+    return units.of_rows(part.rows, rows)
+
+
+def _observations(units_of: UnitsOf, count: int, piece: FittedModel) -> Observations:
+    return Observations(piece.backend, Sampling.of(piece.part.sample), units_of(piece.part), count)
+
+
 def _sums(
-    full: FittedModel, units: ResamplingUnits | None, buckets: int, *, held_out: bool
+    full: FittedModel, units_of: UnitsOf | None, buckets: int, *, held_out: bool
 ) -> tuple[float | None, dict[str, np.ndarray]]:
     """The saturated log-likelihood, and by bucket the sums that the measures need beside the deviances."""
-    part = full.part
-    by_row = {"observations": part.weights.counts}
-    logliks = None if held_out else full.saturated_logliks()
-    if logliks is not None:
-        by_row["saturated_loglik"] = logliks
-    totals = {name: units.totals(values, buckets) for name, values in by_row.items()} if units else {}
-    if units and full.held_dispersion != 1:
+    has_loglik = not held_out and full.has_loglik
+    loglik, held, by_bucket = full.pieces.total(
+        partial(_sums_of_piece, units_of, buckets, full.held_dispersion, has_loglik)
+    )
+    names = "observations", "saturated_loglik", "dispersion"
+    totals = {name: sums for name, sums in zip(names, by_bucket, strict=True) if sums is not None}
+    if held is not None:
         # The dispersion is a mean over the rows, and these are their shares of its relative change.
-        terms, counts = full.held_dispersion_terms(), by_row["observations"]
-        totals["dispersion"] = units.totals(terms / terms.sum() - counts / part.weights.total_count, buckets)
-    return None if logliks is None else float(logliks.sum()), totals
+        totals["dispersion"] = totals["dispersion"] / held - totals["observations"] / full.size.total_count
+    return loglik, totals
+
+
+def _sums_of_piece(
+    units_of: UnitsOf | None, buckets: int, dispersion: float, has_loglik: bool, piece: FittedModel
+) -> tuple[float | None, float | None, tuple[np.ndarray | None, ...]]:
+    """The saturated log-likelihood and the held dispersion's sum; and by bucket, the counts and those two."""
+    logliks = piece.saturated_logliks(dispersion) if has_loglik else None
+    terms = piece.held_dispersion_terms() if units_of and dispersion != 1 else None
+    units = units_of(piece.part) if units_of else None
+    by_bucket = tuple(
+        units.totals(values, buckets) if units and values is not None else None
+        for values in (piece.part.weights.counts, logliks, terms)
+    )
+    loglik, held = (None if values is None else float(values.sum()) for values in (logliks, terms))
+    return loglik, held, by_bucket

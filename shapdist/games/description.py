@@ -25,8 +25,8 @@ def summary_of(fulls: Sequence[FittedModel], folds: Sequence[HeldOut], spec: Mod
         )
     predicted = Predicted.of(full, folds, MOST_ROWS)
     summary = ModelSummary(
-        rows=part.sample.rows,
-        rows_test=None if part.sample.test is None else int(part.sample.test.sum()),
+        rows=full.size.rows,
+        rows_test=None if part.sample.test is None else full.size.test_rows,
         family=model.family_name,
         link=model.link,
         event=model.family.event_label(part.sample.classes),

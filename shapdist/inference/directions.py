@@ -5,11 +5,14 @@ level of a factor is one direction, and so is a column of numbers less its mean.
 """
 
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from shapdist.inference.buckets import ResamplingUnits, Sampling
+from shapdist.inference.observations import Observations
 from shapdist.model.interface import SubsetModel
+from shapdist.partitions.pieces import Pieces
 
 
 @dataclass(frozen=True)
@@ -35,26 +38,54 @@ class Directions:
         return float(self.columns @ values / self.columns.sum())
 
 
-def _of_coefficients(
-    fitted: SubsetModel, sampling: Sampling, units: ResamplingUnits, count: int
-) -> np.ndarray:
-    """The fields of `Directions` by coefficient, stacked. One without information stands for no column."""
-    rows, weights = fitted.rows, fitted.rows.weights
-    total, means = weights.sum(), rows.column_means()
+class _Squares(NamedTuple):
+    """Sums of the columns' weighted, centred squares.
+
+    Attributes
+    ----------
+    by_unit : by bucket where there are clusters, and else in one.
+    squared : the sums of the squares of what each observation holds.
+    sampled, sampled_weight : under the sampling weights once more, with the sum of those weights; or None.
+    """
+
+    by_unit: np.ndarray
+    squared: np.ndarray
+    sampled: np.ndarray | None
+    sampled_weight: float | None
+
+
+def _column_totals(piece: Observations) -> tuple[np.ndarray, float]:
+    rows = piece.fitted.rows
+    total = float(rows.weights.sum())
+    return rows.column_means() * total, total
+
+
+def _squares(means: np.ndarray, piece: Observations) -> _Squares:
+    rows, weights, sampling = piece.fitted.rows, piece.fitted.rows.weights, piece.sampling
     if sampling.clusters is None:
         by_unit = rows.centred_squares(weights, means)
     else:
-        by_unit = rows.centred_squares(weights, means, units.buckets, count)
-    information = by_unit.sum(axis=1)
-    of_one = weights / np.sqrt(sampling.weights.frequencies)
+        by_unit = rows.centred_squares(weights, means, piece.units.buckets, piece.count)
+    squared = rows.centred_squares(weights / np.sqrt(sampling.weights.frequencies), means, squared=True)[:, 0]
+    if sampling.weights.sampling is None:
+        return _Squares(by_unit, squared, None, None)
+    twice = weights * sampling.weights.sampling
+    return _Squares(by_unit, squared, rows.centred_squares(twice, means)[:, 0], float(twice.sum()))
+
+
+def _of_coefficients(fitted: SubsetModel, pieces: Pieces[Observations], has_clusters: bool) -> np.ndarray:
+    """The fields of `Directions` by coefficient, stacked. One without information stands for no column."""
+    sums, total = pieces.total(_column_totals)
+    means = sums / total
+    squares = pieces.total(partial(_squares, means))
+    information = squares.by_unit.sum(axis=1)
     weighting = curvature = np.ones(len(information))
     with np.errstate(all="ignore"):
-        observations = by_cluster = rows.centred_squares(of_one, means, squared=True)[:, 0] / information**2
-        if sampling.clusters is not None:
-            by_cluster = np.einsum("cb,cb->c", by_unit, by_unit) / information**2
-        if sampling.weights.sampling is not None:
-            sampled = rows.centred_squares(weights * sampling.weights.sampling, means)[:, 0]
-            weighting = sampled / information * total / (weights @ sampling.weights.sampling)
+        observations = by_cluster = squares.squared / information**2
+        if has_clusters:
+            by_cluster = np.einsum("cb,cb->c", squares.by_unit, squares.by_unit) / information**2
+        if squares.sampled is not None:
+            weighting = squares.sampled / information * total / squares.sampled_weight
         if not fitted.model.classes:
             curvature = fitted.information.centred_diagonal(means) * total / information
     columns = np.where(fitted.parameters.is_level, 1 - information / total, 1.0) * (information > 0)
@@ -63,10 +94,10 @@ def _of_coefficients(
 
 
 def directions_of(
-    fitted: SubsetModel, sampling: Sampling, units: ResamplingUnits, count: int
+    fitted: SubsetModel, pieces: Pieces[Observations], has_clusters: bool
 ) -> list[Directions | None]:
     """By player, those of its own terms and of its interactions; None for a player that has none."""
-    parameters, fields = fitted.parameters, _of_coefficients(fitted, sampling, units, count)
+    parameters, fields = fitted.parameters, _of_coefficients(fitted, pieces, has_clusters)
     found: list[Directions | None] = []
     for player in range(fitted.players):
         has_player = np.array([player in players for players in parameters.player_sets])

@@ -6,17 +6,21 @@ the method of moments. A subset that fits the clusters' means leaves nothing bet
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from shapdist.inference.buckets import Buckets, ResamplingUnits, Sampling
+from shapdist.inference.buckets import Buckets
 from shapdist.inference.cells import Grid
+from shapdist.inference.observations import Observations
 from shapdist.inference.residuals import (
     Residuals,
     score_squares,
     square_root,
 )
-from shapdist.model.interface import BucketSums, Rows, SubsetFits, SubsetModel
+from shapdist.model.interface import BucketSums, SubsetFits, SubsetModel
+from shapdist.partitions.pieces import Pieces
+from shapdist.partitions.tallies import Tally
 
 _SIGN_STREAM = 6
 _MOST_VECTORS = 512
@@ -58,37 +62,62 @@ class Clusters:
         the columns' Gram matrix.
     """
 
-    def __init__(
-        self, fitted: SubsetModel, sampling: Sampling, units: ResamplingUnits, count: int, seed: int
-    ) -> None:
-        codes = sampling.clusters
-        assert codes is not None
-        unit = fitted.rows.weights.mean()
-        weights = fitted.rows.weights / unit
-        spread = units.spread(weights)
-        totals, bucket_of = np.bincount(codes, spread), np.zeros(codes.max() + 1, np.intp)
-        bucket_of[codes] = units.buckets
+    def __init__(self, fitted: SubsetModel, observations: Pieces[Observations], buckets: Buckets) -> None:
+        count = buckets.count
+        by_cluster, sizes, sampled, squared_weights, rows = observations.total(_cluster_sums)
+        unit = sizes.sum() / rows
+        totals, bucket_sums, members = by_cluster.sums
+        totals, bucket_of = totals / unit, (bucket_sums / np.maximum(members, 1)).astype(np.intp)
         self.count = int(np.count_nonzero(totals))
-        self.weight = float(weights.sum())
-        self.sizes = np.bincount(units.buckets, weights, count)
+        self.weight, self.sizes = float(rows), sizes / unit
         self.inverse_sizes = np.divide(1, self.sizes, out=np.zeros(count), where=self.sizes > 0)
 
         # What the two variances add to the buckets' squared sums over their sizes, and to the rows' squares.
         mean_size = self.weight / self.count
         squares = np.bincount(bucket_of, totals * totals, count) * self.inverse_sizes / mean_size
         self.between_multiple, self.unevenness = squares.sum(), _squared_variation(squares[self.sizes > 0])
-        sampled = weights if sampling.weights.sampling is None else weights * sampling.weights.sampling
-        self.within_multiple = np.bincount(units.buckets, sampled, count) @ self.inverse_sizes
-        self.within_multiple *= self.weight / sampled.sum()
-        self.row_share = float(weights @ sampling.weights.per_observation(weights) / self.weight / mean_size)
+        self.within_multiple = sampled @ self.inverse_sizes * self.weight / sampled.sum()
+        self.row_share = float(squared_weights / unit**2 / self.weight / mean_size)
 
         # Clusters that share a vector take random signs, so that their products cancel on average.
-        rng = np.random.default_rng([seed, _SIGN_STREAM])
+        rng = np.random.default_rng([buckets.seed, _SIGN_STREAM])
         signs, places = rng.choice([-1.0, 1.0], len(totals)), np.cumsum(totals > 0) - 1
         width = min(self.count, _MOST_VECTORS if len(fitted.coefficients) > _MOST_VECTORS // 8 else count)
-        sums = fitted.rows.column_sums((spread * signs[codes])[None], (places % width)[codes], width)
+        sums = observations.total(partial(_signed_column_sums, signs / unit, places % width, width))
         self.vectors = square_root(sums.T) / np.sqrt(mean_size)
         self.gram = fitted.gram()
+
+
+def _cluster_sums(piece: Observations) -> tuple[Tally, np.ndarray, np.ndarray, float, int]:
+    """By cluster, its weight, the sum of its rows' buckets and their number; by bucket, the weight without
+    and with the sampling weights once more; the observations' squared weights; and the number of rows.
+    """
+    codes, units, own, weights = (
+        piece.sampling.clusters,
+        piece.units,
+        piece.sampling.weights,
+        piece.fitted.rows.weights,
+    )
+    assert codes is not None
+    by_cluster = [np.bincount(codes, values) for values in (units.spread(weights), units.buckets, None)]
+    sizes = np.bincount(units.buckets, weights, piece.count)
+    sampled = (
+        sizes if own.sampling is None else np.bincount(units.buckets, weights * own.sampling, piece.count)
+    )
+    return Tally(np.array(by_cluster)), sizes, sampled, weights @ own.per_observation(weights), len(weights)
+
+
+def _signed_column_sums(
+    factors: np.ndarray, places: np.ndarray, width: int, piece: Observations
+) -> np.ndarray:
+    """The weighted columns, times their cluster's factor, summed by their cluster's place."""
+    rows, codes = piece.fitted.rows, piece.sampling.clusters
+    return rows.column_sums((piece.units.spread(rows.weights) * factors[codes])[None], places[codes], width)
+
+
+def _bucket_sums(fits: SubsetFits, piece: Observations) -> BucketSums:
+    has_clusters = piece.sampling.clusters is not None
+    return piece.unit_rows.bucket_sums(fits, piece.units.buckets, piece.count, with_scores=has_clusters)
 
 
 def _squared_variation(values: np.ndarray) -> float:
@@ -101,24 +130,18 @@ class Dispersions:
     def __init__(
         self,
         fitted: SubsetModel,
-        sampling: Sampling,
+        observations: Pieces[Observations],
+        has_clusters: bool,
         residuals: Residuals,
         grid: Grid | None,
-        rows: Rows,
-        units: ResamplingUnits,
         buckets: Buckets,
     ) -> None:
-        """``rows`` has one for each of the ``units``."""
-        self._fitted, self._residuals, self._grid = fitted, residuals, grid
-        self._rows, self._buckets, self._count = rows, units.buckets, buckets.count
-        has_clusters = sampling.clusters is not None
-        self.clusters = (
-            Clusters(fitted, sampling, units, buckets.count, buckets.seed) if has_clusters else None
-        )
+        self._fitted, self._observations, self._residuals, self._grid = fitted, observations, residuals, grid
+        self.clusters = Clusters(fitted, observations, buckets) if has_clusters else None
         self.full = self.sums_of(fitted.full)
 
     def sums_of(self, fits: SubsetFits) -> BucketSums:
-        return self._rows.bucket_sums(fits, self._buckets, self._count, with_scores=self.clusters is not None)
+        return self._observations.total(partial(_bucket_sums, fits))
 
     def _mean_squares(self, sums: BucketSums) -> np.ndarray:
         """Each subset's squared residuals over its curvature, with nothing added for the fit."""

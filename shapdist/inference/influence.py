@@ -1,5 +1,7 @@
 """What each bucket of rows does to the subsets' deviances, to first order. Replicates are sums of these."""
 
+from functools import partial
+
 import numpy as np
 
 from shapdist.families.model import Model
@@ -8,23 +10,36 @@ from shapdist.inference.buckets import Buckets, ResamplingUnits, Sampling
 from shapdist.inference.cells import Grid
 from shapdist.inference.directions import directions_of
 from shapdist.inference.dispersion import Dispersion, Dispersions
+from shapdist.inference.observations import Observations, rows_of_units
 from shapdist.inference.residuals import Residuals, bucket_scores, has_free_scale
-from shapdist.model.heldout import HeldOut
-from shapdist.model.interface import Rows, SubsetFits, SubsetModel
+from shapdist.model.heldout import Fold
+from shapdist.model.interface import SubsetFits, SubsetModel
+from shapdist.partitions.pieces import Pieces, both
 
 _CELL_STREAM = 8
-
-
-def _of_units(rows: Rows, units: ResamplingUnits) -> Rows:
-    return (rows if units.rows is None else rows.take(units.rows)).with_weights(units.spread(rows.weights))
 
 
 def _saturated(model: Model, units: ResamplingUnits, count: int, observed: bool) -> np.ndarray:
     return units.totals(model.weights * model.saturated_losses(observed), count)
 
 
+def _saturated_of(piece: Observations) -> tuple[np.ndarray, int]:
+    """The least loss by bucket, and the number of units."""
+    fitted = piece.fitted
+    return _saturated(fitted.model, piece.units, piece.count, fitted.observed), len(piece.units.buckets)
+
+
+def _scores_of(piece: Observations) -> np.ndarray:
+    return bucket_scores(piece.fitted, piece.unit_rows, piece.units.buckets, piece.count)
+
+
 class InSample:
-    """Deviances on the rows that were fitted. The coefficients are at a minimum, so they move nothing."""
+    """Deviances on the rows that were fitted. The coefficients are at a minimum, so they move nothing.
+
+    Attributes
+    ----------
+    unit_count : the number of resampling units, over which each subset's sums pass.
+    """
 
     def __init__(
         self,
@@ -33,20 +48,26 @@ class InSample:
         residuals: Residuals,
         grid: Grid | None,
         buckets: Buckets,
-        units: ResamplingUnits,
+        observations: Pieces[Observations],
     ) -> None:
+        """``sampling`` is that of ``fitted.rows``."""
         self.fitted, self._sampling, self._residuals, self._grid = fitted, sampling, residuals, grid
-        self._buckets, self._units, self.rows = buckets, units, _of_units(fitted.rows, units)
-        self._saturated = _saturated(fitted.model, units, buckets.count, fitted.observed)
-        self._dispersions = Dispersions(fitted, sampling, residuals, grid, self.rows, units, buckets)
-        self._cell_scores = self._model_scores(grid) if grid else None
+        self._buckets, self._observations = buckets, observations
+        self._has_clusters = sampling.clusters is not None
+        sums, self._dispersions = both(
+            observations,
+            partial(observations.total, _saturated_of),
+            partial(Dispersions, fitted, observations, self._has_clusters, residuals, grid, buckets),
+        )
+        self._saturated, self.unit_count = sums
+        self._cell_scores = observations.total(partial(self._model_scores, grid)) if grid else None
 
-    def _model_scores(self, grid: Grid) -> np.ndarray:
-        """Scores with the model's own variance, as (coefficients, buckets)."""
-        fitted, count = self.fitted, self._buckets.count
-        signs = np.random.default_rng([self._buckets.seed, _CELL_STREAM]).choice([-1.0, 1.0], len(self.rows))
-        errors = signs * np.sqrt(grid.dispersion * self.rows.derivatives(fitted.coefficients)[1].clip(0))
-        sums = self.rows.column_sums(errors[None], self._units.buckets, count)
+    def _model_scores(self, grid: Grid, cells: Observations) -> np.ndarray:
+        """Scores with the model's own variance, as (coefficients, buckets). A grid is one piece."""
+        fitted, rows = self.fitted, cells.unit_rows
+        signs = np.random.default_rng([self._buckets.seed, _CELL_STREAM]).choice([-1.0, 1.0], len(rows))
+        errors = signs * np.sqrt(grid.dispersion * rows.derivatives(fitted.coefficients)[1].clip(0))
+        sums = rows.column_sums(errors[None], cells.units.buckets, cells.count)
         return sums * fitted.parameters.is_estimated[:, None]
 
     def of(self, fits: SubsetFits) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -64,10 +85,15 @@ class InSample:
         fitted, residuals = self.fitted, self._residuals
         dispersions, buckets = self._dispersions, self._buckets
         full = dispersions.of(fitted.full, dispersions.full)
+        scores, directions = both(
+            self._observations,
+            partial(self._observations.total, _scores_of),
+            partial(directions_of, fitted, self._observations, self._has_clusters),
+        )
         found = design_effects.estimate(
             fitted,
-            bucket_scores(fitted, self.rows, self._units.buckets, buckets.count),
-            directions_of(fitted, self._sampling, self._units, buckets.count),
+            scores,
+            directions,
             residuals,
             Dispersion(**{name: values[0] for name, values in vars(full).items()}),
             dispersions.clusters,
@@ -92,26 +118,46 @@ class InSample:
         }
 
 
+class FoldUnits:
+    """Some rows of a fold, with the resampling units of its test rows and of its training rows."""
+
+    def __init__(self, fold: Fold, units: ResamplingUnits, count: int) -> None:
+        self._fold, self._count = fold, count
+        self._tested, self._trained = (
+            units.of_rows(rows, len(fold.trained.rows)) for rows in (fold.test_rows, fold.training_rows)
+        )
+        self._test = rows_of_units(fold.test, self._tested)
+
+    def constant_sums(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """By bucket, the test rows' least loss and the training rows' scores; and how many test units."""
+        fold, fitted = self._fold, self._fold.trained
+        training = rows_of_units(fitted.rows.take(fold.training_rows), self._trained)
+        return (
+            _saturated(fold.test_model, self._tested, self._count, fitted.observed),
+            bucket_scores(fitted, training, self._trained.buckets, self._count).T,
+            len(self._test),
+        )
+
+    def sums(self, fits: SubsetFits) -> tuple[np.ndarray, np.ndarray]:
+        """Each subset's test loss by bucket, and the Newton step that its test rows ask for."""
+        if not len(self._test):
+            return np.zeros((len(fits.members), self._count)), np.zeros(fits.coefficients.shape)
+        losses = self._test.bucket_sums(fits, self._tested.buckets, self._count).losses
+        return losses, self._fold.trained.newton_steps(self._fold.test, fits)
+
+
 class HeldOutRows:
     """Deviances on test rows. A bucket moves them by its test rows, and through the fit by its other rows."""
 
-    def __init__(self, fold: HeldOut, buckets: Buckets, units: ResamplingUnits) -> None:
-        fitted: SubsetModel = fold.trained
-        self.fitted, self._test, self._count = fitted, fold.test, buckets.count
-        tested, trained = (
-            units.of_rows(rows, len(fitted.rows)) for rows in (fold.test_rows, fold.training_rows)
-        )
-        self._buckets, self.rows = tested.buckets, _of_units(fold.test, tested)
-        self._saturated = _saturated(fold.test_model, tested, buckets.count, fitted.observed)
-        training = _of_units(fitted.rows.take(fold.training_rows), trained)
-        self._scores = bucket_scores(fitted, training, trained.buckets, buckets.count).T
+    def __init__(self, fitted: SubsetModel, pieces: Pieces[FoldUnits]) -> None:
+        self.fitted, self._pieces = fitted, pieces
+        self._saturated, self._scores, self.unit_count = pieces.total(FoldUnits.constant_sums)
         self._has_free_scale = has_free_scale(fitted)
 
     def of(self, fits: SubsetFits) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         fitted = self.fitted
-        sums = self.rows.bucket_sums(fits, self._buckets, self._count)
-        steps = fitted.newton_steps(self._test, fits)
+        losses, steps = self._pieces.total(partial(FoldUnits.sums, fits=fits))
         if self._has_free_scale and fitted.deviance > 0:
             # The scores are the full model's, and a subset's own are larger by the signal that it omits.
             steps = steps * np.sqrt(fits.deviance / fitted.deviance)[:, None]
-        return sums.losses - self._saturated - steps @ self._scores, {}
+        return losses - self._saturated - steps @ self._scores, {}

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from shapdist.chunks import chunks
+from shapdist.model.fitted import FittedModel
 from shapdist.model.interface import Rows, SubsetModel
 
 
@@ -27,31 +28,36 @@ class Residuals:
     effective: float
 
     @classmethod
-    def of(cls, fitted: SubsetModel, frequency: np.ndarray | None) -> Self:
-        model, unit = fitted.model, fitted.null_deviance
-        second = fourth = curvature = weight_squares = 0.0
-        for rows in chunks(len(fitted.rows)):
-            some = fitted.rows.take(rows)
-            scores, curvatures = some.derivatives(fitted.coefficients)
-            squares = score_squares(scores[: model.equation_count] / unit)
-            counts = 1.0 if frequency is None else frequency[rows]
-            second += np.sum(squares / counts)
-            fourth += np.sum(squares * squares / counts**3)
-            curvature += np.sum(curvatures)
-            weight_squares += np.sum(some.weights**2 / counts) if model.classes else 0.0
+    def of(cls, full: FittedModel) -> Self:
+        unit, count = full.null_deviance, full.size.observations
+        second, fourth, curvature, weight_squares, weight = full.pieces.total(_residual_sums)
         # One draw of a class cannot vary more than its probabilities say, so only weights add to it.
         dispersion = (
-            weight_squares / model.weights.sum()
-            if model.classes
-            else second * unit**2 / max(curvature, 1e-300)
+            weight_squares / weight if full.part.model.classes else second * unit**2 / max(curvature, 1e-300)
         )
-        count = len(fitted.rows) if frequency is None else frequency.sum()
         effective = second * second / fourth if fourth > 0 else 1.0
         return cls(float(count), float(second * unit**2), float(dispersion), float(effective))
 
     @property
     def kurtosis(self) -> float:
         return self.count / self.effective
+
+
+def _residual_sums(piece: FittedModel) -> tuple[float, ...]:
+    """Σr² and Σr⁴ in units of the null deviance, the curvature, and the weights' squares and sum."""
+    fitted, frequency = piece.backend, piece.part.sample.weights.frequency
+    model, unit = fitted.model, fitted.null_deviance
+    second = fourth = curvature = weight_squares = 0.0
+    for rows in chunks(len(fitted.rows)):
+        some = fitted.rows.take(rows)
+        scores, curvatures = some.derivatives(fitted.coefficients)
+        squares = score_squares(scores[: model.equation_count] / unit)
+        counts = 1.0 if frequency is None else frequency[rows]
+        second += np.sum(squares / counts)
+        fourth += np.sum(squares * squares / counts**3)
+        curvature += np.sum(curvatures)
+        weight_squares += np.sum(some.weights**2 / counts) if model.classes else 0.0
+    return second, fourth, curvature, weight_squares, model.weights.sum()
 
 
 def score_squares(scores: np.ndarray, axis: int = 0) -> np.ndarray:

@@ -1,17 +1,18 @@
 """Where rows are too few, or tails too heavy, for intervals and tests. The limits come from simulation."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from shapdist.config.wording import counted
-from shapdist.data.sample import Sample
 from shapdist.inference.buckets import Sampling
 from shapdist.inference.cells import Grid
 from shapdist.inference.residuals import Residuals, has_free_scale
-from shapdist.model.interface import SubsetModel
+from shapdist.model.fitted import FittedModel
 from shapdist.model.residuals import row_deviances
+from shapdist.partitions.tallies import Largest, Tally
 
 _LEAST_ROWS, _ROWS_A_COLUMN = 20, 3
 _LEAST_CLUSTERS, _LEAST_EFFECTIVE_CLUSTERS = 10, 4
@@ -68,29 +69,76 @@ class ReasonsToWithhold:
         return cls(min(part.degrees for part in parts.values()), **reasons)
 
 
-def _events(fitted: SubsetModel, sample: Sample, counts: np.ndarray) -> float:
-    """The observations that are off the response's commoner edge, such as the policies with a claim."""
-    model = fitted.model
-    return model.family.events(
-        model.response, counts if sample.trials is None else counts * sample.trials, model.classes
+class _Support(NamedTuple):
+    """What some of a model's rows hold.
+
+    Attributes
+    ----------
+    responses, counts : the mean response of each kind, such as with and without a claim, and its number of
+        trials. They have as many events as the rows have.
+    clusters : each one's weight, or None without clusters.
+    """
+
+    observations: float
+    responses: list[float]
+    counts: list[float]
+    clusters: Tally | None
+
+    def events(self, full: FittedModel) -> float:
+        """The observations that are off the response's commoner edge, such as the policies with a claim."""
+        model = full.part.model
+        return model.family.events(np.array(self.responses), np.array(self.counts), model.classes)
+
+
+def _support(tested: bool | None, piece: FittedModel) -> _Support:
+    """Of the test rows, of the training rows, or with None of all."""
+    sample, model = piece.part.sample, piece.backend.model
+    own = (
+        sample.weights.frequencies if tested is None else sample.weights.frequencies * (sample.test == tested)
     )
+    trials, y = own if sample.trials is None else own * sample.trials, model.response
+    edges = model.family.domain.edges or (-np.inf,)
+    kinds = (y if model.classes else y > edges[0]).astype(np.intp)
+    counts = np.bincount(kinds, trials)
+    is_seen = counts > 0
+    means = np.bincount(kinds, trials * y)[is_seen] / counts[is_seen]
+    if model.classes:
+        means = np.round(means)
+    elif is_seen[0]:
+        means[0] = edges[0]
+    clusters = Sampling.of(sample).clusters
+    sizes = None if clusters is None else Tally(np.bincount(clusters, model.weights * (own > 0)))
+    return _Support(float(own.sum()), means.tolist(), counts[is_seen].tolist(), sizes)
 
 
-def _has_heavy_tails(fitted: SubsetModel, sample: Sample, residuals: Residuals) -> bool:
+def _null_deviances(piece: FittedModel) -> tuple[np.ndarray, np.ndarray]:
+    """The null deviance of one observation in each row, and how many the row holds."""
+    fitted, weights = piece.backend, piece.part.sample.weights
+    return weights.per_observation(row_deviances(fitted, fitted.null.coefficients[0])), weights.frequencies
+
+
+def _null_moments(piece: FittedModel) -> tuple[float, float]:
+    deviances, counts = _null_deviances(piece)
+    return counts @ deviances, counts @ deviances**2
+
+
+def _largest_null_deviances(most: int, piece: FittedModel) -> Largest:
+    return Largest.of(*_null_deviances(piece), most)
+
+
+def _has_heavy_tails(full: FittedModel, residuals: Residuals) -> bool:
     """Whether a few observations hold so much of the null deviance that no resampling shows its spread."""
-    model = fitted.model
-    if residuals.kurtosis < PLAIN_KURTOSIS or model.classes or not has_free_scale(fitted):
+    model = full.part.model
+    if residuals.kurtosis < PLAIN_KURTOSIS or model.classes or not has_free_scale(full.backend):
         return False
-    deviances = sample.weights.per_observation(row_deviances(fitted, fitted.null.coefficients[0]))
-    counts = sample.weights.frequencies
+    total, squares = full.pieces.total(_null_moments)
     least = LEAST_HOLDERS if model.family.is_normal else min(_LEAST_HOLDERS_UNSQUARED, residuals.count / 20)
-    if (counts @ deviances) ** 2 >= least * (counts @ deviances**2):
+    if total**2 >= least * squares:
         return False
     # The tail ends well before the rows without an event, which a rare response has a cliff down to.
-    tail = int(min(np.sqrt(residuals.count), _events(fitted, sample, counts) / 3))
-    order = np.argsort(-deviances)[: tail + 1]
-    copies = np.ceil(counts[order]).clip(1, tail + 1).astype(np.intp)
-    largest = np.repeat(deviances[order], copies)[: tail + 1]
+    tail = int(min(np.sqrt(residuals.count), full.pieces.total(partial(_support, None)).events(full) / 3))
+    top = full.pieces.total(partial(_largest_null_deviances, tail + 1))
+    largest = np.repeat(top.values, np.ceil(top.counts).clip(1, tail + 1).astype(np.intp))[: tail + 1]
     return bool(
         tail >= 5 and largest[-1] > 0 and np.log(largest[:-1] / largest[-1]).mean() > 1 / _LEAST_TAIL_INDEX
     )
@@ -104,14 +152,15 @@ def _few_clusters(count: int, effective: float, where: str) -> str:
     )
 
 
-def _of_grid(fitted: SubsetModel, sample: Sample, grid: Grid) -> ReasonsToWithhold:
+def _of_grid(full: FittedModel, grid: Grid) -> ReasonsToWithhold:
+    fitted, sample = full.backend, full.part.sample
     notes = [
         f"The {sample.rows:,} rows are cells of a fixed grid and not a sample, so chance is the variation "
         f"within them, at a dispersion of {grid.dispersion:.3g}."
     ]
     if grid.degrees < 1 or not grid.dispersion > 1e-7 * fitted.null_deviance / sample.rows:
         return ReasonsToWithhold(nothing=[_EXACT])
-    events = _events(fitted, sample, np.ones(sample.rows))
+    events = _support(None, full).events(full)
     if fitted.model.family.is_count and not fitted.model.family.is_truncated:
         events = float(sample.response.sum())
     few = [_few_events(events, fitted.rank)] if events < max(_LEAST_EVENTS, fitted.rank) else []
@@ -125,27 +174,22 @@ def _few_events(events: float, rank: int, where: str = "") -> str:
     )
 
 
-def reasons_to_withhold(
-    fitted: SubsetModel, sample: Sample, residuals: Residuals, grid: Grid | None
-) -> ReasonsToWithhold:
+def reasons_to_withhold(full: FittedModel, residuals: Residuals, grid: Grid | None) -> ReasonsToWithhold:
     """Judge whether the rows suffice for the model. Where there are test rows, these must suffice too."""
     if grid:
-        return _of_grid(fitted, sample, grid)
+        return _of_grid(full, grid)
+    fitted = full.backend
     rank = -(-fitted.rank // fitted.model.equation_count)
     if fitted.deviance <= 1e-7 * fitted.null_deviance or residuals.count < 1.5 * rank:
         return ReasonsToWithhold(nothing=[_EXACT])
-    counts = sample.weights.frequencies
-    clusters = Sampling.of(sample).clusters
-    sets = [("", counts, rank)]
-    if sample.test is not None:
-        sets = [
-            (" among the training rows", counts * ~sample.test, rank),
-            (" among the test rows", counts * sample.test, 1),
-        ]
+    sets: list[tuple[str, bool | None, int]] = [("", None, rank)]
+    if full.part.sample.test is not None:
+        sets = [(" among the training rows", False, rank), (" among the test rows", True, 1)]
     no_test: list[str] = []
     no_intervals, degrees = [], []
-    for where, own, columns in sets:
-        rows = own.sum()
+    for where, tested, columns in sets:
+        own = full.pieces.total(partial(_support, tested))
+        rows = own.observations
         # Satterthwaite's degrees of freedom of a sum of squares.
         degrees.append(2 * residuals.effective * rows / residuals.count)
         if rows < max(_LEAST_ROWS, _ROWS_A_COLUMN * columns):
@@ -153,13 +197,13 @@ def reasons_to_withhold(
                 f"{counted(round(rows))}{where} are too few for {counted(rank, 'coefficient')}: intervals "
                 "would not cover. Use more rows, or merge levels."
             )
-        elif (events := _events(fitted, sample, own)) < max(_LEAST_EVENTS, columns):
+        elif (events := own.events(full)) < max(_LEAST_EVENTS, columns):
             (no_test if events < _LEAST_EVENTS else no_intervals).append(_few_events(events, rank, where))
-        if clusters is not None:
-            sizes = np.bincount(clusters, fitted.model.weights * (own > 0))
+        if own.clusters:
+            sizes = own.clusters.sums
             count, effective = np.count_nonzero(sizes), sizes.sum() ** 2 / max(sizes @ sizes, 1e-300)
             degrees.append(_EFFECTIVE_SHARE * effective)
             if count < _LEAST_CLUSTERS or effective < _LEAST_EFFECTIVE_CLUSTERS:
                 no_test.append(_few_clusters(int(count), effective, where))
-    no_values = [_HEAVY_TAILS] if _has_heavy_tails(fitted, sample, residuals) else []
+    no_values = [_HEAVY_TAILS] if _has_heavy_tails(full, residuals) else []
     return ReasonsToWithhold(float(max(min(degrees), _LEAST_DEGREES)), [], no_test, no_intervals, no_values)

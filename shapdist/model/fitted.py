@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,22 @@ from shapdist.model.interface import COEFFICIENT_TOLERANCE, Convergence, SubsetF
 from shapdist.model.parts import NothingToExplain, Part
 from shapdist.model.residuals import pearson_terms, row_deviances
 from shapdist.model.subsets import Listed
+from shapdist.partitions.pieces import Pieces, Whole
+
+
+class Size(NamedTuple):
+    """How many rows a part has, how many of them are test rows, and two sums of its `Weights`."""
+
+    rows: int
+    test_rows: int
+    total_count: float
+    observations: float
+
+    @classmethod
+    def of(cls, part: Part) -> "Size":
+        sample, weights = part.sample, part.sample.weights
+        tested = 0 if sample.test is None else int(sample.test.sum())
+        return cls(sample.rows, tested, weights.total_count, weights.observations)
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,18 @@ class FittedModel:
 
     part: Part
     backend: CompiledGlm
+
+    @property
+    def pieces(self) -> "Pieces[FittedModel]":
+        """All its rows. On the partitioned route ``part`` is only a sample, so every sum must come from here.
+
+        A piece has the whole's coefficients and deviances, but its own size, Pearson's χ² and dispersion.
+        """
+        return Whole(self)
+
+    @cached_property
+    def size(self) -> Size:
+        return Size.of(self.part)
 
     @cached_property
     def coefficients(self) -> Coefficients:
@@ -142,7 +170,7 @@ class FittedModel:
         """Pearson's estimate where the family has a free dispersion, else 1. An exact fit has 0."""
         if not self.part.model.family.free_dispersion:
             return 1.0
-        return 0.0 if self.is_exact else self.pearson / max(self.part.weights.total_count - self.rank, 1)
+        return 0.0 if self.is_exact else self.pearson / max(self.size.total_count - self.rank, 1)
 
     @property
     def held_dispersion(self) -> float:
@@ -152,7 +180,7 @@ class FittedModel:
         if self.part.name is None:
             return self.dispersion
         # It sets the weight of a hurdle's amounts, and one large claim can multiply Pearson's estimate.
-        return self.deviance / max(self.part.weights.total_count - self.rank, 1)
+        return self.deviance / max(self.size.total_count - self.rank, 1)
 
     def held_dispersion_terms(self) -> np.ndarray:
         """Each row's part of the sum that the held dispersion is estimated from."""
@@ -163,24 +191,29 @@ class FittedModel:
     @cached_property
     def pearson(self) -> float:
         """Pearson's chi-squared. As a sum of residuals, it keeps digits that a tiny deviance has lost."""
-        return float(pearson_terms(self.backend).sum())
+        return self.pieces.total(_pearson)
 
-    def saturated_logliks(
-        self,
-    ) -> np.ndarray | None:
-        """Each row's weighted log-likelihood at a perfect fit, or None where there is no likelihood."""
+    @property
+    def has_loglik(self) -> bool:
+        family = self.part.model.family
+        return family.has_likelihood and not (family.holds_dispersion and not self.dispersion > 0)
+
+    def saturated_logliks(self, dispersion: float) -> np.ndarray:
+        """Each row's weighted log-likelihood at a perfect fit, under the held dispersion."""
         model, weights, trials = self.part.model, self.part.weights, self.part.sample.trials
         family = model.family
-        if not family.has_likelihood or (family.holds_dispersion and not self.dispersion > 0):
-            return None
 
         def of_chunk(rows: slice) -> np.ndarray:
             y, own_trials = model.response[rows], None if trials is None else trials[rows]
             return family.saturated_logliks(
-                y, weights.take(rows), own_trials, model.nuisance, self.held_dispersion, self.backend.observed
+                y, weights.take(rows), own_trials, model.nuisance, dispersion, self.backend.observed
             )
 
         return by_chunks(of_chunk, len(model.response))
+
+
+def _pearson(piece: FittedModel) -> float:
+    return float(pearson_terms(piece.backend).sum())
 
 
 def fit_full_model(
@@ -194,13 +227,18 @@ def fit_full_model(
     backend = CompiledGlm.of(
         sample.terms, part.model, sample.players, spec, near=start, all_cores=True, search=search
     )
+    check_fit(backend, spec)
+    return FittedModel(part, backend)
+
+
+def check_fit(backend: CompiledGlm, spec: ModelSpec) -> None:
+    """Refuse a full model that has nothing to explain, or that could not be fitted."""
     if not backend.has_deviance:
         raise NothingToExplain(
             f'The intercept and the offset fit "{spec.response}" exactly, so there is nothing to explain. '
             "Check that the exposure or offset is not made from the response."
         )
     backend.check_converged(backend.full)
-    return FittedModel(part, backend)
 
 
 def with_nuisance(part: Part, value: float) -> Part:

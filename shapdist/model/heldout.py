@@ -1,6 +1,7 @@
 """Held-out fit: each subset is fitted on the training rows, and scored on the test rows."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from shapdist.model.fitter import Columns
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, SubsetFits
 from shapdist.model.parts import Part
 from shapdist.model.subsets import Listed, Subsets
+from shapdist.partitions.pieces import Pieces, Whole
 
 _FOLD_STREAM = 1
 
@@ -63,33 +65,61 @@ def _commonest_last(term: Term) -> Term:
     return replace(term, codes=codes, levels=tuple(term.levels[level] for level in order))
 
 
-class HeldOut:
-    """A `Scorer` that takes a model's fits to the training rows, and scores them on the test rows.
+class Fold:
+    """Some rows of a part, split into training rows and test rows.
 
     Attributes
     ----------
     trained : the model that fits the subsets.
-    training_rows, test_rows : positions in the part.
+    training_rows, test_rows : positions among the rows.
     test, test_model : the test rows and their response, each weighted by its share in the fold.
-    unseen_rows : how many test rows have a level that the training rows lack or separate.
     """
 
     def __init__(self, trained: CompiledGlm, model: Model, share: np.ndarray) -> None:
         """``model`` has all rows at their whole weights, and ``share`` how much of each is a test row."""
-        self.trained, self.order, cost = trained, trained.order, trained.cost
-        # Coefficients take more steps to converge than a deviance does.
-        self.cost = replace(cost, seconds=3 * cost.seconds, ordering_seconds=3 * cost.ordering_seconds)
+        self.trained = trained
         self.training_rows, self.test_rows = np.flatnonzero(share < 1), np.flatnonzero(share > 0)
         tested = model.absorbed(trained.centre)[0].take(self.test_rows)
         self.test_model = replace(tested, weights=tested.weights * share[self.test_rows])
         self.test = trained.rows.take(self.test_rows).with_weights(self.test_model.weights)
-        self._saturated = float(self.test.weights @ self.test_model.saturated_losses(trained.observed))
+
+
+def _constant_sums(unseen: np.ndarray, fold: Fold) -> tuple[float, int]:
+    """The test rows' least loss, and how many of them have a level whose coefficient is ``unseen``."""
+    saturated = float(fold.test.weights @ fold.test_model.saturated_losses(fold.trained.observed))
+    return saturated, fold.trained.count_with_levels(unseen, fold.test_rows)
+
+
+def _test_losses(fits: SubsetFits, fold: Fold) -> np.ndarray:
+    return fold.test.losses(fits) if len(fold.test) else np.zeros(len(fits.members))
+
+
+class HeldOut(Fold):
+    """A `Scorer` that takes a model's fits to the training rows, and scores them on the test rows.
+
+    Attributes
+    ----------
+    unseen_rows : how many test rows have a level that the training rows lack or separate.
+    """
+
+    def __init__(
+        self, trained: CompiledGlm, model: Model, share: np.ndarray, pieces: Pieces[Fold] | None = None
+    ) -> None:
+        """Where ``model`` has only a sample of the rows, ``pieces`` has them all."""
+        super().__init__(trained, model, share)
+        self._pieces, self.order, cost = pieces, trained.order, trained.cost
+        # Coefficients take more steps to converge than a deviance does.
+        self.cost = replace(cost, seconds=3 * cost.seconds, ordering_seconds=3 * cost.ordering_seconds)
         self._unseen = trained.unseen_levels()
-        self.unseen_rows = self._unseen.count_among(self.test_rows)
+        self._saturated, self.unseen_rows = self.pieces.total(partial(_constant_sums, self._unseen.in_full))
         self.null_score = float(self._test_deviances(trained.null)[0])
 
+    @property
+    def pieces(self) -> Pieces[Fold]:
+        return self._pieces or Whole(self)
+
     def _test_deviances(self, fits: SubsetFits) -> np.ndarray:
-        return 2 * (self.test.losses(fits) - self._saturated)
+        return 2 * (self.pieces.total(partial(_test_losses, fits)) - self._saturated)
 
     def _fit(self, subsets: Subsets, tolerance: float = COEFFICIENT_TOLERANCE) -> SubsetFits:
         fits = self.trained.fit(subsets, tolerance)

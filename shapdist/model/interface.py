@@ -7,7 +7,7 @@ coefficients. A *loss* is a weighted negative log-likelihood: half a deviance, u
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -93,8 +93,7 @@ class Parameters:
         return int(np.count_nonzero(self.of(players) & (self.is_estimated | self.is_infinite)))
 
 
-@dataclass(frozen=True)
-class BucketSums:
+class BucketSums(NamedTuple):
     """Sums over rows at some subsets' coefficients. A score is a loss's gradient in a linear predictor.
 
     Attributes
@@ -177,7 +176,7 @@ class SubsetModel(Protocol):
     Attributes
     ----------
     model : the response and the weights of ``rows``. An offset is absorbed into them where that is exact.
-    rows : all rows, also where only some of them were fitted.
+    rows : all rows, also where only some of them were fitted. On the partitioned route, a sample of them.
     null, full : those two fits. ``coefficients``, ``deviance``, ``rank`` and ``status`` are the full one's.
     has_deviance : whether the null model leaves more than rounding error to explain.
     observed : scores are measured from the saturated model whose rates are the observed counts.

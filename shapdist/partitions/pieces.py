@@ -35,6 +35,13 @@ class Pieces(Protocol[Piece_co]):
         """The calls' results. Those that run at once share their passes, so that the rows are read once."""
 
 
+def both(pieces: Pieces[Any], first: Callable[[], Sums], second: Callable[[], Other]) -> tuple[Sums, Other]:
+    """The results of two calls that run `together`."""
+    calls: list[Callable[[], Any]] = [first, second]
+    one, other = pieces.together(calls)
+    return one, other
+
+
 @dataclass(frozen=True)
 class Whole(Generic[Piece]):
     """`Pieces` in memory, of which there is one."""

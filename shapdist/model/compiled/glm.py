@@ -191,6 +191,14 @@ class CompiledGlm:
     def unseen_levels(self) -> UnseenLevels:
         return UnseenLevels(self._solver, self.names)
 
+    def count_with_levels(self, marked: np.ndarray, rows: np.ndarray) -> int:
+        """How many of those rows have a level whose coefficient is ``marked``."""
+        has_one = np.zeros(len(rows), bool)
+        for block in self._solver.design.blocks:
+            if block.codes >= 0 and block.term >= 0:
+                has_one |= marked[block.span][self._solver.rows.columns[block.codes][rows]]
+        return int(has_one.sum())
+
     def fit(self, subsets: Subsets, tolerance: float = DEVIANCE_TOLERANCE) -> SubsetFits:
         fits = self._solver.walk(schedule_of(subsets), tolerance)
         return SubsetFits(

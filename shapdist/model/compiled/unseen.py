@@ -32,22 +32,23 @@ class UnseenLevels:
         has_no_curvature = design.diagonal_of(solver.hessian) == 0
         for block in self._levelled:
             codes, span = table.columns[block.codes], block.span
-            weights = self._level_weights[span] = np.bincount(codes, table.weights, block.width)
-            self._unseen[span] |= weights == 0 if block.kind == FACTOR else has_no_curvature[span]
+            self._level_weights[span] = np.bincount(codes, table.weights, block.width)
+            self._unseen[span] |= (
+                solver.roles.squares[span] == 0 if block.kind == FACTOR else has_no_curvature[span]
+            )
             if not solver.model.family.has_order:
                 # A level without the first class sends all its coefficients off together, so none is fixed.
                 of_first_class = np.bincount(codes, table.weights * (table.response == 0), block.width)
                 self._unseen[span] |= of_first_class == 0
 
-    def count_among(self, rows: np.ndarray) -> int:
-        """How many of those rows have a level that is unseen in the full model."""
-        solver, has_one = self._solver, np.zeros(len(rows), bool)
-        for block in self._levelled:
-            levels = self._unseen[block.span]
-            if solver.full.outcome[0, 0] == Convergence.DIVERGED:
-                levels = levels | self._runaway(block, solver.beta[None, block.span])[0]
-            has_one |= levels[solver.rows.columns[block.codes][rows]]
-        return int(has_one.sum())
+    @property
+    def in_full(self) -> np.ndarray:
+        """By coefficient, whether its level is unseen in the full model."""
+        solver, unseen = self._solver, self._unseen.copy()
+        if solver.full.outcome[0, 0] == Convergence.DIVERGED:
+            for block in self._levelled:
+                unseen[block.span] |= self._runaway(block, solver.beta[None, block.span])[0]
+        return unseen
 
     def at_mean_effects(self, fits: SubsetFits) -> SubsetFits:
         """The fits with each unseen level at its factor's mean effect."""
