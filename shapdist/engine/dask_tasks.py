@@ -22,6 +22,10 @@ class Supervisor:
         """Make a request to the cluster, and return its answer."""
         return request()
 
+    def briefly(self, request: Callable[[], Value]) -> Value | None:
+        """Make a request to all workers. The answer is None where a frozen one holds it up."""
+        return request()
+
     def check(self) -> None:
         """Raise if the caller should stop waiting for its tasks."""
 

@@ -1,10 +1,11 @@
 """Calling a function on many items on the workers of a dask.distributed client."""
 
+import asyncio
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 from distributed import Future
@@ -44,6 +45,15 @@ def add_up(*sums: Serialised[Value] | Failure) -> Serialised[Value] | Failure:
         return Failure(error)
 
 
+async def refusal(check: Serialised[Callable[[], object]]) -> Exception | None:
+    """What the check raises on this worker. On the worker's own thread, it would hold up its heartbeats."""
+    try:
+        await asyncio.to_thread(lambda: check.value())
+    except Exception as error:
+        return error
+    return None
+
+
 @dataclass(frozen=True)
 class DaskWorkers:
     """`Workers` on a Dask cluster. They raise KilledWorker where workers die again and again.
@@ -72,6 +82,14 @@ class DaskWorkers:
                 with one_blas_thread():
                     total = add(total, each)
         return total
+
+    def refusals(self, check: Callable[[], object]) -> dict[str, Exception]:
+        # A task waits for the first worker, where none has joined yet.
+        self.map(bool, [None])
+        request = partial(self.client.run, refusal, Serialised(check), on_error="ignore")
+        return {
+            address: error for address, error in (self.supervisor.briefly(request) or {}).items() if error
+        }
 
     def _sums(self, function: Callable[[Item], Value], items: Sequence[Item], span: int) -> Generator[Value]:
         """The sum of each ``span`` items, in their order."""

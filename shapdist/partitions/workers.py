@@ -24,6 +24,9 @@ class Workers(Protocol):
     def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
         """The results' sum by `add`, in the tree that `FAN_IN` describes, and so the same on any workers."""
 
+    def refusals(self, check: Callable[[], object]) -> dict[str, Exception]:
+        """What the check raises in any of the workers' own processes, by the worker's address."""
+
 
 class _TreeSum:
     """Adds results as they come, and holds few of them."""
@@ -50,9 +53,15 @@ class _TreeSum:
 
 @dataclass(frozen=True)
 class Threads:
-    """`Workers` in this process: so many threads, or with 0 one on each core."""
+    """`Workers` in this process: so many threads, or with 0 one on each core.
+
+    Attributes
+    ----------
+    on_item : is called once for each item that is done.
+    """
 
     count: int = 0
+    on_item: Callable[[], None] = lambda: None
 
     def _call(
         self, function: Callable[[Item], Value], items: Sequence[Item], put: Callable[[int, Value], None]
@@ -60,6 +69,7 @@ class Threads:
         def work(index: int) -> None:
             with one_blas_thread():
                 put(index, function(items[index]))
+            self.on_item()
 
         for_each(work, range(len(items)), brief=False, threads=self.count)
 
@@ -72,3 +82,6 @@ class Threads:
         tree = _TreeSum()
         self._call(function, items, tree.put)
         return tree.total()
+
+    def refusals(self, check: Callable[[], object]) -> dict[str, Exception]:
+        return {}

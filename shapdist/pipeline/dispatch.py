@@ -13,6 +13,7 @@ from shapdist.engine.faults import SetupError
 from shapdist.engine.store import Store
 from shapdist.games.job import Job, Shard
 from shapdist.partitions.workers import Threads, Workers
+from shapdist.pipeline.bars import Bars
 from shapdist.pipeline.supervision import RunCluster
 from shapdist.pipeline.worker import WorkerRequirements, check_worker, store_shards, worded
 from shapdist.results.folder import Lease
@@ -26,23 +27,29 @@ class RunWorkers:
     """The `Workers` of a run: its cluster's, or where that would live in this process, plain threads."""
 
     cluster: RunCluster
+    bars: Bars
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         with self._in_use() as workers:
             return workers.map(function, items)
 
     def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
-        with self._in_use() as workers:
+        self.bars.begin_pass(len(items))
+        with self._in_use(self.bars.advance_pass) as workers:
             return workers.total(function, items)
 
+    def refusals(self, check: Callable[[], object]) -> dict[str, Exception]:
+        with self._in_use() as workers:
+            return workers.refusals(check)
+
     @contextmanager
-    def _in_use(self) -> Iterator[Workers]:
+    def _in_use(self, on_item: Callable[[], None] = lambda: None) -> Iterator[Workers]:
         if not self.cluster.wanted.has_processes:
-            yield Threads(self.cluster.wanted.threads or 0)
+            yield Threads(self.cluster.wanted.threads or 0, on_item)
             return
         with self.cluster.in_use() as client:
             try:
-                yield DaskWorkers(client, self.cluster)
+                yield DaskWorkers(client, self.cluster, on_item)
             except (MemoryError, OSError) as error:
                 raise worded(error, "A Dask worker") from None
 

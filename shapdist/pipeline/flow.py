@@ -99,7 +99,7 @@ def _finish(run: stages.Run, stage: _Stages) -> Result:
 
 def _evaluate(run: stages.Run) -> dict[str, list[str]]:
     with Progress() as progress:
-        return stages.evaluate(run, progress)
+        return stages.evaluate(run, progress, progress.bar)
 
 
 def _publish(run: stages.Run, result: Result) -> None:

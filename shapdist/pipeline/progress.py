@@ -6,12 +6,10 @@ from concurrent.futures import Future
 from typing import Any, Self
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
-from rich.console import Console
-from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
-from rich.progress import Progress as Bar
 
 from shapdist.engine.rounds import Observer
 from shapdist.games.job import Shard
+from shapdist.pipeline.bars import Bars
 from shapdist.waiting import ends_within, in_background
 
 ARTIFACT_EVERY_SECONDS = 5
@@ -25,19 +23,8 @@ class Progress(Observer):
     """
 
     def __init__(self) -> None:
-        console = Console(stderr=True)
-        self.bar = Bar(
-            TextColumn("Fitting"),
-            BarColumn(),
-            TextColumn("{task.fields[count]}"),
-            TimeRemainingColumn(),
-            TextColumn("left"),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-            speed_estimate_period=600,
-        )
-        self.line = self.bar.add_task("", count="")
+        self.bar = Bars()
+        self.line = self.bar.add_task("Fitting", count="")
 
     def __enter__(self) -> Self:
         self.artifact: Future[Any] = in_background(

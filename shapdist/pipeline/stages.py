@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from shapdist.engine.serialised import PYTHON
 from shapdist.engine.shard_files import ShardFiles
 from shapdist.errors import InputError
 from shapdist.games.job import Job
+from shapdist.pipeline.bars import Bars
 from shapdist.pipeline.dispatch import Dispatcher, RunWorkers
 from shapdist.pipeline.outputs import FILES, write_outputs
 from shapdist.pipeline.request import DATE, Settings
@@ -53,7 +54,8 @@ def cluster_of(settings: Settings) -> RunCluster:
 def prepare_job(settings: Settings, cluster: RunCluster) -> Prepared:
     """Read and check the data, and lay out the work. It writes nothing, so wrong input disturbs no folder."""
     Directory(settings.output).open()
-    return prepare(settings.config, workers=RunWorkers(cluster))
+    with closing(Bars()) as bars:
+        return prepare(settings.config, workers=RunWorkers(cluster, bars))
 
 
 @contextmanager
@@ -84,11 +86,13 @@ def _dispatcher(job: Job, folder: RunFolder, cluster: RunCluster, worker_bytes: 
     return dispatcher
 
 
-def evaluate(run: Run, progress: Observer) -> dict[str, list[str]]:
+def evaluate(run: Run, progress: Observer, bars: Bars) -> dict[str, list[str]]:
     """Store the shards that are missing or damaged. Returns the names of all shards, by table.
 
     Where none is missing, it starts no cluster.
     """
+    if run.prepared.passes:
+        run.prepared.passes.workers = RunWorkers(run.cluster, bars)
     with run.cluster:
         shards = run_rounds(run.prepared.job, FolderStore(run.folder), run.executor, progress)
     names: dict[str, list[str]] = {}

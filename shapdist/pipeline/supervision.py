@@ -106,7 +106,6 @@ class RunCluster(Supervisor):
         return answer.result()
 
     def briefly(self, request: Callable[[], Value]) -> Value | None:
-        """Make a request to all workers, unless a frozen one holds it up. Each task checks its own again."""
         answer = in_background(request)
         return self.call(answer.result) if ends_within(_WORKERS_CHECK_SECONDS, answer, self.check) else None
 

@@ -57,6 +57,18 @@ def test_an_error_ends_a_pass_at_once_and_reaches_no_log(client, cluster, tmp_pa
     assert secret not in cluster.log.read_text()
 
 
+def test_the_workers_that_fail_a_check_are_named(client):
+    address, process = client.run(os.getpid).popitem()
+
+    def check():
+        if os.getpid() == process:
+            raise shapdist.InputError("It is not mounted.")
+
+    assert {who: str(error) for who, error in DaskWorkers(client).refusals(check).items()} == {
+        address: "It is not mounted."
+    }
+
+
 def die_once(folder, seed):
     if seed == 13 and not (folder / "died").exists():
         until((folder / "progress").exists)
