@@ -116,7 +116,7 @@ class Fingerprinter:
 
     def _model_keys(self) -> dict[str, object]:
         config = self.config
-        return config.model_dump(include=_MODEL_KEYS) | {
+        return config.model_dump(include=_MODEL_KEYS | ({"ties"} if config.event else set())) | {
             "link": config.link_name,
             "holdout": config.holdout.folds if config.measure == "heldout_kl" else None,
         }
@@ -130,7 +130,8 @@ def _columns(sample: Sample) -> dict[str, object]:
         "frequency": weights.frequency,
         "sampling_weights": weights.sampling,
     }
-    return vars(sample) | kinds
+    absent = ("event", "entry", "strata") if sample.event is None else ()
+    return {name: field for name, field in vars(sample).items() if name not in absent} | kinds
 
 
 def portable(sample: Sample, keys: Mapping[str, object]) -> dict[str, object]:

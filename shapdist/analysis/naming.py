@@ -12,6 +12,10 @@ def specification_of(config: Config) -> Specification:
     return Specification(
         response=config.response,
         controls=config.controls or None,
+        event_term=config.event,
+        entry=config.entry,
+        strata=config.strata,
+        ties=config.ties if config.event else None,
         exposure=config.exposure,
         offset=config.offset,
         weights=config.weights,

@@ -37,7 +37,7 @@ class Uncertainty:
         self._verdicts, self._values, self._attributor, self._found = verdicts, values, attributor, found
         self._corrected, self._is_noise, self._floor = verdicts.corrected, verdicts.is_noise, verdicts.floor
         self._measure, self._settings = MEASURES[measure], settings
-        self._ceiling = 1.0 if measure in ("kl", "heldout_kl") and found.total <= 1 else np.inf
+        self._ceiling = 1.0 if measure in ("kl", "heldout_kl", "oquigley") and found.total <= 1 else np.inf
         self._is_plain = settings.interval == "percentile"
         # What AIC or BIC takes off each player for its columns.
         self._penalty = attributor.shapley(values.unpenalised - values.estimate)[:, 0]

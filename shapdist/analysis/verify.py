@@ -66,6 +66,8 @@ class _Refitter:
     """The refits of one segment, imputation, part and fold."""
 
     def __init__(self, part: Part, test: np.ndarray | None, config: Config) -> None:
+        if part.model.follow_up:
+            raise _Unverifiable("it is a Cox model")
         self.part, self._test, self._observed = part, test, config.saturated == "observed"
         null = self._refit([])
         if not (null.converged and null.deviance > 0):

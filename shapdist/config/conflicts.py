@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from shapdist.config.schema import Config
 
 Conflict = tuple[str, str]
+# Why a partial likelihood takes none of these measures.
+_NOT_PER_EVENT = {
+    **dict.fromkeys(("kl", "mcfadden"), ": 1 − ℓ/ℓ₀ of a partial likelihood tends to 0 as the data grow"),
+    **dict.fromkeys(("cox_snell", "nagelkerke", "estrella"), ": it falls as more rows are censored"),
+}
 
 
 class Conflicts(ValueError):
@@ -25,6 +30,7 @@ class Conflicts(ValueError):
 def conflicts_of(config: "Config") -> Iterator[Conflict]:
     """Each key that cannot go with the config's other keys, and the sentence that says why."""
     yield from _of_family(config)
+    yield from _of_survival(config)
     yield from _of_rows(config)
     yield from _of_players(config)
     yield from _of_drivers(config)
@@ -34,8 +40,9 @@ def _of_family(config: "Config") -> Iterator[Conflict]:
     name, family = config.family, family_of(config.family)
     if config.link and config.link not in family.links:
         yield "link", f"{name} takes {listed(family.links)}, not {quoted(config.link)}."
-    if config.measure != "kl" and config.measure not in (measures := measures_of(name)):
-        yield "measure", f"{config.measure} has no meaning under family {name}. Use {listed(measures)}."
+    if config.measure not in (measures := measures_of(name)):
+        why = _NOT_PER_EVENT.get(config.measure, "") if family.has_risk_sets else ""
+        yield "measure", f"{config.measure} has no meaning under family {name}{why}. Use {listed(measures)}."
     own = family.nuisance.name if family.nuisance else None
     if config.theta is not None and own != "theta":
         yield "theta", f"family {name} has no theta. Remove it, or use family: negative_binomial."
@@ -56,6 +63,37 @@ def _of_family(config: "Config") -> Iterator[Conflict]:
         yield "offset", "has no meaning where each class has its own linear predictor. Use controls."
     if config.exposure and (refusal := family.exposure_refusal(config.link_name)):
         yield "exposure", refusal
+
+
+def _of_survival(config: "Config") -> Iterator[Conflict]:
+    if not family_of(config.family).has_risk_sets:
+        given = {"event": config.event, "entry": config.entry, "ties": config.ties != "efron"}
+        for key in filter(given.get, given):
+            yield key, f"needs family: cox, not {config.family}. Remove it, or change the family."
+        if config.strata:
+            yield (
+                "strata",
+                "needs family: cox. List the column under controls, or a survey's as sampling_strata.",
+            )
+        return
+    if not config.event:
+        yield "event", "is required under family cox. Give a column or condition that is true for an event."
+    if config.weights:
+        yield (
+            "weights",
+            "a Cox model has no variance for precision weights to divide. Give numbers of equal rows as "
+            "frequency, and survey or inverse probability weights as sampling_weights.",
+        )
+    for key in ("inference", "predictions", "by"):
+        if getattr(config, key):
+            yield key, "is not available under family cox. Remove it."
+    if config.scores:
+        yield "scores", "need a response that is known in every row, and a censored time is not. Remove it."
+    if config.outliers:
+        yield (
+            "outliers",
+            "would remove the earliest events and the longest survivors of a Cox model. Remove it.",
+        )
 
 
 def _of_rows(config: "Config") -> Iterator[Conflict]:

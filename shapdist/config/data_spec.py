@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _SINGLE_TERM_KEYS = (
     *("response", "exposure", "offset", "trials", "weights", "frequency", "sampling_weights"),
-    *("cluster", "by"),
+    *("cluster", "by", "event", "entry", "strata"),
 )
 
 

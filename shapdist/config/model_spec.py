@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from shapdist.families.survival.follow_up import Ties
+
 if TYPE_CHECKING:
     from shapdist.config.schema import Config
 
@@ -18,6 +20,7 @@ class ModelSpec:
     link : the link's name, also where it is the family's default.
     nuisance : ``theta`` or ``power``, or None if the family has neither or it is to be estimated.
     saturated : which saturated model a truncated count's deviance is measured from.
+    ties : a Cox model's rule for events at the same time.
     """
 
     response: str
@@ -27,6 +30,7 @@ class ModelSpec:
     saturated: Literal["likelihood", "observed"] = "likelihood"
     exposure: str | None = None
     offset: str | None = None
+    ties: Ties = "efron"
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ def model_spec(config: "Config") -> ModelSpec:
         saturated=config.saturated,
         exposure=config.exposure,
         offset=config.offset,
+        ties=config.ties,
     )
 
 

@@ -17,6 +17,7 @@ from shapdist.config.source import Source
 # The keys that are options, in the order of --help. Keys with more structure need a config.
 _MODEL = (
     *("response", "family", "predictors", "exclude", "controls", "levels", "link"),
+    *("event", "entry", "strata", "ties"),
     *("exposure", "offset", "trials", "weights", "frequency", "sampling_weights", "cluster"),
     *("power", "theta", "measure", "filter", "missing", "by", "method", "tolerance", "seed", "inference"),
 )

@@ -11,16 +11,17 @@ from shapdist.config.driver_spec import Correction, ScoreName
 from shapdist.config.forms import Labels, Name, Names, Players
 from shapdist.config.running import Runnable
 from shapdist.config.source import Source, Stack
-from shapdist.families.catalog import NAMES, family_of
+from shapdist.families.catalog import ALL_NAMES, family_of
 from shapdist.families.links import LINKS
 from shapdist.families.measures import MEASURES
+from shapdist.families.survival.follow_up import Ties
 
 if TYPE_CHECKING:
     FamilyName = str
     LinkName = str
     MeasureName = str
 else:
-    FamilyName, LinkName, MeasureName = forms.one_of(NAMES), forms.one_of(LINKS), forms.one_of(MEASURES)
+    FamilyName, LinkName, MeasureName = forms.one_of(ALL_NAMES), forms.one_of(LINKS), forms.one_of(MEASURES)
 
 RobustSe = Literal["hc0", "hc1", "hc2", "hc3"]
 
@@ -55,7 +56,7 @@ class Config(Runnable):
     )
     """A path or URL, relative to the config; or a mapping that also says how to read it."""
     response: Name
-    """The column or term to explain."""
+    """The column or term to explain. Under cox it is the time of the event or of censoring."""
     family: FamilyName
     """The response's distribution."""
     levels: Labels | None = None
@@ -68,6 +69,14 @@ class Config(Runnable):
     """The negative binomial size. By default estimated on the full model, then held."""
     saturated: Literal["likelihood", "observed"] = "likelihood"
     """Truncated counts: the saturated model has the highest likelihood, or the observed count as its rate."""
+    event: Name | None = None
+    """Cox models: a column or condition that is true or 1 where the event happened."""
+    entry: Name | None = None
+    """Cox models: a column or term, the time after which a row is at risk."""
+    strata: Name | None = None
+    """Cox models: a column whose levels each have their own baseline hazard."""
+    ties: Ties = "efron"
+    """Cox models: the rule for events at the same time."""
     predictors: Players | None = None
     """Terms, each one player; or a mapping from players to their terms. By default all other columns."""
     exclude: Names = Field(default_factory=list)
@@ -95,7 +104,7 @@ class Config(Runnable):
     trials: Name | None = None
     """A column: binomial responses count successes out of it."""
     measure: MeasureName = "kl"
-    """The rule that scores a fit."""
+    """The rule that scores a fit. A Cox model has oquigley in place of kl."""
     holdout: Holdout = Holdout()
     """The test rows of heldout_kl."""
     filter: Name | None = None
@@ -147,6 +156,14 @@ class Config(Runnable):
     @property
     def link_name(self) -> str:
         return self.link or family_of(self.family).default_link
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_default_measure(cls, keys: object) -> object:
+        if isinstance(keys, dict) and keys.get("family") in ALL_NAMES:
+            measure = family_of(keys["family"]).default_measure
+            return keys if measure == "kl" else {"measure": measure} | keys
+        return keys
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:

@@ -50,6 +50,8 @@ class Sample:
         count of successes.
     classes : the response's labels from low to high, each with rows, for a binary, ordered or nominal one.
     weights, exposure, trials : positive, as the user gave them.
+    event, entry, strata : in a Cox model, true where the response is the time of an event; the time after
+        which the row is at risk; and codes from 0 of the rows that share a baseline hazard.
     cluster : codes from 0 of the rows that belong together.
     stacked_from : with ``stack``, codes from 0 of the wide row that each row came from.
     segment : each row's position in ``segments``.
@@ -89,6 +91,9 @@ class Sample:
     rows_filtered: int = 0
     rows_dropped: int = 0
     warnings: tuple[str, ...] = ()
+    event: np.ndarray | None = None
+    entry: np.ndarray | None = None
+    strata: np.ndarray | None = None
 
     @property
     def rows(self) -> int:

@@ -59,6 +59,8 @@ class Likelihood(ABC):
     takes_trials : its response may count successes out of a column of trials.
     has_classes : its response is one of any number of classes, and has no mean.
     has_order : its responses have an order, so that a residual has a sign and one predictor serves them all.
+    has_risk_sets : its response is a time to an event, and its likelihood compares the rows at risk then.
+    default_measure : the measure where the config names none.
     """
 
     name: str
@@ -75,6 +77,8 @@ class Likelihood(ABC):
     takes_trials = False
     has_classes = False
     has_order = True
+    has_risk_sets = False
+    default_measure = "kl"
 
     @property
     def has_thresholds(self) -> bool:

@@ -4,6 +4,7 @@ from shapdist.families import amounts, classes, counts
 from shapdist.families.base import Family, Likelihood
 from shapdist.families.beta import Beta
 from shapdist.families.binomial import Binomial
+from shapdist.families.cox import Cox
 from shapdist.families.hurdle import Hurdle
 
 FAMILIES: dict[str, Family] = {
@@ -35,8 +36,17 @@ HURDLES = {
     )
 }
 
+COX = Cox()
+
+# The likelihoods that are sums over rows, and then all that a config may name.
 NAMES = (*FAMILIES, *HURDLES)
+ALL_NAMES = (*NAMES, COX.name)
+
+
+def single_family(name: str) -> Family:
+    """The family of one model, which is never a hurdle."""
+    return COX if name == COX.name else FAMILIES[name]
 
 
 def family_of(name: str) -> Likelihood:
-    return HURDLES[name] if name in HURDLES else FAMILIES[name]
+    return HURDLES[name] if name in HURDLES else single_family(name)

@@ -15,7 +15,7 @@ class Measure:
     """
 
     title: str
-    needs: Literal["deviance", "likelihood", "probability"]
+    needs: Literal["deviance", "density", "likelihood", "probability", "events", "nothing"]
     monotone: bool
     lower_bound: bool
     upper_bound: bool
@@ -28,15 +28,16 @@ class Measure:
 MEASURES = {
     "kl": Measure("Kullback-Leibler R²", "deviance", True, True, True),
     "mcfadden": Measure("McFadden's R²", "probability", True, True, False),
-    "cox_snell": Measure("Cox and Snell's R²", "likelihood", True, True, False),
+    "cox_snell": Measure("Cox and Snell's R²", "density", True, True, False),
     "nagelkerke": Measure("Nagelkerke's R²", "probability", True, True, False),
     "estrella": Measure("Estrella's R²", "probability", True, True, False),
+    "oquigley": Measure("O'Quigley's R²", "events", True, True, True),
     "loglik": Measure("log-likelihood", "likelihood", True, False, False),
     "loglik_gain": Measure("gain in log-likelihood", "likelihood", True, True, False),
     "lr": Measure("likelihood ratio statistic", "likelihood", True, True, False),
     "aic": Measure("minus AIC", "likelihood", False, False, False),
     "bic": Measure("minus BIC", "likelihood", False, False, False),
-    "heldout_kl": Measure("held-out Kullback-Leibler R²", "deviance", False, False, False),
+    "heldout_kl": Measure("held-out Kullback-Leibler R²", "nothing", False, False, False),
 }
 
 
@@ -44,7 +45,10 @@ def measures_of(family_name: str) -> list[str]:
     """The measures that have a meaning under a family."""
     family = family_of(family_name)
     has = {
-        "deviance": True,
+        "nothing": True,
+        "deviance": not family.has_risk_sets,
+        "events": family.has_risk_sets,
+        "density": family.has_likelihood and not family.has_risk_sets,
         "likelihood": family.has_likelihood,
         "probability": family.is_discrete,
     }

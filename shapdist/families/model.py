@@ -7,10 +7,11 @@ import numpy as np
 
 from shapdist.chunks import by_chunks
 from shapdist.families.base import Family, RowLoss
-from shapdist.families.catalog import FAMILIES
+from shapdist.families.catalog import single_family
 from shapdist.families.classes import ClassFamily
 from shapdist.families.links import LINKS
 from shapdist.families.means import Loss, MeanFamily
+from shapdist.families.survival.follow_up import FollowUp
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Model:
     weights : all that multiplies a row's deviance, and positive.
     nuisance : the value of the family's nuisance parameter, or 0 while that is still to be estimated.
     classes : their number, or 0 for a family without classes. Each has rows.
+    follow_up : in a Cox model, when each row is at risk. The response is then 1 for an event, and else 0.
     """
 
     family_name: str
@@ -32,10 +34,11 @@ class Model:
     offset: np.ndarray | None = None
     nuisance: float = 0.0
     classes: int = 0
+    follow_up: FollowUp | None = None
 
     @property
     def family(self) -> Family:
-        return FAMILIES[self.family_name]
+        return single_family(self.family_name)
 
     @property
     def mean_family(self) -> MeanFamily:
@@ -94,6 +97,13 @@ class Model:
         is_certain = self.family.has_classes or y[0] in self.family.domain.edges
         return bool(y.min() == y.max() and (self.offset is None or is_certain))
 
+    def can_fit(self, rows: np.ndarray) -> bool:
+        """Whether those rows hold every class, or two different responses, or in a Cox model an event."""
+        y = self.response[rows]
+        if self.follow_up:
+            return bool(y.any())
+        return len(np.unique(y)) >= self.classes if self.classes else bool(len(y) and y.min() < y.max())
+
     @property
     def statistic(self) -> np.ndarray:
         """The response as the loss takes it, and so as the kernel's tables hold it."""
@@ -101,7 +111,12 @@ class Model:
 
     def take(self, rows: np.ndarray | slice) -> Self:
         offset = None if self.offset is None else self.offset[rows]
-        return replace(self, response=self.response[rows], weights=self.weights[rows], offset=offset)
+        response, weights, follow_up = (
+            self.response[rows],
+            self.weights[rows],
+            self.follow_up and self.follow_up.take(rows),
+        )
+        return replace(self, response=response, weights=weights, offset=offset, follow_up=follow_up)
 
     def absorbed(self, centre: float | None = None) -> tuple[Self, float]:
         """The model of the same deviances with its offset taken into the response, where that can be done.

@@ -176,10 +176,12 @@ class Game:
         full, null_score = self._full(key), self.scorer(key).null_score
         part, fitter, resampler, quadratic = full.part, work.fitter, work.resampler, work.approximation
         is_profiled = part.model.family.is_normal
+        per_event = part.model.family.has_risk_sets
+        observations = float(part.evidence().sum()) if per_event else full.size.total_count
         return FitPlan(
             name=name,
             key=key,
-            scoring=Scoring(null_score / full.held_dispersion, full.size.total_count, loglik, is_profiled),
+            scoring=Scoring(null_score / full.held_dispersion, observations, loglik, is_profiled, per_event),
             dispersion=full.held_dispersion,
             shards=shard_count(len(game.players), fitter.cost) if game.method == "exact" else 0,
             seconds=fitter.cost.ordering_seconds,
@@ -267,7 +269,7 @@ def _sums_of_piece(
     units = units_of(piece.part) if units_of else None
     by_bucket = tuple(
         units.totals(values, buckets) if units and values is not None else None
-        for values in (piece.part.weights.counts, logliks, terms)
+        for values in (piece.part.evidence(), logliks, terms)
     )
     loglik, held = (None if values is None else float(values.sum()) for values in (logliks, terms))
     return loglik, held, by_bucket

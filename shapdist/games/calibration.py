@@ -1,8 +1,12 @@
 """Summaries of a model's fit that hold no single row: its calibration, and the rootogram of counts."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from shapdist.families.links import LINKS
+from shapdist.model.fitted import FittedModel
+from shapdist.model.heldout import HeldOut
 from shapdist.model.predicted import Predicted
 from shapdist.schema.calibration import Calibration, Rootogram
 
@@ -45,6 +49,21 @@ def _of_means(rows: Predicted) -> Calibration:
         sizes, is_rate = sizes * np.exp(rows.log_size), True
     found = _grouped(rows.risk, model.weights * fitted, model.weights * model.response, sizes, len(eta))
     return found.replace(per=part.size_name) if is_rate else found
+
+
+def hazard_calibration(full: FittedModel, folds: Sequence[HeldOut]) -> Calibration:
+    """A Cox model's observed against its fitted hazard, both over the hazard of a model without terms.
+
+    The rows are sorted by their linear predictor. Test rows have their own fold's risk sets.
+    """
+    scored = [(fold.test, fold.test_model, fold.full_model(full.part).backend) for fold in folds]
+    found = []
+    for rows, model, fit in scored or [(full.backend.rows, full.backend.model, full.backend)]:
+        events, beta = model.weights * model.response, fit.coefficients
+        plain, fitted = (events + rows.derivatives(each)[0][0] for each in (np.zeros(len(beta)), beta))
+        found.append(np.array([rows.linear_predictors(beta)[0], fitted, events, plain])[:, plain > 0])
+    eta, fitted, events, plain = np.concatenate(found, axis=1)
+    return _grouped(eta, fitted, events, plain, int(np.count_nonzero(events)))
 
 
 def rootogram_of(rows: Predicted) -> Rootogram | None:

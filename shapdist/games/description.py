@@ -6,7 +6,7 @@ import numpy as np
 
 from shapdist.config.model_spec import ModelSpec
 from shapdist.config.wording import counted, listed
-from shapdist.games.calibration import MOST_ROWS, calibration_of, rootogram_of
+from shapdist.games.calibration import MOST_ROWS, calibration_of, hazard_calibration, rootogram_of
 from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import HeldOut
 from shapdist.model.interface import Convergence
@@ -30,8 +30,9 @@ def summary_of(fulls: Sequence[FittedModel], folds: Sequence[HeldOut], spec: Mod
         family=model.family_name,
         link=model.link,
         event=model.family.event_label(part.sample.classes),
+        events=float(model.weights @ model.response) if model.follow_up else None,
         warnings=warnings,
-        calibration=calibration_of(predicted),
+        calibration=hazard_calibration(full, folds) if model.follow_up else calibration_of(predicted),
         rootogram=rootogram_of(predicted),
     )
     if nuisance := model.family.nuisance:

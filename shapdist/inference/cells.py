@@ -91,7 +91,7 @@ def grid_of(sample: Sample, fitted: SubsetModel) -> Grid | None:
     others = sample.weights.given_counts, Sampling.of(sample).clusters
     if all(size is None for size in sizes) or any(other is not None for other in others):
         return None
-    if fitted.model.classes or (axes := _axes(sample)) is None:
+    if fitted.model.classes or fitted.model.follow_up or (axes := _axes(sample)) is None:
         return None
     degrees = sample.rows - fitted.rank
     dispersion = float(pearson_terms(fitted).sum()) / max(degrees, 1)

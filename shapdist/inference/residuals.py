@@ -77,8 +77,7 @@ def bucket_scores(fitted: SubsetModel, rows: Rows, buckets: np.ndarray, count: i
     sums = np.zeros((len(fitted.coefficients), count))
     # A chunk must be long enough to be worth an array of coefficients by buckets.
     for chunk in chunks(len(rows), 2**20):
-        some = rows.take(chunk)
-        sums += some.column_sums(some.derivatives(fitted.coefficients)[0], buckets[chunk], count)
+        sums += rows.take(chunk).score_sums(fitted.coefficients, buckets[chunk], count)
     return sums.T
 
 

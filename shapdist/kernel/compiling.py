@@ -18,6 +18,12 @@ DIGEST = hashlib.sha256(
 ).hexdigest()[:10]
 
 
+def digest_with(*names: str) -> str:
+    """The version of code that is compiled apart from the walk, from those further files of the kernel."""
+    sources = b"".join((_PACKAGE / f"kernel/{name}.py").read_bytes() for name in names)
+    return hashlib.sha256(DIGEST.encode() + sources).hexdigest()[:10]
+
+
 def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls, and that may call any of those files."""
     return compiled(function, DIGEST)

@@ -140,7 +140,9 @@ class Design:
         self.predictor_count = model.predictor_count
         self.player_sets = list(dict.fromkeys([(), *(term.players for term in terms)]))
         self.standardisations: Standardisations = dict(standardisations or {})
-        self._mergeable = mergeable
+        # A partial likelihood merges no rows, and no block of its Hessian is diagonal.
+        self._is_dense = model.follow_up is not None
+        self._mergeable = mergeable and not self._is_dense
         self._columns: list[tuple[np.ndarray, int, int]] = []
         shared = [CoefficientBlock(-1, -1, 0, 1, 0, NUMBER, INTERCEPT)]
         for index, term in enumerate(terms):
@@ -209,6 +211,7 @@ class Design:
             block
             for block in blocks
             if block.group == FACTOR
+            and not self._is_dense
             and (len(self.player_sets[block.player_set]) < 2 or block.width > _MANY_CELLS)
         ]
         largest = max(factors, key=lambda block: block.width, default=None)

@@ -101,6 +101,8 @@ _define(where, np.where, 3, always=True)
 _define(larger, np.maximum, 2)
 _define(smaller, np.minimum, 2)
 _define(abs, np.abs, 1)
+_define(np.exp, np.exp, 1)
+_define(np.log, np.log, 1)
 _define(operator.neg, operator.neg, 1)
 for _name in ("add", "sub", "mul", "truediv"):
     _define(getattr(operator, _name), getattr(operator, _name), 2)

@@ -69,6 +69,8 @@ _INTEGERS = {
 _ADDRESSES = {
     "loss": "the family's function",
     "shared_sweep": "or 0: a function that sweeps at ``trial`` in the walk's stead, given the mode",
+    "own_sweep": "or 0: the sweep of a loss that is no sum over rows, which takes the usual one's arguments",
+    "risk_sets": "what that sweep reads beside the table",
     "settings": "its nuisance parameter, barrier and centre",
     "blocks": "",
     "scalings": "by block: the centre and the scale of its numbers",

@@ -56,6 +56,7 @@ class Solver(LaidOut):
     beta, hessian, full : the full model's coefficients, packed Hessian of the loss, and fit.
     """
 
+    least_deviance = 0.0
     beta: np.ndarray
     hessian: np.ndarray
     _outcome: int
@@ -82,13 +83,9 @@ class Solver(LaidOut):
         self.players, fitted = players, self.fitted_model
         self._sweep: BatchSweep | None = None
         self._search: Search | None = None
-        sums = sums or role_sums(self.design, self.table, fitted, all_cores)
-        self.roles = assign_roles(self.design, fitted, sums)
-        parts = cut(self.design, self.table) if all_cores else [self.table]
+        parts = self._set_up(sums or role_sums(self.design, self.table, fitted, all_cores), all_cores)
         self._spreads = np.sqrt(self.roles.squares / self.roles.rows)
         self._careful = len(fitted.response) < _FEW_ROWS * self.design.columns
-        mean = float(self.table.weights @ self.table.response / self.table.weights.sum())
-        self.passes = Passes(self.design, self.model, mean)
         self.saturated_loss = float(fitted.weights @ fitted.saturated_losses())
         self.aliased, self._floors = True, self._spreads
 
@@ -164,6 +161,21 @@ class Solver(LaidOut):
         solver.passes = replace(self.passes, design=other.design, model=other.model)
         return solver
 
+    def _set_up(self, sums: RoleSums, all_cores: bool) -> list[RowTable]:
+        """Set ``roles`` and ``passes``, and return the table's parts for the cores to share."""
+        self.roles = assign_roles(self.design, self.model, sums)
+        mean = float(self.table.weights @ self.table.response / self.table.weights.sum())
+        self.passes = Passes(self.design, self.model, mean)
+        return cut(self.design, self.table) if all_cores else [self.table]
+
+    def _allow_merging(self, space: Workspace, slots: int) -> None:
+        space.allow_merging(self.model.classes > 0, tables=min(slots - 1, 4))
+
+    @property
+    def scale(self) -> float:
+        """The deviance that a fit's accuracy is a share of."""
+        return self.null_deviance
+
     def _null_curvature(self) -> float:
         """The null model's mean curvature in a row of the table."""
         model = self.model
@@ -175,7 +187,7 @@ class Solver(LaidOut):
     def _set_null(self, loss: float) -> None:
         self._null_loss, self.null_deviance = float(loss), float(2 * (loss - self.saturated_loss))
         # Without a floor, a coefficient with nothing left to gain would take huge steps on rounding error.
-        self._floors = self._spreads**2 * (1e-15 * abs(self.null_deviance) * self.model.is_unitless) + 1e-200
+        self._floors = self._spreads**2 * (1e-15 * abs(self.scale) * self.model.is_unitless) + 1e-200
         self._noise = 1e-13 * (abs(self._null_loss) + abs(self.saturated_loss) + self.null_deviance)
 
     @property
@@ -240,7 +252,7 @@ class Solver(LaidOut):
         batches, slots = len(schedule.members), int(schedule.steps[:, layout.SLOT].max()) + 1
         space = self.workspace(self.table, schedule.members, slots, only_null)
         if not (parts or self._sweep):
-            space.allow_merging(self.model.classes > 0, tables=min(slots - 1, 4))
+            self._allow_merging(space, slots)
         betas, reports = space.vectors("betas", batches + 1), space.vectors("reports", batches + 1)
         betas[0], reports[0] = self.beta[:, None], self._outcome
         space.vectors("misses", batches + 1)[0] = 0
@@ -255,7 +267,7 @@ class Solver(LaidOut):
             bounded=self.model.is_bounded,
             unitless=self.model.is_unitless,
             null_loss=self._null_loss,
-            scale=self.null_deviance,
+            scale=self.scale,
             tolerance=tolerance,
             noise=self._noise,
         )
@@ -271,7 +283,7 @@ class Solver(LaidOut):
         else:
             space.run(layout.WALK)
         loss, rank, outcome, sweeps = reports[1:].swapaxes(0, 1)
-        deviance = np.maximum(2 * (loss - self.saturated_loss), 0.0)
+        deviance = np.maximum(2 * (loss - self.saturated_loss), self.least_deviance)
         return BatchFits(deviance, rank.astype(np.int16), outcome.astype(np.int8), sweeps, betas[1:]), space
 
     def walk(self, schedule: Schedule, tolerance: float) -> BatchFits:

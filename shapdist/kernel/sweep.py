@@ -38,7 +38,7 @@ from shapdist.kernel.layout import (
 
 
 @inner
-def _predict(cursors: Pointer, bounds: Pointer, beta: Pointer, etas: Pointer, rows: int) -> None:
+def predict(cursors: Pointer, bounds: Pointer, beta: Pointer, etas: Pointer, rows: int) -> None:
     factors, slopes, numbers, end = bounds[FACTOR], bounds[SLOPES], bounds[NUMBER], bounds[KINDS]
     eta = registers(STRIDE)
     for i in range(0, rows, STRIDE):
@@ -63,7 +63,7 @@ def _predict(cursors: Pointer, bounds: Pointer, beta: Pointer, etas: Pointer, ro
 
 
 @inner
-def _add_products(
+def add_products(
     cursors: Pointer, bounds: Pointer, end: int, terms: Pointer, sums: Pointer, rows: int
 ) -> None:
     """Add X' terms to ``sums``, for one linear predictor's blocks before ``end``."""
@@ -93,7 +93,7 @@ def _add_products(
 def _add_to_levels(
     state: State, bounds: Pointer, end: int, own: Pointer, terms: Pointer, sums: Pointer, rows: int
 ) -> None:
-    """As ``_add_products``, but each row adds to the Hessian's row of its level of the block ``own``."""
+    """As ``add_products``, but each row adds to the Hessian's row of its level of the block ``own``."""
     cursors, starts = integers(state.cursors), shift(integers(state.row_start), own[FIRST])
     factors, slopes = bounds[FACTOR], min(bounds[SLOPES], end)
     for i in range(0, rows, 4):
@@ -115,7 +115,7 @@ def _add_to_levels(
 
 
 @inner
-def _add_hessian(state: State, hessian: Pointer, rows: int) -> None:
+def add_hessian(state: State, hessian: Pointer, rows: int) -> None:
     cursors, bounds, scaled = integers(state.cursors), integers(state.bounds), vectors(state.losses)
     curvature = vectors(state.curvatures)
     for predictor in range(state.predictor_count):
@@ -133,7 +133,7 @@ def _add_hessian(state: State, hessian: Pointer, rows: int) -> None:
                     _add_to_levels(state, theirs, end, own, terms, hessian, rows)
                 else:
                     row = shift(hessian, integers(state.row_start)[own[FIRST]])
-                    _add_products(cursors, theirs, end, terms, row, rows)
+                    add_products(cursors, theirs, end, terms, row, rows)
             curvature = shift(curvature, TILE)
 
 
@@ -165,6 +165,9 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
     ``output`` takes the packed Hessian; or the sums of ``_add_to_buckets``; or the first lane's linear
     predictors, as numbers by linear predictor and row.
     """
+    if state.own_sweep:
+        call(state.own_sweep, (state, table, integers(beta), mode, integers(output)))
+        return vectors(state.losses)[TILE]
     cursors, bounds = integers(state.cursors), integers(state.bounds)
     effects, gradient = vectors(state.effects), vectors(state.gradient)
     etas, losses, total = vectors(state.etas), vectors(state.losses), splat(0.0)
@@ -185,7 +188,7 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
                 weights[i] = doubles(table[WEIGHTS])[start + i] * (start + i >= done)
         move_cursors(state, table, start, rows)
         for predictor in range(state.predictor_count):
-            _predict(cursors, shift(bounds, predictor * KINDS), effects, shift(etas, predictor * TILE), rows)
+            predict(cursors, shift(bounds, predictor * KINDS), effects, shift(etas, predictor * TILE), rows)
             for i in range(rows if mode == PREDICTORS else 0):
                 doubles(output)[predictor * table[ROWS] + start + i] = doubles(
                     shift(etas, predictor * TILE + i)
@@ -202,9 +205,9 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
             _add_to_buckets(state, shift(codes(state.buckets), start), output, rows)
         for predictor in range(state.predictor_count if mode <= HESSIAN else 0):
             mine = shift(bounds, predictor * KINDS)
-            _add_products(cursors, mine, mine[KINDS], shift(etas, predictor * TILE), gradient, rows)
+            add_products(cursors, mine, mine[KINDS], shift(etas, predictor * TILE), gradient, rows)
         if mode == HESSIAN:
-            _add_hessian(state, output, rows)
+            add_hessian(state, output, rows)
         start += rows
     close_cursors(state)
     return total

@@ -10,6 +10,7 @@ from shapdist.chunks import by_chunks
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Term
 from shapdist.model.coefficients import Coefficients
+from shapdist.model.compiled.backends import backend_of
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, Convergence, SubsetFits
 from shapdist.model.parts import NothingToExplain, Part
@@ -112,7 +113,7 @@ class FittedModel:
     def refit(self, part: Part, rows: np.ndarray) -> Self:
         """The refined fit to some rows of another part with the same players. It predicts all that part's."""
         own = self.backend
-        backend = CompiledGlm.of(part.sample.terms, part.model, own.names, own.spec, rows=rows)
+        backend = own.of(part.sample.terms, part.model, own.names, own.spec, rows=rows)
         return type(self)(part, backend.refined())
 
     def without_term(self, position: int) -> Self:
@@ -224,7 +225,7 @@ def fit_full_model(
     Without ``search``, a loss that is not convex gets no other start.
     """
     sample, start = part.sample, near.backend if near else None
-    backend = CompiledGlm.of(
+    backend = backend_of(part.model).of(
         sample.terms, part.model, sample.players, spec, near=start, all_cores=True, search=search
     )
     check_fit(backend, spec)
@@ -233,6 +234,11 @@ def fit_full_model(
 
 def check_fit(backend: CompiledGlm, spec: ModelSpec) -> None:
     """Refuse a full model that has nothing to explain, or that could not be fitted."""
+    if not backend.has_deviance and backend.model.follow_up:
+        raise NothingToExplain(
+            "No event happens while another row of its stratum is at risk, so there is nothing to explain. "
+            "Check the response, entry and strata."
+        )
     if not backend.has_deviance:
         raise NothingToExplain(
             f'The intercept and the offset fit "{spec.response}" exactly, so there is nothing to explain. '

@@ -9,6 +9,7 @@ from shapdist.config.model_spec import FoldSpec, ModelSpec
 from shapdist.data.sample import Sample, Term
 from shapdist.errors import FitError, InputError
 from shapdist.families.model import Model
+from shapdist.model.compiled.backends import backend_of
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.fitted import FittedModel
 from shapdist.model.fitter import Columns
@@ -37,6 +38,7 @@ def fold_shares(sample: Sample, spec: FoldSpec) -> list[np.ndarray]:
     else:
         # Dealing the rows out class by class leaves no fold's training rows without a rare class.
         kind = sample.response if sample.classes else sample.response > 0
+        kind = kind if sample.event is None else sample.event
         fold = np.empty(sample.rows, np.intp)
         fold[np.lexsort((rng.random(sample.rows), kind))] = np.arange(sample.rows) % folds
     return [(fold == index).astype(float) for index in range(folds)]
@@ -81,7 +83,7 @@ class Fold:
         self.training_rows, self.test_rows = np.flatnonzero(share < 1), np.flatnonzero(share > 0)
         tested = model.absorbed(trained.centre)[0].take(self.test_rows)
         self.test_model = replace(tested, weights=tested.weights * share[self.test_rows])
-        self.test = trained.rows.take(self.test_rows).with_weights(self.test_model.weights)
+        self.test = trained.rows_apart(self.test_rows, self.test_model)
 
 
 def _constant_sums(unseen: np.ndarray, fold: Fold) -> tuple[float, int]:
@@ -150,12 +152,17 @@ class HeldOut(Fold):
 def hold_out(part: Part, share: np.ndarray, spec: ModelSpec) -> HeldOut:
     """Fit a part to a fold's training rows. ``share`` says how much of each of its rows is a test row."""
     model, training = part.model, np.flatnonzero(share < 1)
-    seen = np.unique(model.response[training]) if model.classes else model.response[training]
-    if not share.any() or len(seen) < max(model.classes, 1) or seen.min() == seen.max():
+    if model.follow_up and not (model.can_fit(training) and model.can_fit(share > 0)):
+        raise InputError(
+            "holdout: a fold's test rows or training rows have no event. Use fewer folds, or mark other test "
+            "rows."
+        )
+    if not share.any() or not model.can_fit(training):
         raise InputError(
             f'holdout: a fold has no test rows, or its training rows lack a kind of "{spec.response}". '
             "Use fewer folds, or mark other test rows."
         )
     terms = [_commonest_last(_flag_as_factor(term)) for term in part.sample.terms]
     weighted = replace(model, weights=model.weights * np.where(share < 1, 1 - share, 1))
-    return HeldOut(CompiledGlm.of(terms, weighted, part.sample.players, spec, rows=training), model, share)
+    trained = backend_of(model).of(terms, weighted, part.sample.players, spec, rows=training)
+    return HeldOut(trained, model, share)

@@ -141,6 +141,9 @@ class Rows(Protocol):
     def column_sums(self, values: np.ndarray, buckets: np.ndarray, count: int) -> np.ndarray:
         """X'v by bucket, (coefficients, buckets), for values v of the first few linear predictors by row."""
 
+    def score_sums(self, coefficients: np.ndarray, buckets: np.ndarray, count: int) -> np.ndarray:
+        """Each bucket's part of the loss's gradient, as (coefficients, buckets)."""
+
     def column_means(self) -> np.ndarray:
         """By coefficient, the weighted mean of the numbers that it multiplies; 0 for an indicator."""
 

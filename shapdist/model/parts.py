@@ -11,6 +11,7 @@ from shapdist.errors import InputError
 from shapdist.families.base import Component, ExposureUse, PartName
 from shapdist.families.catalog import family_of
 from shapdist.families.model import Model
+from shapdist.families.survival.follow_up import FollowUp
 from shapdist.families.weights import Weights
 
 # An offset such as log(years) or log_exposure scales the mean just as an exposure does.
@@ -48,6 +49,13 @@ class Part:
     def weights(self) -> Weights:
         """``model.weights`` by kind."""
         return _weights(self.sample, self.size_as)
+
+    def evidence(self) -> np.ndarray:
+        """What each row adds to the n of a measure: its count, or in a Cox model its scored events."""
+        sample, counts = self.sample, self.weights.counts
+        if sample.event is None:
+            return counts
+        return counts * (sample.event if sample.test is None else sample.event & sample.test)
 
     @property
     def own_players(self) -> list[int]:
@@ -97,7 +105,12 @@ def _part(whole: Sample, component: Component, spec: ModelSpec) -> Part:
     nuisance = (spec.nuisance or 0.0) if family.nuisance else family.fixed_nuisance
     classes = len(sample.classes) if family.has_classes else 0
     model = Model(family.name, component.link, y, weights.total, offset, nuisance, classes)
-    if model.is_constant:
+    if sample.event is not None:
+        if not sample.event.any():
+            raise NothingToExplain("No row has an event, so there is nothing to explain.")
+        follow_up = FollowUp(y, sample.entry, sample.strata, spec.ties, weights.frequency is not None)
+        model = replace(model, response=sample.event.astype(float), follow_up=follow_up)
+    elif model.is_constant:
         raise NothingToExplain(
             f'The response "{spec.response}" is the same in every row{component.scope}, so there is nothing '
             "to explain." + (" Use a family without a hurdle." if component.name else "")
@@ -105,7 +118,7 @@ def _part(whole: Sample, component: Component, spec: ModelSpec) -> Part:
     part = Part(component.name, sample, model, component.rows)
     if spec.exposure:
         return replace(part, size_name=spec.exposure, size_as=component.exposure)
-    if model.link == "log" and (logged := _LOG_OF.fullmatch(spec.offset or "")):
+    if model.link == "log" and not model.follow_up and (logged := _LOG_OF.fullmatch(spec.offset or "")):
         return replace(part, size_name=logged[1], size_as="offset")
     return part
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,23 +18,25 @@ class Scoring:
     Attributes
     ----------
     null_deviance : like every deviance here, over the dispersion that is held for all subsets.
-    observations : the number of rows, or the sum of their frequencies.
+    observations : the number of rows, or the sum of their frequencies; or of the events, if ``per_event``.
     saturated_loglik : None without a likelihood. Where ``profiled``, each subset has its own variance, as in
         a gaussian model, and this is the part of the log-likelihood that comes from precision weights.
+    per_event : the deviance is that of a partial likelihood, whose gain is judged by the number of events.
     """
 
     null_deviance: Any
     observations: Any
     saturated_loglik: Any = None
     profiled: bool = False
+    per_event: bool = False
 
     @classmethod
     def together(cls, parts: Sequence[Self]) -> Self:
         """Of the game on added deviances: a hurdle's parts, whose first has all the rows, or folds."""
         logliks = [part.saturated_loglik for part in parts]
         loglik = None if any(value is None for value in logliks) else sum(logliks)
-        return cls(
-            sum(part.null_deviance for part in parts), parts[0].observations, loglik, parts[0].profiled
+        return replace(
+            parts[0], null_deviance=sum(part.null_deviance for part in parts), saturated_loglik=loglik
         )
 
     def loglik(self, deviance: Any) -> Any:
@@ -73,7 +75,8 @@ def _estrella(scoring: Scoring, deviance: Any, rank: Any) -> Any:
 
 _FORMULAS: dict[str, Callable[[Scoring, Any, Any], Any]] = {
     "kl": _kl,
-    "heldout_kl": _kl,
+    "heldout_kl": lambda s, *fit: _cox_snell(s, *fit) if s.per_event else _kl(s, *fit),
+    "oquigley": _cox_snell,
     "mcfadden": lambda s, deviance, _: -s.gain(deviance) / s.null_loglik,
     "cox_snell": _cox_snell,
     "nagelkerke": lambda s, *fit: _cox_snell(s, *fit) / -np.expm1(2 * s.null_loglik / s.observations),

@@ -37,6 +37,8 @@ class ModelSummary(NuisanceParameters, RowCounts):
     """The link. A hurdle model has one in each part."""
     event: Maybe[str] = None
     """The label of a binomial response that counts as 1."""
+    events: Maybe[float] = None
+    """Of a Cox model: the number of events, weighted as the rows are."""
     calibration: Maybe[Calibration] = None
     """The full model's observed against its fitted means, on at most 100,000 evenly spaced rows."""
     rootogram: Maybe[Rootogram] = None

@@ -19,6 +19,14 @@ class Specification(Record):
     """The column or term that is explained."""
     controls: Maybe[list[str]] = None
     """The terms that are in every model."""
+    event_term: Maybe[str] = None
+    """Of a Cox model: the column or condition that marks an event."""
+    entry: Maybe[str] = None
+    """Of a Cox model: the time after which a row is at risk."""
+    strata: Maybe[str] = None
+    """Of a Cox model: the column whose levels each have a baseline hazard."""
+    ties: Maybe[str] = None
+    """Of a Cox model: the rule for events at the same time."""
     exposure: Maybe[str] = None
     """The time or size at risk."""
     offset: Maybe[str] = None

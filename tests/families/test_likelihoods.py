@@ -157,7 +157,7 @@ def measured(loglik, rank, null, rows):
 def assert_measures(keys, logliks):
     rows = len(REPEATED if "frequency" in keys else FRAME)
     empty, alone, full = (measured(*fit, logliks[0][0], rows) for fit in logliks)
-    assert set(full) == set(MEASURES) - {"kl", "heldout_kl"}
+    assert set(full) == set(MEASURES) - {"kl", "heldout_kl", "oquigley"}
     for measure in set(full).intersection(measures_of(keys["family"])):
         result = analyze(measure=measure, **keys)
         found = result.baseline, result.importance.loc["x", "first"], result.total
@@ -219,6 +219,7 @@ def test_a_measure_without_meaning_is_refused(family):
     continuous = family in ("gaussian", "gamma", "inverse_gaussian", "beta", "hurdle_gamma")
     refused = {"mcfadden", "nagelkerke", "estrella"} if continuous else set()
     refused = set(MEASURES) - {"kl", "heldout_kl"} if family in ("quasipoisson", "tweedie") else refused
+    refused.add("oquigley")
     assert set(MEASURES) - set(measures_of(family)) == refused
     for measure in refused:
         with pytest.raises(shapdist.InputError, match="no meaning"):

@@ -47,7 +47,8 @@ def response_of(
     column = rows.numbers(term, column)
     _check_values(spec, term, rows, column, trials)
     rates = column if trials is None else Column(column.values / trials)
-    if rates.bounds[0] == rates.bounds[1]:
+    # Rows that are all followed equally long still differ in their events.
+    if rates.bounds[0] == rates.bounds[1] and not family_of(spec.family).has_risk_sets:
         raise _constant(
             term, number_label(rates.bounds[0]) + (" of its trials" if trials is not None else "")
         )

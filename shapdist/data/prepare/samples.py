@@ -14,6 +14,7 @@ from shapdist.data.prepare.reading import read_rows
 from shapdist.data.prepare.response import response_of
 from shapdist.data.prepare.screening import screen
 from shapdist.data.prepare.slips import check_slips
+from shapdist.data.prepare.survival import with_follow_up
 from shapdist.data.read.frames import frame_reader
 from shapdist.data.read.moments import refuse_matrix
 from shapdist.data.read.reader import Reader
@@ -86,6 +87,8 @@ def _samples(
         rows_filtered=rows.filtered,
         rows_dropped=dropped,
     )
+    if "event" in roles.single:
+        sample = with_follow_up(sample, roles, rows)
     if isinstance(reader, StackedReader):
         sample = replace(sample, stacked_from=np.unique(_wide_rows(rows, reader), return_inverse=True)[1])
         if not spec.has_robust_errors:

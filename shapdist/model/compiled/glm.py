@@ -46,6 +46,8 @@ class CompiledGlm:
     centre : what was taken off a linear model's response, and so off its intercept.
     """
 
+    solver_type = Solver
+
     def __init__(self, solver: Solver, names: Sequence[str], spec: ModelSpec) -> None:
         self._solver, self.names, self.spec = solver, names, spec
         self.model, self.players, self.centre = solver.model, solver.players, solver.shift
@@ -75,7 +77,8 @@ class CompiledGlm:
         """
         start = near._solver if near else None
         design = start.design if start else None
-        return cls(Solver(terms, model, len(names), rows, design, start, all_cores, search), names, spec)
+        solver = cls.solver_type(terms, model, len(names), rows, design, start, all_cores, search)
+        return cls(solver, names, spec)
 
     def refit(self, terms: Sequence[Term], model: Model, players: int) -> Self:
         return self.of(terms, model, self.names[:players], self.spec)
@@ -83,9 +86,9 @@ class CompiledGlm:
     def reweighted(self, weights: np.ndarray) -> Self | None:
         """The model fitted with other weights, which may be 0; None if that leaves nothing to explain."""
         model, rows = replace(self.model, weights=weights), np.flatnonzero(weights > 0)
-        if len(np.unique(model.response[rows])) < max(model.classes, 2):
+        if not model.can_fit(rows):
             return None
-        solver = Solver(self.terms, model, self.players, rows, self._solver.design)
+        solver = self.solver_type(self.terms, model, self.players, rows, self._solver.design)
         return type(self)(solver, self.names, self.spec) if solver.has_deviance else None
 
     def refined(self) -> Self:
@@ -106,6 +109,10 @@ class CompiledGlm:
     @property
     def rows(self) -> Rows:
         return CompiledRows(self._solver.passes, self._solver.rows)
+
+    def rows_apart(self, rows: np.ndarray, model: Model) -> Rows:
+        """Some rows as data of their own, such as test rows. ``model`` is of them, and has their weights."""
+        return self.rows.take(rows).with_weights(model.weights)
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -220,13 +227,15 @@ class CompiledGlm:
         if not len(failed):
             return
         spec, held = self.spec, [name for name, is_in in zip(self.names, failed[0], strict=True) if is_in]
-        advice = "Look for extreme values in those columns, the offset and the weights."
-        if spec.link != family_of(spec.family).default_link:
-            advice = "Leave out link, so that the family's own is used: it keeps every mean within its range."
         raise FitError(
             f"The {spec.family} model of {spec.response} with {', '.join(held) or 'no player'} could not be "
-            f"fitted. {advice}"
+            f"fitted. {self._advice()}"
         )
+
+    def _advice(self) -> str:
+        if self.spec.link != family_of(self.spec.family).default_link:
+            return "Leave out link, so that the family's own is used: it keeps every mean within its range."
+        return "Look for extreme values in those columns, the offset and the weights."
 
     @cached_property
     def order(self) -> list[int]:

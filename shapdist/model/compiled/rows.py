@@ -57,6 +57,9 @@ class CompiledRows:
                 sums[block.span] += level_sums(self.table, block, values[block.predictor], buckets, count)
         return sums
 
+    def score_sums(self, coefficients: np.ndarray, buckets: np.ndarray, count: int) -> np.ndarray:
+        return self.column_sums(self.derivatives(coefficients)[0], buckets, count)
+
     def _term_blocks(self) -> list[CoefficientBlock]:
         return [block for block in self.passes.design.blocks if block.term >= 0 and block.predictor == 0]
 

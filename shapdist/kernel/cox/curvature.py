@@ -1,0 +1,126 @@
+"""The part of a Cox model's Hessian that a GLM's lacks: the outer products of the risk sets' means."""
+
+import numpy as np
+
+from shapdist.jit.decorators import inner
+from shapdist.kernel.cox.layout import (
+    DENOMINATORS,
+    DENOMINATORS_END,
+    HELD_COLUMNS,
+    LEAVERS,
+    LEAVERS_END,
+    MEANS_AT_ONCE,
+    MOMENT_VECTORS,
+    MOMENTS,
+    OPENS,
+    RISKS,
+    ROWS_END,
+    SET_COUNT,
+    SET_SIZE,
+    SETS,
+    TOTALS,
+)
+from shapdist.kernel.cox.totals import rounding_error
+from shapdist.kernel.lanes import (
+    Lanes,
+    Pointer,
+    codes,
+    doubles,
+    halves,
+    integers,
+    registers,
+    shift,
+    splat,
+    vectors,
+)
+from shapdist.kernel.layout import BLOCK_SIZE, CODES, FIRST, PLAYER_SET, TABLE_HEAD, VALUES, WIDTH, State
+
+# A column's vectors.
+_SUM, _ERROR, _BEFORE, _MEANS = range(4)
+
+
+@inner
+def _list_columns(state: State, held: Pointer) -> int:
+    """List the coefficients of the blocks that some lane holds, and return their number."""
+    count = 0
+    for index in range(state.block_count):
+        block = shift(integers(state.blocks), index * BLOCK_SIZE)
+        for level in range(block[WIDTH] * integers(state.present)[block[PLAYER_SET]]):
+            held[count] = block[FIRST] + level
+            count += 1
+    return count
+
+
+@inner
+def _add_row(state: State, table: Pointer, row: int, risk: Lanes, moments: Pointer) -> None:
+    for index in range(state.block_count):
+        block = shift(integers(state.blocks), index * BLOCK_SIZE)
+        if integers(state.present)[block[PLAYER_SET]]:
+            column, term = block[FIRST], risk
+            if block[CODES] >= 0:
+                column += codes(table[TABLE_HEAD + block[CODES]])[row]
+            if block[VALUES] >= 0:
+                scaling = shift(doubles(state.scalings), 2 * index)
+                term *= (doubles(table[TABLE_HEAD + block[VALUES]])[row] - scaling[0]) * scaling[1]
+            own = shift(moments, column * MOMENT_VECTORS)
+            own[_ERROR] += rounding_error(own[_SUM], term)
+            own[_SUM] += term
+
+
+@inner
+def _subtract(state: State, fields: Pointer, count: int, weights: Pointer, hessian: Pointer) -> None:
+    """Take the waiting means' weighted outer products off the Hessian."""
+    means, held = shift(vectors(fields[MOMENTS]), _MEANS), integers(fields[HELD_COLUMNS])
+    scaled = registers(MEANS_AT_ONCE)
+    for i in range(count):
+        row = shift(hessian, integers(state.row_start)[held[i]])
+        for k in range(MEANS_AT_ONCE):
+            scaled[k] = means[held[i] * MOMENT_VECTORS + k] * weights[k]
+        for j in range(i + 1):
+            other = shift(means, held[j] * MOMENT_VECTORS)
+            total = scaled[0] * other[0]
+            for k in range(1, MEANS_AT_ONCE):
+                total += scaled[k] * other[k]
+            row[held[j]] -= total
+
+
+@inner
+def start_hessian(state: State, fields: Pointer, table: Pointer, hessian: Pointer) -> None:
+    """Set a dense packed Hessian to minus the sum over the denominators of weight × mean × mean'."""
+    moments, held = vectors(fields[MOMENTS]), integers(fields[HELD_COLUMNS])
+    risks, totals, leavers = vectors(fields[RISKS]), vectors(fields[TOTALS]), halves(fields[LEAVERS])
+    count, weights, waiting = _list_columns(state, held), registers(MEANS_AT_ONCE), 0
+    for cell in range(state.hessian_size):
+        hessian[cell] = splat(0.0)
+    for cell in range(state.columns * MOMENT_VECTORS):
+        moments[cell] = splat(0.0)
+    for index in range(fields[SET_COUNT]):
+        before = shift(halves(fields[SETS]), index * SET_SIZE)
+        own = shift(before, SET_SIZE)
+        for i in range(count):
+            column = shift(moments, held[i] * MOMENT_VECTORS)
+            if own[OPENS]:
+                column[_SUM] = column[_ERROR] = splat(0.0)
+            column[_BEFORE] = column[_SUM] + column[_ERROR]
+        for row in range(np.int64(before[ROWS_END]), own[ROWS_END]):
+            _add_row(state, table, row, risks[row], moments)
+        for place in range(np.int64(before[LEAVERS_END]), own[LEAVERS_END]):
+            _add_row(state, table, np.int64(leavers[place]), -risks[leavers[place]], moments)
+
+        rest = totals[fields[SET_COUNT] if own[OPENS] else index - 1]
+        for place in range(np.int64(before[DENOMINATORS_END]), own[DENOMINATORS_END]):
+            fraction = doubles(fields[DENOMINATORS])[2 * place]
+            inverse = 1.0 / ((1.0 - fraction) * totals[index] + fraction * rest)
+            of_own, of_rest = (1.0 - fraction) * inverse, fraction * inverse
+            for i in range(count):
+                column = shift(moments, held[i] * MOMENT_VECTORS)
+                column[_MEANS + waiting] = (
+                    of_own * (column[_SUM] + column[_ERROR]) + of_rest * column[_BEFORE]
+                )
+            weights[waiting] = splat(doubles(fields[DENOMINATORS])[2 * place + 1])
+            waiting = (waiting + 1) % MEANS_AT_ONCE
+            if waiting == 0:
+                _subtract(state, fields, count, weights, hessian)
+    for k in range(waiting, MEANS_AT_ONCE):
+        weights[k] = splat(0.0)
+    _subtract(state, fields, count, weights, hessian)
