@@ -54,9 +54,13 @@ def _refuse_events(roles: Roles, rows: Rows, key: str, is_zero: np.ndarray) -> N
         )
 
 
+def required_columns(missing: MissingSpec, roles: Roles) -> list[int]:
+    """The columns whose gaps `missing` does not fill."""
+    return roles.columns if missing.method in ("drop", "error") else columns_of(list(roles.single.values()))
+
+
 def drop_incomplete(missing: MissingSpec, spec: ResponseSpec, roles: Roles, rows: Rows) -> int:
     """Leave out the rows with a gap that `missing` does not fill, and count them."""
-    fills = missing.method not in ("drop", "error")
     gapped = [position for position, column in rows.columns.items() if column.has_gaps]
     if not gapped:
         return 0
@@ -65,8 +69,7 @@ def drop_incomplete(missing: MissingSpec, spec: ResponseSpec, roles: Roles, rows
             raise InputError(
                 f"{quoted(rows.names[position])} is empty in every row. Leave it out of the config."
             )
-    if fills:
-        gapped = [position for position in columns_of(list(roles.single.values())) if position in gapped]
+    gapped = [position for position in required_columns(missing, roles) if position in gapped]
     gaps = {rows.names[position]: rows.columns[position].gaps() for position in gapped}
     if not gaps:
         return 0
@@ -76,30 +79,30 @@ def drop_incomplete(missing: MissingSpec, spec: ResponseSpec, roles: Roles, rows
             f"missing: values are missing: {found}. Fill them, or use missing: drop, category or impute."
         )
     is_dropped = reduce(np.logical_or, gaps.values())
-    dropped = int(np.count_nonzero(is_dropped))
-    if dropped == rows.count:
+    if is_dropped.all():
         raise InputError(
-            f"missing: every row lacks a value: {_costs(gaps)}. Leave out the emptiest columns, "
+            f"missing: every row lacks a value: {_costs(rows, gaps)}. Leave out the emptiest columns, "
             "or use missing: category or impute."
         )
     term = roles.single["response"]
     response = rows.value(term)
     if label := lost_kind(spec, response, is_dropped):
         is_kind = dict(_kinds(spec, response))[label]
-        costs = _costs({name: is_gap & is_kind for name, is_gap in gaps.items()})
+        costs = _costs(rows, {name: is_gap & is_kind for name, is_gap in gaps.items()})
         raise InputError(
             f"missing: dropping would remove every row where {quoted(term.text)} is {label}: {costs} "
             "of them. Leave that column out, fill it, or leave those rows out with filter."
         )
-    rows.warnings.append(f"Missing values cost {dropped:,} of {counted(rows.count)}: {_costs(gaps)}.")
+    dropped, count = rows.how_many(is_dropped), rows.how_many()
+    rows.warnings.append(f"Missing values cost {dropped:,} of {counted(count)}: {_costs(rows, gaps)}.")
     rows.keep(~is_dropped)
     return dropped
 
 
-def _costs(gaps: dict[str, np.ndarray]) -> str:
+def _costs(rows: Rows, gaps: dict[str, np.ndarray]) -> str:
     """The phrase for a message that counts each column's gaps, the most first."""
     counts = sorted(
-        ((np.count_nonzero(is_gap), name) for name, is_gap in gaps.items()), key=lambda pair: -pair[0]
+        ((rows.how_many(is_gap), name) for name, is_gap in gaps.items()), key=lambda pair: -pair[0]
     )
     shown = [f"{quoted(name)} is missing in {count:,}" for count, name in counts if count]
     return ", ".join(shown[:10]) + (

@@ -10,6 +10,8 @@ from shapdist.data.terms.roles import Roles
 from shapdist.data.terms.rows import Rows
 from shapdist.errors import InputError
 
+NO_ROWS = "there are no rows. Check that the data were exported whole."
+
 
 def read_rows(roles: Roles, reader: Reader) -> Rows:
     """Read the columns of ``roles``. A default predictor that no model can take is removed from them."""
@@ -22,7 +24,7 @@ def read_rows(roles: Roles, reader: Reader) -> Rows:
         except Unusable as error:
             raise Unusable(f"{quoted(reader.names[position])} {error}") from None
         if not len(found.values):
-            raise InputError("there are no rows. Check that the data were exported whole.")
+            raise InputError(NO_ROWS)
         return found
 
     try:
@@ -38,12 +40,17 @@ def read_rows(roles: Roles, reader: Reader) -> Rows:
         try:
             rows.columns[position] = column(position)
         except Unusable as error:
-            if not roles.is_default or reader.names[position] not in roles.predictors:
-                raise
-            del roles.predictors[reader.names[position]]
-            rows.warnings.append(f"{error} It is not a predictor.")
+            rows.warnings.append(without_unusable(roles, reader.names[position], error))
     _of_one_length(rows.columns)
     return rows
+
+
+def without_unusable(roles: Roles, name: str, error: Unusable) -> str:
+    """Remove the column from the default predictors, and return a warning. Refuse it in any other role."""
+    if not roles.is_default or name not in roles.predictors:
+        raise error
+    del roles.predictors[name]
+    return f"{error} It is not a predictor."
 
 
 def _of_one_length(columns: dict[int, Column]) -> dict[int, Column]:
@@ -56,11 +63,14 @@ def _of_one_length(columns: dict[int, Column]) -> dict[int, Column]:
 def _filtered(condition: Expression, rows: Rows) -> np.ndarray | None:
     """The positions of the rows that meet the condition, or None if all do."""
     flags = rows.flags(condition)
-    if unknown := np.count_nonzero(flags < 0):
-        rows.warnings.append(
-            f"The filter leaves out {counted(unknown)} where a value that it needs is missing."
-        )
     kept = np.flatnonzero(flags > 0)
-    if not len(kept):
-        raise condition.refusal(" ".join([f"keeps none of the {counted(len(flags))}.", *rows.warnings]))
+    check_filter(condition, rows.warnings, len(flags), len(kept), np.count_nonzero(flags < 0))
     return None if len(kept) == len(flags) else kept
+
+
+def check_filter(condition: Expression, warnings: list[str], count: int, kept: int, unknown: int) -> None:
+    """Refuse a filter that keeps none of ``count`` rows, and warn of those where its value is ``unknown``."""
+    if unknown:
+        warnings.append(f"The filter leaves out {counted(unknown)} where a value that it needs is missing.")
+    if not kept:
+        raise condition.refusal(" ".join([f"keeps none of the {counted(count)}.", *warnings]))

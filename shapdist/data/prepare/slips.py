@@ -108,8 +108,9 @@ def _check_frequency(roles: Roles, rows: Rows, frequency: np.ndarray) -> None:
         )
     is_large = np.median(frequency[:_SOME_ROWS]) >= 10
     if WEIGHT_NAME.search(term.text) or (is_large and not _are_cells(rows, term)):
+        count, total = rows.how_many(), rows.tally(frequency).total
         rows.warnings.append(
-            f"The frequency {quoted(term.text)} makes {counted(rows.count)} count as {frequency.sum():,.0f} "
+            f"The frequency {quoted(term.text)} makes {counted(count)} count as {total:,.0f} "
             "observations. If it is a survey's weight, the intervals are too narrow: give it as "
             "sampling_weights."
         )

@@ -66,11 +66,11 @@ def text_from_arrow(array: pa.ChunkedArray, style: Style, rows: np.ndarray | Non
     if not pa.types.is_dictionary(array.type):
         is_view = array.type in (pa.string_view(), pa.binary_view())
         array = (array.cast(pa.large_binary()) if is_view else array).dictionary_encode()
-    return column_from_cells(*_encoded(array), style, rows)
+    return column_from_cells(*cells_and_codes(array), style, rows)
 
 
 def _categorical(array: pa.ChunkedArray) -> Column:
-    entries, codes = _encoded(array)
+    entries, codes = cells_and_codes(array)
     column = category_column(codes, entries.to_pylist(), array.type.ordered)
     if not array.type.ordered or array.num_chunks < 2:
         return column
@@ -143,7 +143,7 @@ def _numbers(array: pa.ChunkedArray) -> Column:
     return column
 
 
-def _encoded(array: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+def cells_and_codes(array: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     """The distinct entries, and each row's position among them."""
     if pa.types.is_string_view(array.type.value_type):
         array = array.cast(pa.dictionary(pa.int32(), pa.large_string(), array.type.ordered))

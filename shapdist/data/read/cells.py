@@ -61,12 +61,21 @@ class Style:
 
 def column_from_cells(cells: pa.Array, codes: np.ndarray, style: Style, rows: np.ndarray | None) -> Column:
     """Type the text ``cells[codes]`` as a column. Only ``rows`` are kept, and only they decide the type."""
-    codes = codes if rows is None else codes[rows]
+    return typed_cells(cells, codes if rows is None else codes[rows], style, rows)
+
+
+def typed_cells(
+    cells: pa.Array, codes: np.ndarray, style: Style, rows: np.ndarray | None, counts: np.ndarray | None = None
+) -> Column:
+    """Type the text ``cells[codes]``, whose places in the data are ``rows``.
+
+    Where those are only some of the rows, ``counts`` says how many of all have each cell.
+    """
     cells = pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
     cells = cells if style.typed else notation.unquoted(cells)
     if style.typed and len(cells) <= 1000 and not any(map(_STARTS_AS_NUMBER.match, cells.to_pylist())):
         return _text_column(cells, codes, style)
-    counts = _counts(codes, len(cells))
+    counts = cell_counts(codes, len(cells)) if counts is None else counts
     is_blank = _among(cells, ("", *style.na)) | _among(pc.utf8_lower(cells), tuple(NA_WORDS))
     filled = np.flatnonzero((counts > 0) & ~is_blank)
     written = cells.take(filled)
@@ -156,7 +165,7 @@ def _among(cells: pa.Array, words: tuple[str, ...]) -> np.ndarray:
     return pc.is_in(cells, pa.array(words, cells.type)).to_numpy(zero_copy_only=False)
 
 
-def _counts(codes: np.ndarray, cells: int) -> np.ndarray:
+def cell_counts(codes: np.ndarray, cells: int) -> np.ndarray:
     counts = np.zeros(cells + 1, np.int64)
     for rows in chunks(len(codes), max(1 << 20, cells)):
         counts += np.bincount(codes[rows].astype(np.intp) + 1, minlength=cells + 1)

@@ -65,12 +65,12 @@ class FileReader(Reader):
 
     def column(self, position: int, rows: np.ndarray | None = None) -> Column:
         whole = self.columns.get(position)
-        if whole and (rows is None or not _depends_on_rows(whole)):
+        if whole and (rows is None or not depends_on_rows(whole)):
             return whole.take(rows)
         return without(self.read(position, rows), self.style_of(position))
 
 
-def _depends_on_rows(column: Column) -> bool:
+def depends_on_rows(column: Column) -> bool:
     """Whether a subset of the rows could be typed otherwise, as when the one word among numbers is gone."""
     has_numbers = column.kind == "text" and any(level.isdigit() for level in column.levels[:3])
     return bool(has_numbers or column.doubt or column.note or column.number_doubt)

@@ -41,11 +41,10 @@ def open_reader(source: Source, wanted: Collection[str]) -> Iterator[Reader]:
 
     ``wanted`` holds case-folded names of columns, which help to find the header.
     """
-    with _explained(source):
+    with explained(source):
         storage = Storage(source.path)
         entry = Entry(storage.path, is_folder=False) if storage.is_web else storage.entry()
-        # In a store, an empty file may mark a folder of the same name.
-        if entry.is_folder or (not entry.size and not storage.is_web and storage.entries()):
+        if is_folder(storage, entry):
             refuse_table_above(storage)
             files, others = data_files(storage)
             with _unchanged(files, lambda: data_files(storage)[0]):
@@ -58,6 +57,11 @@ def open_reader(source: Source, wanted: Collection[str]) -> Iterator[Reader]:
             now = (lambda: entry) if storage.is_web else storage.entry
             with _unchanged(entry, now), _file_reader(storage, entry, source, wanted) as file_reader:
                 yield file_reader
+
+
+def is_folder(storage: Storage, entry: Entry) -> bool:
+    # In a store, an empty file may mark a folder of the same name.
+    return entry.is_folder or (not entry.size and not storage.is_web and bool(storage.entries()))
 
 
 @contextmanager
@@ -75,7 +79,7 @@ def _unchanged(before: object, now: Callable[[], object]) -> Iterator[None]:
 
 
 @contextmanager
-def _explained(source: Source) -> Iterator[None]:
+def explained(source: Source) -> Iterator[None]:
     """Turn the errors of libraries in the block into InputErrors that say what to do."""
     try:
         yield

@@ -57,7 +57,7 @@ def data_files(storage: Storage) -> tuple[list[Entry], list[str]]:
             raise _unfinished(name)
         elif not entry.size:
             continue  # Hadoop and S3's console mark a folder with an empty file.
-        elif not _COPY.search(name) and _is_parquet(storage, entry):
+        elif not _COPY.search(name) and is_parquet(storage, entry):
             files.append(entry)
         elif not _COPY.search(name) and _PART.match(posixpath.basename(name)):
             raise InputError(f"holds the part {quoted(name)}, which is not Parquet. Export all as Parquet.")
@@ -73,7 +73,7 @@ def passed_over(others: list[str]) -> list[str]:
     return [f"Only the folder's Parquet files were read, and not {listed(others, 4)}."] if others else []
 
 
-def _is_parquet(storage: Storage, entry: Entry) -> bool:
+def is_parquet(storage: Storage, entry: Entry) -> bool:
     return format_of(storage.read(entry.path, 0, min(entry.size, HEAD_BYTES))) == "parquet"
 
 

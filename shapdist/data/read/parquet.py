@@ -1,7 +1,7 @@
 """Parquet files and partitioned folders, read a column and a row group at a time."""
 
 import base64
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import IO
 from urllib.parse import unquote
@@ -12,22 +12,15 @@ import pyarrow.parquet as pq
 
 from shapdist.config.source import Source
 from shapdist.data.column import Column, code_type
-from shapdist.data.read.arrow import (
-    column_from_arrow,
-    floats_from,
-    is_number,
-    is_text,
-    is_too_long,
-    text_from_arrow,
-    unordered,
-)
-from shapdist.data.read.cells import column_from_cells
+from shapdist.data.read.arrow import column_from_arrow, floats_from, is_text, is_too_long, text_from_arrow
+from shapdist.data.read.cells import Style, column_from_cells
 from shapdist.data.read.file_reader import FEW_ROWS, FileReader
-from shapdist.data.read.reader import UNEVEN, Unusable
+from shapdist.data.read.reader import UNEVEN
+from shapdist.data.read.stored import Stored
 from shapdist.errors import InputError
 
 
-class _Part:
+class ParquetPart:
     """One file. A folder on its path that is named key=value gives it the column ``key``."""
 
     def __init__(self, path: str, opened: Callable[[], IO[bytes]]) -> None:
@@ -43,21 +36,28 @@ class _Part:
             for key, value in pairs
         }
 
-    def has_dictionary(self, name: str) -> bool:
-        """Whether every row group holds the column as a dictionary and codes."""
-        groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
-        stored = (" ".join(group.column(self.leaves[name,]).encodings) for group in groups if group.num_rows)
+    def has_dictionary(self, name: str, groups: Iterable[int] | None = None) -> bool:
+        """Whether each of these row groups, or of all, holds the column as a dictionary and codes."""
+        found = map(self.metadata.row_group, groups or range(self.metadata.num_row_groups))
+        stored = (" ".join(group.column(self.leaves[name,]).encodings) for group in found if group.num_rows)
         return all("DICTIONARY" in encodings and "DELTA" not in encodings for encodings in stored)
+
+    def reader(
+        self, file: IO[bytes], names: Sequence[str], groups: Iterable[int] | None = None, buffer_size: int = 0
+    ) -> pq.ParquetFile:
+        """A reader of the opened file, which gives those of these columns as codes that it can."""
+        types = {name: self.types[name] for name in names if name in self.types}
+        categoricals = [name for name, kind in types.items() if pa.types.is_dictionary(kind)]
+        words = categoricals + [name for name, kind in types.items() if is_text(kind)]
+        coded = [name for name in words if self.has_dictionary(name, groups)]
+        metadata = self.metadata if set(categoricals) <= set(coded) else _without_arrow_types(self.metadata)
+        return _reader(file, metadata=metadata, read_dictionary=coded or None, buffer_size=buffer_size)
 
     def chunks(self, name: str, rows: np.ndarray | None) -> Iterator[pa.Array]:
         """The column in these of the file's rows."""
-        is_stored = name in self.types
-        is_categorical = is_stored and pa.types.is_dictionary(self.types[name])
-        as_codes = is_stored and (is_categorical or is_text(self.types[name])) and self.has_dictionary(name)
-        metadata = _without_arrow_types(self.metadata) if is_categorical and not as_codes else self.metadata
-        start = 0
+        is_stored, start = name in self.types, 0
         with self.opened() as file:
-            reader = _reader(file, metadata=metadata, read_dictionary=[name] if as_codes else None)
+            reader = self.reader(file, [name])
             for group in range(self.metadata.num_row_groups):
                 size = self.metadata.row_group(group).num_rows
                 kept = _within(rows, start, size)
@@ -75,7 +75,7 @@ class ParquetReader(FileReader):
     """A reader of one or more files as one run of rows. ``files`` opens each, by its path in the folder."""
 
     def __init__(self, files: Mapping[str, Callable[[], IO[bytes]]], source: Source) -> None:
-        self.parts = [_Part(path, opened) for path, opened in files.items()]
+        self.parts = [ParquetPart(path, opened) for path, opened in files.items()]
         self.count = sum(part.metadata.num_rows for part in self.parts)
         self.categoricals = _categoricals(self.parts[0])
         first = self.parts[0].schema.names
@@ -86,52 +86,34 @@ class ParquetReader(FileReader):
         super().__init__(self.headers, source)
         self.is_checked = len(self.parts) == 1 and self.count <= FEW_ROWS
 
-    def read(self, position: int, rows: np.ndarray | None) -> Column:
+    def stored(self, position: int) -> Stored:
         name = self.headers[position]
         holders = [part for part in self.parts if name in part.types]
-        kinds = {part.types[name] for part in holders} - {pa.null()}
-        column = self._stored(position, kinds, rows) if holders else self._from_folders(position, rows)
+        kinds = frozenset(part.types[name] for part in holders) - {pa.null()}
+        # The order is that of the dictionary of text, and is stored nowhere else.
+        is_coded = bool(kinds) and all(map(pa.types.is_dictionary, kinds))
+        has_lost_order = self.categoricals.get(name, False) and not (
+            is_coded and all(part.has_dictionary(name) for part in holders)
+        )
+        return Stored(name, kinds, not holders, name in self.categoricals, has_lost_order)
+
+    def read(self, position: int, rows: np.ndarray | None) -> Column:
+        stored, style = self.stored(position), self.style_of(position)
+        column = (self._from_folders if stored.in_folders else self._from_files)(stored, style, rows)
         if self.count > FEW_ROWS:
             pa.default_memory_pool().release_unused()
-        if name in self.categoricals and not column.is_factor and len(column.values):
-            column = column.as_factor()
-        if self.categoricals.get(name) and column.kind != "flag":
-            # The order is that of the dictionary of text, and is stored nowhere else.
-            is_coded = bool(kinds) and all(map(pa.types.is_dictionary, kinds))
-            if not is_coded or not all(part.has_dictionary(name) for part in holders):
-                return unordered(column)
-        return column
+        return stored.as_noted(column)
 
-    def _stored(self, position: int, kinds: set[pa.DataType], rows: np.ndarray | None) -> Column:
-        name, style = self.headers[position], self.style_of(position)
-        if all(map(is_number, kinds)):
-            column = Column(floats_from(self._chunks(name, rows), self.count if rows is None else len(rows)))
-            if not (kinds and all(map(pa.types.is_integer, kinds)) and is_too_long(column)):
+    def _from_files(self, stored: Stored, style: Style, rows: np.ndarray | None) -> Column:
+        if stored.is_number:
+            count = self.count if rows is None else len(rows)
+            column = Column(floats_from(self._chunks(stored.name, rows), count))
+            if not (stored.is_integer and is_too_long(column)):
                 return column
-        if all(is_text(kind.value_type if pa.types.is_dictionary(kind) else kind) for kind in kinds):
-            ordered = all(getattr(kind, "ordered", False) for kind in kinds)
-            kind = pa.dictionary(pa.int32(), pa.large_binary(), ordered)
-            if not all(map(pa.types.is_dictionary, kinds)):
-                # Every row is read, so that a message can name a cell's row.
-                return text_from_arrow(self._array(name, None, kind), style, rows)
-        elif all(map(pa.types.is_timestamp, kinds)) and len({kind.tz for kind in kinds}) == 1:
-            # Nanoseconds end with the year 2262.
-            kind = pa.timestamp("us", next(iter(kinds)).tz)
-        else:
-            try:
-                schemas = [pa.schema({name: kind}) for kind in kinds]
-                kind = pa.unify_schemas(schemas, promote_options="permissive").field(name).type
-            except pa.ArrowException:
-                found = " and ".join(sorted(map(str, kinds)))
-                raise Unusable(f"is {found} in different files. Write them all with one type.") from None
-        return column_from_arrow(self._array(name, rows, kind), style)
-
-    def _array(self, name: str, rows: np.ndarray | None, kind: pa.DataType) -> pa.ChunkedArray:
-        def converted(chunk: pa.Array) -> pa.Array:
-            coded = chunk.cast(pa.large_binary()).dictionary_encode() if is_text(chunk.type) else chunk
-            return coded.cast(kind, safe=not pa.types.is_timestamp(kind))
-
-        return pa.chunked_array(list(map(converted, self._chunks(name, rows))), kind)
+        if stored.is_text:
+            # Every row is read, so that a message can name a cell's row.
+            return text_from_arrow(stored.joined(self._chunks(stored.name, None)), style, rows)
+        return column_from_arrow(stored.joined(self._chunks(stored.name, rows)), style)
 
     def _chunks(self, name: str, rows: np.ndarray | None) -> Iterator[pa.Array]:
         start = 0
@@ -139,12 +121,16 @@ class ParquetReader(FileReader):
             yield from part.chunks(name, _within(rows, start, part.metadata.num_rows))
             start += part.metadata.num_rows
 
-    def _from_folders(self, position: int, rows: np.ndarray | None) -> Column:
-        cells = pa.array([part.partition.get(self.headers[position]) for part in self.parts], pa.string())
+    def _from_folders(self, stored: Stored, style: Style, rows: np.ndarray | None) -> Column:
+        cells = pa.array([part.partition.get(stored.name) for part in self.parts], pa.string())
         files = np.arange(len(cells), dtype=code_type(len(cells)))
         codes = np.repeat(files, [part.metadata.num_rows for part in self.parts])
-        style = replace(self.style_of(position), typed=False, decimal=".")
-        return column_from_cells(cells, codes, style, rows)
+        return column_from_cells(cells, codes, folders_style(style), rows)
+
+
+def folders_style(style: Style) -> Style:
+    """How a column's cells are written in the names of folders."""
+    return replace(style, typed=False, decimal=".")
 
 
 def _reader(file: IO[bytes], **options: object) -> pq.ParquetFile:
@@ -164,7 +150,7 @@ def _within(rows: np.ndarray | None, start: int, size: int) -> np.ndarray | None
     return None if rows is None else rows[slice(*np.searchsorted(rows, [start, start + size]))] - start
 
 
-def _categoricals(part: _Part) -> dict[str, bool]:
+def _categoricals(part: ParquetPart) -> dict[str, bool]:
     """Whether each categorical is ordered. Parquet has no such type, so its writers leave notes."""
     found = {
         entry["name"]: bool((entry.get("metadata") or {}).get("ordered"))

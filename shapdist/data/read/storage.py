@@ -24,7 +24,7 @@ PATIENCE = 6
 WEB_SILENCE = 45
 # s3fs waits this long five times over.
 _S3_SILENCE = 9
-_VERSION_KEYS = ("size", "ETag", "etag", "generation", "LastModified", "last_modified", "mtime", "created")
+_VERSION_KEYS = ("generation", "ETag", "etag", "LastModified", "last_modified", "mtime", "created")
 
 
 class _Info(TypedDict, total=False):
@@ -78,6 +78,14 @@ class Storage:
             fix = f"Did you mean {quoted(match)}?" if match else "Check the path."
             raise InputError(f"there is no such file or folder. {fix}") from None
 
+    def is_current(self, entry: Entry) -> bool:
+        """Whether a file is still there, as the version that was listed."""
+        try:
+            info = {} if self.is_local else self._with_retries(self.files.info, entry.path)
+            return self._entry(entry.path, info).version == entry.version
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
     def entries(self) -> list[Entry]:
         """All that lies under ``path``, at any depth, sorted."""
         found = self._with_retries(lambda: self.files.find(self.path, withdirs=True, detail=True))
@@ -92,7 +100,9 @@ class Storage:
         if info.get("type") == "directory" or (self.is_local and os.path.isdir(path)):
             return Entry(path, is_folder=True)
         if not self.is_local:
-            return Entry(path, False, info["size"], tuple(map(info.get, _VERSION_KEYS)))
+            # A listing and a request for one file may round its times differently, but give the same tag.
+            marks = (str(mark).strip('"') for mark in map(info.get, _VERSION_KEYS) if mark is not None)
+            return Entry(path, False, info["size"], (info["size"], next(marks, None)))
         # The change time also moves where a copy has put the modification time back.
         status = os.stat(path, follow_symlinks=not info or os.path.exists(path))
         return Entry(path, False, status.st_size, (status.st_ino, status.st_mtime_ns, status.st_ctime_ns))

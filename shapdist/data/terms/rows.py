@@ -1,7 +1,7 @@
 """A batch of rows as typed columns, and the values of expressions in them."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -13,6 +13,17 @@ from shapdist.data.terms.bases import BASES, Basis
 from shapdist.data.terms.evaluate import Evaluator, as_flags, function_of
 from shapdist.data.terms.expression import Expression
 from shapdist.errors import InputError
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A sum over rows, and the place in the data of the first row that adds to it."""
+
+    total: float
+    first: int
+
+    def __add__(self, later: "Tally") -> "Tally":
+        return Tally(self.total + later.total, self.first if self.total else later.first)
 
 
 @dataclass
@@ -39,9 +50,20 @@ class Rows:
             self.columns[index] = column.take(is_kept)
         self.position = np.flatnonzero(is_kept) if self.position is None else self.position[is_kept]
 
+    def tally(self, values: np.ndarray) -> Tally:
+        """The values' sum and the first row that has one, for a message. These rows may stand for more."""
+        first = int(values.argmax() if values.dtype == bool else (values != 0).argmax())
+        total = np.count_nonzero(values) if values.dtype == bool else values.sum()
+        return Tally(total, first if self.position is None else int(self.position[first]))
+
+    def how_many(self, is_meant: np.ndarray | None = None) -> int:
+        """For a message, the number of these rows, or of all."""
+        return int(self.tally(np.ones(self.count, bool) if is_meant is None else is_meant).total)
+
     def where(self, is_meant: np.ndarray) -> str:
         """The phrase for a message that counts these rows and names the first, as in "in data row 7"."""
-        first, count = row_number(int(is_meant.argmax()), self.position), np.count_nonzero(is_meant)
+        tally = self.tally(is_meant)
+        first, count = row_number(tally.first, None), int(tally.total)
         return f"in {first}" if count == 1 else f"in {counted(count)}, from {first}"
 
     def gaps(self, expression: Expression) -> np.ndarray | None:
@@ -63,17 +85,21 @@ class Rows:
 
         It has a gap wherever one of the term's columns has one, and is finite elsewhere.
         """
+        return self._finite(expression, self.unchecked(expression))
+
+    def unchecked(self, expression: Expression) -> Column:
+        """As `variable`, but it may be infinite, or have gaps of its own."""
         if expression.tree is None:
-            return self._finite(expression, self.columns[expression.columns[0]], None)
-        if call := _basis_call(expression):
+            return self.columns[expression.columns[0]]
+        if call := basis_call(expression):
             column = self.numbers(expression, self._evaluated(expression, call.args[0]))
         else:
             column = self._evaluated(expression, expression.tree)
-        return self._finite(expression, column, self.gaps(expression))
+        return column if (gaps := self.gaps(expression)) is None else column.blanked(gaps)
 
     def basis(self, expression: Expression, variable: Column) -> Basis | None:
         """Learn the term's basis from its variable. None if it has no basis, or the variable is constant."""
-        if (call := _basis_call(expression)) is None:
+        if (call := basis_call(expression)) is None:
             return None
         known = variable.take(~variable.gaps()) if variable.has_gaps else variable
         if known.bounds[0] == known.bounds[1]:
@@ -111,10 +137,8 @@ class Rows:
         except InputError as error:
             raise expression.refusal(str(error)) from None
 
-    def _finite(self, expression: Expression, column: Column, gaps: np.ndarray | None) -> Column:
-        """The column with gaps where ``gaps`` is true. Refuse it if it is not finite in another row."""
-        if gaps is not None:
-            column = column.blanked(gaps)
+    def _finite(self, expression: Expression, column: Column) -> Column:
+        """The column, or a refusal if it is not finite in a row that has all of the expression's columns."""
         if column.is_factor:
             is_sound = expression.tree is None or not column.has_gaps
         else:
@@ -123,6 +147,7 @@ class Rows:
             return column
         is_bad = np.isinf(column.values)
         if expression.tree is not None:
+            gaps = self.gaps(expression)
             is_bad |= column.gaps() if gaps is None else column.gaps() & ~gaps
         if not is_bad.any():
             return column
@@ -134,7 +159,7 @@ class Rows:
         )
 
 
-def _basis_call(expression: Expression) -> ast.Call | None:
+def basis_call(expression: Expression) -> ast.Call | None:
     """The call of bs, cr or poly, if the whole term is one."""
     tree = expression.tree
     return tree if isinstance(tree, ast.Call) and function_of(tree) in BASES and tree.args else None
@@ -147,9 +172,9 @@ class ModelFrame:
     the rows, and then encoding them, evaluates a term once.
     """
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, known: Mapping[Expression, Column] | None = None) -> None:
         self.rows = rows
-        self._variables: dict[Expression, Column] = {}
+        self._variables = dict(known or {})
 
     def variable(self, expression: Expression) -> Column:
         """As `Rows.variable`, but a factor has only the levels that have rows."""
