@@ -153,7 +153,7 @@ class Partitioned(Generic[Piece]):
     def total(self, function: Callable[[Piece], Value]) -> Value:
         return self.passes.total((*self.chain, function))
 
-    def each(self, function: Callable[[Piece], Value | None]) -> "Partitioned[Value]":
+    def each(self, function: Callable[[Piece], Any]) -> "Partitioned[Any]":
         return Partitioned(self.passes, (*self.chain, function))
 
     def together(self, calls: Sequence[Callable[[], Value]], at_once: int = _AT_ONCE) -> list[Value]:

@@ -64,7 +64,7 @@ def _filtered(condition: Expression, rows: Rows) -> np.ndarray | None:
     """The positions of the rows that meet the condition, or None if all do."""
     flags = rows.flags(condition)
     kept = np.flatnonzero(flags > 0)
-    check_filter(condition, rows.warnings, len(flags), len(kept), np.count_nonzero(flags < 0))
+    check_filter(condition, rows.warnings, len(flags), len(kept), int(np.count_nonzero(flags < 0)))
     return None if len(kept) == len(flags) else kept
 
 

@@ -73,22 +73,8 @@ def _read(spec: DataSpec, reader: Reader) -> tuple[Reader, Roles, Rows]:
 def _samples(
     spec: DataSpec, reader: Reader, roles: Roles, rows: Rows, check: SizeCheck | None
 ) -> list[Sample]:
-    read = rows.count + rows.filtered
     screen(roles, rows, _once_each(rows, reader))
-    drop_weightless(roles, rows)
-    dropped = drop_incomplete(spec.missing, spec.response, roles, rows)
-    sample = replace(
-        _without_terms(spec.response, roles, rows),
-        groups=_groups(spec.groups, roles, reader),
-        player_terms={name: [term.text for term in terms] for name, terms in roles.predictors.items()},
-        control_terms=tuple(term.text for term in roles.controls),
-        labels=_labels(spec.labels, roles, reader),
-        rows_read=read,
-        rows_filtered=rows.filtered,
-        rows_dropped=dropped,
-    )
-    if "event" in roles.single:
-        sample = with_follow_up(sample, roles, rows)
+    sample = checked_sample(spec, reader, roles, rows)
     if isinstance(reader, StackedReader):
         sample = replace(sample, stacked_from=np.unique(_wide_rows(rows, reader), return_inverse=True)[1])
         if not spec.has_robust_errors:
@@ -109,6 +95,26 @@ def _samples(
     if spec.missing.method == "impute":
         return [replace(sample, terms=designs[0], other_draws=tuple(designs[1:]))]
     return [replace(sample, terms=terms) for terms in designs]
+
+
+def checked_sample(spec: DataSpec, reader: Reader, roles: Roles, rows: Rows) -> Sample:
+    """Leave out the rows that are not analysed, check the others, and return them without their terms."""
+    read = rows.count + rows.filtered
+    drop_weightless(roles, rows)
+    dropped = drop_incomplete(spec.missing, spec.response, roles, rows)
+    sample = replace(
+        _without_terms(spec.response, roles, rows),
+        groups=_groups(spec.groups, roles, reader),
+        player_terms={name: [term.text for term in terms] for name, terms in roles.predictors.items()},
+        control_terms=tuple(term.text for term in roles.controls),
+        labels=_labels(spec.labels, roles, reader),
+        rows_read=read,
+        rows_filtered=rows.filtered,
+        rows_dropped=dropped,
+    )
+    if "event" in roles.single:
+        sample = with_follow_up(sample, roles, rows)
+    return sample
 
 
 def _size(missing: MissingSpec, roles: Roles, rows: Rows) -> tuple[int, int]:

@@ -74,12 +74,24 @@ def _categorical(array: pa.ChunkedArray) -> Column:
     column = category_column(codes, entries.to_pylist(), array.type.ordered)
     if not array.type.ordered or array.num_chunks < 2:
         return column
-    # Each file of a folder may list only its own categories. One that has them all gives their order.
-    orders = {tuple(_decoded(chunk.dictionary).to_pylist()) for chunk in array.chunks}
+    return in_order(column, orders_in(array))
+
+
+def orders_in(array: pa.ChunkedArray) -> frozenset[tuple]:
+    """The lists of categories that the chunks have."""
+    return frozenset(tuple(_decoded(chunk.dictionary).to_pylist()) for chunk in array.chunks)
+
+
+def in_order(column: Column, orders: frozenset[tuple]) -> Column:
+    """An ordered categorical of several files, each of which may list only its own categories.
+
+    One that has them all gives their order.
+    """
     whole = max(orders, key=len)
     if any(tuple(filter(set(order).__contains__, whole)) != order for order in orders):
         return unordered(column)
-    place = {level: index for index, level in enumerate(category_column(codes[:0], list(whole), True).levels)}
+    levels = category_column(column.values[:0], list(whole), True).levels
+    place = {level: index for index, level in enumerate(levels)}
     return column.with_levels(np.argsort([place[level] for level in column.levels]))
 
 

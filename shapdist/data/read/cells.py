@@ -65,7 +65,11 @@ def column_from_cells(cells: pa.Array, codes: np.ndarray, style: Style, rows: np
 
 
 def typed_cells(
-    cells: pa.Array, codes: np.ndarray, style: Style, rows: np.ndarray | None, counts: np.ndarray | None = None
+    cells: pa.Array,
+    codes: np.ndarray,
+    style: Style,
+    rows: np.ndarray | None,
+    counts: np.ndarray | None = None,
 ) -> Column:
     """Type the text ``cells[codes]``, whose places in the data are ``rows``.
 

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import IO
 from urllib.parse import unquote
@@ -19,6 +20,8 @@ from shapdist.data.read.reader import UNEVEN
 from shapdist.data.read.stored import Stored
 from shapdist.errors import InputError
 
+_FOOTERS_AT_ONCE = 16
+
 
 class ParquetPart:
     """One file. A folder on its path that is named key=value gives it the column ``key``."""
@@ -30,11 +33,7 @@ class ParquetPart:
             self.metadata, self.schema = reader.metadata, reader.schema_arrow
         self.types = dict(zip(self.schema.names, self.schema.types, strict=True))
         self.leaves = {tuple(names): index for index, names in enumerate(reader.reader.column_paths)}
-        pairs = [folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder]
-        self.partition = {
-            unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-            for key, value in pairs
-        }
+        self.partition = folder_values(path)
 
     def has_dictionary(self, name: str, groups: Iterable[int] | None = None) -> bool:
         """Whether each of these row groups, or of all, holds the column as a dictionary and codes."""
@@ -43,13 +42,12 @@ class ParquetPart:
         return all("DICTIONARY" in encodings and "DELTA" not in encodings for encodings in stored)
 
     def reader(
-        self, file: IO[bytes], names: Sequence[str], groups: Iterable[int] | None = None, buffer_size: int = 0
+        self, file: IO[bytes], names: Sequence[str], as_codes: Callable[[str], bool], buffer_size: int = 0
     ) -> pq.ParquetFile:
-        """A reader of the opened file, which gives those of these columns as codes that it can."""
+        """A reader of these columns of the opened file. ``as_codes`` says how to read one of text."""
         types = {name: self.types[name] for name in names if name in self.types}
         categoricals = [name for name, kind in types.items() if pa.types.is_dictionary(kind)]
-        words = categoricals + [name for name, kind in types.items() if is_text(kind)]
-        coded = [name for name in words if self.has_dictionary(name, groups)]
+        coded = list(filter(as_codes, categoricals + [name for name in types if is_text(types[name])]))
         metadata = self.metadata if set(categoricals) <= set(coded) else _without_arrow_types(self.metadata)
         return _reader(file, metadata=metadata, read_dictionary=coded or None, buffer_size=buffer_size)
 
@@ -57,7 +55,7 @@ class ParquetPart:
         """The column in these of the file's rows."""
         is_stored, start = name in self.types, 0
         with self.opened() as file:
-            reader = self.reader(file, [name])
+            reader = self.reader(file, [name], self.has_dictionary)
             for group in range(self.metadata.num_row_groups):
                 size = self.metadata.row_group(group).num_rows
                 kept = _within(rows, start, size)
@@ -75,7 +73,7 @@ class ParquetReader(FileReader):
     """A reader of one or more files as one run of rows. ``files`` opens each, by its path in the folder."""
 
     def __init__(self, files: Mapping[str, Callable[[], IO[bytes]]], source: Source) -> None:
-        self.parts = [ParquetPart(path, opened) for path, opened in files.items()]
+        self.parts = _parts(files)
         self.count = sum(part.metadata.num_rows for part in self.parts)
         self.categoricals = _categoricals(self.parts[0])
         first = self.parts[0].schema.names
@@ -126,6 +124,22 @@ class ParquetReader(FileReader):
         files = np.arange(len(cells), dtype=code_type(len(cells)))
         codes = np.repeat(files, [part.metadata.num_rows for part in self.parts])
         return column_from_cells(cells, codes, folders_style(style), rows)
+
+
+def _parts(files: Mapping[str, Callable[[], IO[bytes]]]) -> list[ParquetPart]:
+    """The files with their footers read, several at once, as a store takes long to answer."""
+    if len(files) <= _FOOTERS_AT_ONCE:
+        return [ParquetPart(path, opened) for path, opened in files.items()]
+    with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
+        return list(pool.map(ParquetPart, files, files.values()))
+
+
+def folder_values(path: str) -> dict[str, str | None]:
+    """The columns that a file has from the folders on its path."""
+    pairs = [folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder]
+    return {
+        unquote(key): None if cell == "__HIVE_DEFAULT_PARTITION__" else unquote(cell) for key, cell in pairs
+    }
 
 
 def folders_style(style: Style) -> Style:

@@ -81,7 +81,7 @@ class Storage:
     def is_current(self, entry: Entry) -> bool:
         """Whether a file is still there, as the version that was listed."""
         try:
-            info = {} if self.is_local else self._with_retries(self.files.info, entry.path)
+            info: _Info = {} if self.is_local else self._with_retries(self.files.info, entry.path)
             return self._entry(entry.path, info).version == entry.version
         except (FileNotFoundError, NotADirectoryError):
             return False

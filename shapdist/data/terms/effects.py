@@ -65,14 +65,14 @@ class FactorEffect:
         by_label = {level: code for code, level in enumerate(self.header.levels)}
         if all(level in by_label for level in factor.levels):
             return [by_label[level] for level in factor.levels]
-        by_value = {value: code for code, value in enumerate(_values(self.header.levels, self.numbers))}
+        by_value = {value: code for code, value in enumerate(level_values(self.header.levels, self.numbers))}
         return [
             by_label.get(level, by_value.get(value, -1))
-            for level, value in zip(factor.levels, _values(factor.levels, factor.numbers), strict=True)
+            for level, value in zip(factor.levels, level_values(factor.levels, factor.numbers), strict=True)
         ]
 
 
-def _values(levels: Sequence[str], numbers: np.ndarray | None) -> list[str | float]:
+def level_values(levels: Sequence[str], numbers: np.ndarray | None) -> list[str | float]:
     """What each level is, however it was printed.
 
     The other levels of a batch decide whether a date shows its time, and how many digits a number shows.

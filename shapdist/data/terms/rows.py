@@ -54,7 +54,7 @@ class Rows:
         """The values' sum and the first row that has one, for a message. These rows may stand for more."""
         first = int(values.argmax() if values.dtype == bool else (values != 0).argmax())
         total = np.count_nonzero(values) if values.dtype == bool else values.sum()
-        return Tally(total, first if self.position is None else int(self.position[first]))
+        return Tally(float(total), first if self.position is None else int(self.position[first]))
 
     def how_many(self, is_meant: np.ndarray | None = None) -> int:
         """For a message, the number of these rows, or of all."""

@@ -1,0 +1,135 @@
+"""Opening a lake: what its listing and its footers tell, before any row is read."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from shapdist.config.data_spec import DataSpec
+from shapdist.config.source import Source
+from shapdist.data.column import Column
+from shapdist.data.lake.partitions import Partition, partitions_of
+from shapdist.data.read.cells import Style
+from shapdist.data.read.files import errors_naming, explained, is_folder
+from shapdist.data.read.folders import data_files, is_parquet, passed_over, refuse_table_above
+from shapdist.data.read.parquet import ParquetReader
+from shapdist.data.read.reader import Reader
+from shapdist.data.read.storage import Entry, Storage
+from shapdist.data.read.stored import Stored
+from shapdist.data.terms.roles import roles_of
+from shapdist.errors import InputError
+
+# A partition has about so many rows, or fewer where their columns would take more than so many bytes.
+PARTITION_ROWS = 500_000
+PARTITION_BYTES = 90_000_000
+
+
+class Unseen(InputError):
+    """A process cannot read the lake that the driver has opened. The message quotes no data."""
+
+
+class Header(Reader):
+    """The names of a lake's columns, against which terms are parsed."""
+
+    def column(self, position: int, rows: np.ndarray | None = None) -> Column:
+        raise TypeError("A lake's columns are read by partition.")
+
+
+@dataclass(frozen=True)
+class Files:
+    """Where a lake is, and how the columns in use are stored and written, by their positions."""
+
+    source: Source = field(repr=False)
+    url: str = field(repr=False)
+    header: Header
+    stored: Mapping[int, Stored]
+    styles: Mapping[int, Style]
+
+
+@dataclass(frozen=True)
+class AccessCheck:
+    """Called in another process, it raises `Unseen` unless that has these versions of these files."""
+
+    source: Source = field(repr=False)
+    url: str = field(repr=False)
+    files: tuple[Entry, ...]
+
+    def __call__(self) -> None:
+        try:
+            with errors_naming(self.source), explained(self.source):
+                storage = Storage(self.url)
+                for file in self.files:
+                    if not storage.is_current(file) or not is_parquet(storage, file):
+                        raise InputError("is not there, or is not the same as where the run was started.")
+        except InputError as error:
+            raise Unseen(str(error)) from None
+
+
+@dataclass(frozen=True)
+class Lake:
+    """The versions of a Parquet file, or of a folder's files, that were there when it was opened.
+
+    Attributes
+    ----------
+    partitions : they depend on the files and on the columns in use alone.
+    rows : before any filter.
+    row_bytes : what the columns in use take in memory, for each row.
+    digest : of the files' names and versions.
+    """
+
+    files: Files
+    partitions: Sequence[Partition]
+    rows: int
+    row_bytes: int
+    digest: str
+    check_access: AccessCheck
+
+
+def open_lake(spec: DataSpec) -> Lake | None:
+    """The source as a lake, or None if it is no Parquet file or folder that can be read in parts."""
+    if (source := spec.source) is None:
+        return None
+    with errors_naming(source), explained(source):
+        storage = Storage(source.path)
+        if storage.is_web:
+            return None
+        others: list[str] = []
+        if is_folder(storage, entry := storage.entry()):
+            refuse_table_above(storage)
+            found, others = data_files(storage)
+        elif entry.size and is_parquet(storage, entry):
+            found = [entry]
+        else:
+            return None
+        entries = {file.path.removeprefix(storage.path).lstrip("/"): file for file in found}
+        reader = ParquetReader({name: partial(storage.open, file) for name, file in entries.items()}, source)
+        reader.warnings += passed_over(others)
+        # A worker may have another working directory.
+        files = _files(spec, source, storage.path if storage.is_local else storage.url, reader)
+    sizes = [
+        (
+            name,
+            file,
+            [part.metadata.row_group(group).num_rows for group in range(part.metadata.num_row_groups)],
+        )
+        for (name, file), part in zip(entries.items(), reader.parts, strict=True)
+    ]
+    row_bytes = sum(2 if stored.has_words else 8 for stored in files.stored.values())
+    partitions = partitions_of(sizes, min(PARTITION_ROWS, PARTITION_BYTES // max(row_bytes, 1)))
+    versions = [(name, file.size, file.version) for name, file in entries.items()]
+    digest = hashlib.sha256(repr(versions).encode()).hexdigest()
+    check = AccessCheck(source, files.url, tuple({found[0]: None, found[-1]: None}))
+    return Lake(files, partitions, reader.count, row_bytes, digest, check)
+
+
+def _files(spec: DataSpec, source: Source, url: str, reader: ParquetReader) -> Files:
+    header = Header(reader.names)
+    header.warnings = reader.warnings
+    used, codes = list(range(len(reader.names))), set()
+    if not spec.stack:
+        roles = roles_of(spec.terms, spec.response.family, header)
+        used, codes = sorted({*roles.columns, *(roles.filter.columns if roles.filter else ())}), roles.codes
+    styles = {position: replace(reader.style_of(position), is_code=position in codes) for position in used}
+    return Files(source, url, header, {position: reader.stored(position) for position in used}, styles)

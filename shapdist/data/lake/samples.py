@@ -1,0 +1,154 @@
+"""From a lake to the sample that is analysed, which is made anew from the partitions in each pass."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from shapdist.config.data_spec import DataSpec
+from shapdist.data.column import MAX_LEVELS
+from shapdist.data.lake import catalogue
+from shapdist.data.lake.counting import stand_ins
+from shapdist.data.lake.encoding import Encoding, RowsReader, SampleReader, learn_coding
+from shapdist.data.lake.opening import Header, Lake
+from shapdist.data.lake.reading import PartitionReader, learn_reader
+from shapdist.data.lake.witnesses import Excerpt, Excerpting, dropping_of, taken
+from shapdist.data.prepare.missing import SIZES, required_columns
+from shapdist.data.prepare.reading import NO_ROWS
+from shapdist.data.prepare.samples import checked_sample
+from shapdist.data.prepare.screening import screen
+from shapdist.data.read.files import errors_naming
+from shapdist.data.sample import Sample
+from shapdist.data.terms.encoder import learn_encoder
+from shapdist.data.terms.roles import Roles, roles_of
+from shapdist.data.terms.rows import ModelFrame, Rows
+from shapdist.errors import InputError
+from shapdist.families.catalog import family_of
+from shapdist.partitions.passes import Partitioned, Passes
+from shapdist.partitions.pieces import Pieces
+
+OUTLINE_ROWS = 30_000
+_KEYS = ("response", *SIZES, "offset", "cluster", "by", "holdout")
+
+
+class NeedsAllRows(InputError):
+    """What is asked for can be done with all rows in memory, but not a partition at a time."""
+
+
+@dataclass(frozen=True)
+class PartitionedSample:
+    """The checked, complete rows of a lake.
+
+    Attributes
+    ----------
+    pieces : a sample for each partition that has such rows, with the lake's levels, classes, segments and
+        knots, and with ``position`` counted over the lake. Where there are more than 65,536 clusters,
+        ``cluster`` is a hash below that number, since a random union of clusters is a cluster too.
+    outline : a simple random sample of the rows, with the lake's counts of rows, warnings and labels.
+    rows : how many rows all pieces have.
+    """
+
+    pieces: Pieces[Sample]
+    outline: Sample
+    rows: int
+
+
+def refuse_unbounded(spec: DataSpec) -> None:
+    """Raise `NeedsAllRows` if the config alone shows that the rows cannot be prepared in partitions."""
+    cause = "needs all rows in memory at once, and these are read in partitions."
+    if spec.stack:
+        raise NeedsAllRows(f"stack: {cause} Save the data in the long form.")
+    if spec.missing.method in ("impute", "multiple_imputation"):
+        raise NeedsAllRows(f"missing: {spec.missing.method} {cause} Use missing: category or drop.")
+    for key in spec.terms.single:
+        if key not in _KEYS:
+            raise NeedsAllRows(f"{key}: {cause} Analyse fewer rows.")
+
+
+def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSample:
+    """Check the lake's rows as those in memory are, and learn how to encode them."""
+    refuse_unbounded(spec)
+    with errors_naming(lake.files.source):
+        if not lake.rows:
+            raise InputError(NO_ROWS)
+        header, warnings = lake.files.header, list(lake.files.header.warnings)
+        roles = roles_of(spec.terms, spec.response.family, header)
+        reader, filtered = learn_reader(lake.files, lake.rows, roles, passes, warnings)
+        excerpt = _screened_excerpt(spec, roles, reader, filtered, passes, warnings)
+        _refuse_countless(roles, reader, excerpt.rows)
+
+        check, positions = partial(_checked, spec, header, roles), tuple(roles.columns)
+        unchecked = Partitioned[Rows](passes, (RowsReader(reader, positions, None),))
+        rows = stand_ins(excerpt.rows, check, unchecked, warnings)
+        sample = check(rows)
+        dropping = excerpt.excerpting.dropping if excerpt.staying < filtered else None
+        read = RowsReader(reader, positions, dropping)
+        encoder = learn_encoder(roles, ModelFrame(rows))
+        if any(
+            getattr(effect, "basis", None) or getattr(effect, "fills", None) for effect in encoder.effects
+        ):
+            raise NeedsAllRows("Splines, polynomials and filled gaps need all rows in memory.")
+
+    empty = replace(
+        sample.take(np.arange(0)),
+        rows_read=lake.rows,
+        rows_filtered=lake.rows - filtered,
+        warnings=tuple(dict.fromkeys(rows.warnings)),
+    )
+    named = {
+        "response": sample.response if sample.classes else None,
+        "cluster": sample.cluster,
+        "by": sample.segment,
+    }
+    codings = {
+        key: learn_coding(roles.single[key], rows, codes) for key, codes in named.items() if codes is not None
+    }
+    encoding = Encoding(empty, roles.single, codings, encoder)
+    outline = encoding(taken(rows, excerpt.excerpting.drawn(rows)))
+    return PartitionedSample(Partitioned(passes, (SampleReader(read, encoding),)), outline, excerpt.staying)
+
+
+def _checked(spec: DataSpec, header: Header, roles: Roles, rows: Rows) -> Sample:
+    """Run every check whose message counts rows."""
+    sample = checked_sample(spec, header, roles, rows)
+    for term in roles.terms:
+        rows.variable(term)
+    return sample
+
+
+def _screened_excerpt(
+    spec: DataSpec, roles: Roles, reader: PartitionReader, filtered: int, passes: Passes, warnings: list[str]
+) -> Excerpt:
+    """The excerpt of the ``filtered`` rows. Default predictors that it shows to be none leave ``roles``."""
+    has_labels = family_of(spec.response.family).domain.most_labels and not spec.response.trials
+    keys = ("cluster", "by", "response") if has_labels else ("cluster", "by")
+
+    def excerpt_of(rate: float) -> Excerpt:
+        own = deepcopy(roles)
+        named = tuple(own.single[key] for key in keys if key in own.single)
+        dropping = dropping_of(own, required_columns(spec.missing, own))
+        excerpting = Excerpting(own, dropping, named, OUTLINE_ROWS, rate)
+        return passes.total((RowsReader(reader, tuple(own.columns), None), excerpting))
+
+    # A partition that gave as many rows as the outline is to have would give far too many.
+    excerpt = excerpt_of(rate := 2 * OUTLINE_ROWS / filtered)
+    columns = dict(excerpt.rows.columns)
+    screen(roles, excerpt.rows, None)
+    warnings += excerpt.rows.warnings
+    if any(column.has_gaps for position, column in columns.items() if position not in roles.columns):
+        excerpt = excerpt_of(rate)
+    if rate < 1 and 0 < excerpt.staying * rate < 1.1 * OUTLINE_ROWS:
+        excerpt = excerpt_of(2 * OUTLINE_ROWS / excerpt.staying)
+    dropping = dropping_of(roles, required_columns(spec.missing, roles))
+    return replace(excerpt, excerpting=replace(excerpt.excerpting, dropping=dropping))
+
+
+def _refuse_countless(roles: Roles, reader: PartitionReader, excerpt: Rows) -> None:
+    """Refuse a term that has more levels than were listed."""
+    terms = [*roles.terms, *(term for key, term in roles.single.items() if key != "cluster" or term.tree)]
+    for term in terms:
+        if any(reader.types.get(position, True) is None for position in term.columns):
+            raise term.refusal(
+                f"has over {catalogue.MOST_VALUES:,} values, and the limit is {MAX_LEVELS:,} levels."
+            )

@@ -1,0 +1,82 @@
+"""The partitions of a lake hold what its rows in memory do, with the same warnings and errors."""
+
+import numpy as np
+import pytest
+
+from tests.data.lakes import assert_as_in_memory, assert_refused_as_in_memory, policies, with_gaps, write_lake
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    frame = policies()
+    gapped = with_gaps(frame, ["claims", "age", "region", "cover", "value", "exposure"])
+    frame = frame.join(gapped[["claims", "age", "region", "cover", "value", "exposure"]].add_prefix("some_"))
+    frame["weight"] = np.where(frame.index % 97 == 50, 0, frame["grade"] + 1)
+    frame["idle"] = frame["exposure"].mask((frame["claims"] == 0) & (frame.index % 7 == 3), 0)
+    frame["owed"] = frame["value"].mask(frame.index % 200 == 170, -1)
+    frame["size"] = frame["value"].mask(frame["claims"] == 0)
+    frame["nearly"] = frame["claims"].astype(float).mask(frame.index % 250 == 222, 1.5)
+    frame["huge"] = frame["value"].mask(frame.index % 250 == 111, np.inf)
+    return write_lake(tmp_path_factory.mktemp("lake"), frame)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"predictors": ["age", "value", "region", "cover", "urban", "year", "start"], "exposure": "exposure"},
+        {"cluster": "holder", "by": "region", "predictors": ["age", "cover"], "weights": "weight"},
+        {"cluster": "region", "by": "cut(age, [30, 60])", "frequency": "weight", "offset": "log(exposure)"},
+        {"filter": "year >= 2022 and region != 'South'", "by": "year", "controls": ["C(year)"]},
+        {"filter": "some_age > 40 or some_region in ['Aland', 'Nowhere']"},
+        {"filter": "region == 'north'", "labels": {"age": "Age"}, "groups": {"who": ["age", "cover"]}},
+        {"response": "grade", "family": "ordered_logit"},
+        {"response": "region", "family": "multinomial_logit", "predictors": ["age", "C(grade)"]},
+        {
+            "response": "cover",
+            "family": "ordered_logit",
+            "levels": ["full", "part", "none"],
+            "predictors": ["age"],
+        },
+        {"response": "claims > 0", "family": "binomial", "sampling_weights": "value"},
+        {"response": "claims", "family": "binomial", "trials": "claims + grade"},
+        {"response": "some_claims", "predictors": ["some_age", "some_region"], "exposure": "idle"},
+        {"predictors": ["some_region", "some_cover", "C(some_age)"], "missing": "category"},
+        {"predictors": ["log(value)", "cut(value, [1, 50, 1e9])", "C(start)", "age > 88"]},
+        {
+            "predictors": ["age", "region", "C(grade)", "urban"],
+            "interactions": [["region", "C(grade)", "urban"], ["age", "region"]],
+        },
+        {"measure": "heldout_kl", "holdout": {"column": "year == 2023"}},
+        {"family": "hurdle_poisson", "zero_predictors": ["age", "urban"]},
+    ],
+    ids=str,
+)
+def test_the_pieces_are_the_rows_in_memory(lake, keys):
+    assert_as_in_memory(lake, **keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"weights": "owed"}, "is negative in 3 rows, from data row 171"),
+        ({"exposure": "weight"}, "is 0 in"),
+        ({"response": "nearly", "family": "hurdle_poisson"}, "a fraction in 2 rows, from data row 223"),
+        ({"response": "owed", "family": "gamma"}, "negative in 3 rows"),
+        ({"response": "claims", "family": "binomial", "trials": "grade + 1"}, "above"),
+        ({"predictors": ["huge"], "filter": "year > 2020"}, "is infinite in data row 362"),
+        ({"predictors": ["log(grade)"]}, "is not finite in 2 rows, from data row 599"),
+        ({"predictors": ["log(region)"]}, "needs numbers"),
+        ({"predictors": ["some_age", "some_cover"], "missing": "error"}, "values are missing"),
+        ({"predictors": ["size", "some_age"]}, "would remove every row where"),
+        ({"frequency": "nearly + 1"}, "is not a whole number in 2 rows"),
+        ({"filter": "some_age > 100"}, "keeps none of the 600 rows"),
+        ({"filter": "grade"}, "must be true or false"),
+        ({"filter": "claims == 1"}, "is 1 in every row"),
+        ({"filter": "year == 2021", "by": "year"}, "nothing to compare"),
+        ({"response": "grade", "family": "binomial"}, "has 4 values"),
+        ({"predictors": ["agee"]}, "Did you mean"),
+    ],
+    ids=str,
+)
+def test_the_errors_are_those_in_memory(lake, keys, cause):
+    assert cause in assert_refused_as_in_memory(lake, **keys)
