@@ -1,0 +1,208 @@
+"""Recording the CPU time of a run's tasks and of its driver, and replaying it on a simulated cluster.
+
+A run is a chain of stages. In each, the driver first computes alone, and then hands out tasks that depend on
+nothing but the stages before. The next stage begins when the last of them has ended.
+
+The simulation gives each task to the first free core, in the order in which the driver handed them out. The
+scheduler takes a millisecond for each task, one task after another. Sums that are too brief to send, such as
+one sweep of a full model's fit, stay on the driver's threads, so the figures are given for drivers with
+several numbers of cores. These are among the cluster's. The simulation leaves out:
+
+- starting the cluster, importing the libraries on its workers and loading the compiled code;
+- sending functions, rows and results over the network, whose sizes are recorded and printed;
+- storage that is slower for many readers than for one, cores that are slower when all are busy, and threads
+  that wait for Python's lock;
+- what the driver does while it waits for a stage's tasks, which is mostly polling.
+"""
+
+import heapq
+import json
+import pickle
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import cloudpickle
+
+from shapdist.partitions.pieces import add
+from shapdist.partitions.workers import FAN_IN
+
+# What it takes to hand one task to a worker, and to a thread.
+DISPATCH_SECONDS, THREAD_SECONDS = 1e-3, 1e-4
+DRIVER_CORES = 1, 4, 16
+
+
+@dataclass
+class Stage:
+    """CPU seconds: of the ``driver`` before the ``tasks``, of each of those, and of ``adding`` two results.
+
+    Attributes
+    ----------
+    on_threads : the tasks stay on the driver's threads.
+    sent, returned : the bytes of the function with its first item, and of that task's result.
+    """
+
+    name: str
+    driver: float
+    tasks: list[float] = field(default_factory=list)
+    adding: float = 0.0
+    on_threads: bool = False
+    sent: int = 0
+    returned: int = 0
+
+    @property
+    def work(self) -> float:
+        return sum(self.tasks) + self.adding * max(len(self.tasks) - 1, 0)
+
+    def span(self, cores: int, driver_cores: int) -> float:
+        """The time from the first task's dispatch until the driver has all results, or their sum."""
+        dispatch = THREAD_SECONDS if self.on_threads else DISPATCH_SECONDS
+        free, end = [0.0] * (min(driver_cores, cores) if self.on_threads else cores), 0.0
+        for index, seconds in enumerate(self.tasks):
+            done = max(heapq.heappop(free), (index + 1) * dispatch) + seconds
+            heapq.heappush(free, done)
+            end = max(end, done)
+        left = len(self.tasks) if self.adding else 0
+        while left > 1:
+            groups = -(-left // FAN_IN)
+            end += -(-groups // len(free)) * (min(left, FAN_IN) - 1) * self.adding + groups * dispatch
+            left = groups
+        return end
+
+
+def pickled_bytes(value: object) -> int:
+    buffers: list[pickle.PickleBuffer] = []
+    pickled = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return len(pickled) + sum(buffer.raw().nbytes for buffer in buffers)
+
+
+def _timed(function: Callable, is_summed: bool, numbered: tuple[int, object]) -> tuple[object, list[tuple]]:
+    """A task's result, and a list that `add` joins with the others'."""
+    index, item = numbered
+    # The process must run one task at a time. Its time includes that of any threads that the task uses.
+    clock = time.process_time
+    start = clock()
+    value = function(item)
+    seconds = clock() - start
+    if index:
+        return value, [(index, seconds, 0.0, 0)]
+    start = clock()
+    if is_summed:
+        add(value, value)
+    adding = clock() - start
+    return value, [(index, seconds, adding if is_summed else 0.0, pickled_bytes(value))]
+
+
+def _name_of(function: object) -> str:
+    while isinstance(function, partial):
+        inner = [argument for argument in function.args if callable(argument)]
+        function = inner[0] if inner else function.func
+    return getattr(function, "__qualname__", type(function).__qualname__).split(".<")[0]
+
+
+class Recording:
+    """The stages of one run, from when this is made until `end` is called."""
+
+    def __init__(self) -> None:
+        self.stages: list[Stage] = []
+        self._since, self._is_in_stage = time.process_time(), False
+
+    def call(self, method: Callable, function: Callable, items: Sequence, is_summed: bool) -> object:
+        """The result of ``method``, which is the ``map`` or the ``total`` of some workers."""
+        if self._is_in_stage or not len(items):
+            # Tasks that a task hands out are part of it.
+            return method(function, items)
+        stage = Stage(_name_of(function), time.process_time() - self._since)
+        stage.sent = pickled_bytes((function, items[0]))
+        self._is_in_stage = True
+        try:
+            found = method(partial(_timed, function, is_summed), list(enumerate(items)))
+        finally:
+            self._is_in_stage = False
+        if not is_summed:
+            found = [value for value, _ in found], [timing for _, (timing,) in found]
+        result, timings = found
+        stage.tasks = [timing[1] for timing in sorted(timings)]
+        stage.adding, stage.returned = min(timings)[2:]
+        self.stages.append(stage)
+        self._since = time.process_time()
+        return result
+
+    def for_each(self, work: Callable, items: Iterable, **_: object) -> None:
+        """Stands in for `shapdist.threads.for_each`, and makes the calls one after another."""
+        was_in_stage, self._is_in_stage = self._is_in_stage, True
+        stage = Stage(f"threads: {_name_of(work)}", time.process_time() - self._since, on_threads=True)
+        try:
+            for item in items:
+                start = time.process_time()
+                work(item)
+                stage.tasks.append(time.process_time() - start)
+        finally:
+            self._is_in_stage = was_in_stage
+        if not was_in_stage and len(stage.tasks) > 1:
+            self.stages.append(stage)
+            self._since = time.process_time()
+
+    def end(self) -> list[Stage]:
+        return [*self.stages, Stage("(end)", time.process_time() - self._since)]
+
+
+@dataclass(frozen=True)
+class RecordingWorkers:
+    """`Workers` that hand their tasks on to others, and time them."""
+
+    workers: object
+    recording: Recording
+    cores: int = 100
+
+    def map(self, function: Callable, items: Sequence) -> list:
+        return self.recording.call(self.workers.map, function, items, False)
+
+    def total(self, function: Callable, items: Sequence) -> object:
+        return self.recording.call(self.workers.total, function, items, True)
+
+    def refusals(self, check: Callable) -> dict:
+        return self.workers.refusals(check)
+
+
+def save(stages: Sequence[Stage], path: Path) -> None:
+    path.write_text(json.dumps([asdict(stage) for stage in stages]))
+
+
+def load(path: Path) -> list[Stage]:
+    return [Stage(**stage) for stage in json.loads(path.read_text())]
+
+
+def simulated_seconds(stages: Sequence[Stage], cores: int, driver_cores: int) -> float:
+    return sum(stage.driver + stage.span(cores, driver_cores) for stage in stages)
+
+
+def report(stages: Sequence[Stage], cores: int = 100) -> None:
+    """Print the stages, with a line for each run of like ones, and the cluster's gain over one core."""
+    heads = "stages", "driver s", "tasks", "their s", "longest s", "simulated s", "sent MB", "result MB"
+    print(f"{'':<32}" + "".join(f"{head:>12}" for head in heads))
+    for name, group in groupby(stages, lambda stage: stage.name):
+        like = list(group)
+        tasks = [seconds for stage in like for seconds in stage.tasks]
+        figures = (
+            sum(stage.work for stage in like),
+            max(tasks, default=0),
+            sum(stage.span(cores, DRIVER_CORES[-1]) for stage in like),
+            max(stage.sent for stage in like) / 1e6,
+            max(stage.returned for stage in like) / 1e6,
+        )
+        print(
+            f"{name[:32]:<32}{len(like):>12}{sum(stage.driver for stage in like):>12.2f}{len(tasks):>12}"
+            + "".join(f"{figure:>12.2f}" for figure in figures)
+        )
+    driver = sum(stage.driver for stage in stages)
+    alone = driver + sum(stage.work for stage in stages)
+    print(f"one core, with no scheduler: {alone:.1f} s, of which {driver:.2f} s are in no task")
+    for own in DRIVER_CORES if any(stage.on_threads for stage in stages) else (1,):
+        seconds = simulated_seconds(stages, cores, own)
+        print(
+            f"{cores} cores, {own} of them the driver's: {seconds:.2f} s, {alone / seconds:.1f} times as fast"
+        )
