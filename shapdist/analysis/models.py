@@ -26,7 +26,7 @@ from shapdist.games.resampling import has_room_in_full
 from shapdist.games.subsets import SubsetJob, Work, choose_method
 from shapdist.model.gram import has_approximation
 from shapdist.model.parts import NothingToExplain
-from shapdist.partitions.workers import Workers
+from shapdist.partitions.workers import Threads, WhereFaster, Workers
 from shapdist.plan.game import FitKey
 from shapdist.plan.run import RunPlan, SegmentPlan
 from shapdist.results.manifest import Document
@@ -61,7 +61,8 @@ def prepare(
     process's threads.
     """
     check = partial(refuse_if_too_large, config, keeps_shards=keeps_shards)
-    samples = prepare_samples(data_spec(config), frame, check)
+    workers = WhereFaster(workers or Threads())
+    samples = prepare_samples(data_spec(config), frame, check, workers)
     with one_blas_thread():
         if not (config.scores or config.inference or config.outliers or config.predictions or config.by):
             return _prepare(samples, config, *_games(samples, config), {})

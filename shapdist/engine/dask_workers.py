@@ -67,6 +67,10 @@ class DaskWorkers:
     supervisor: Supervisor = field(default_factory=Supervisor)
     on_item: Callable[[], None] = lambda: None
 
+    @property
+    def cores(self) -> int:
+        return sum(self.supervisor.call(self.client.nthreads).values())
+
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         with closing(self._sums(function, items, 1)) as sums:
             return list(sums)

@@ -7,16 +7,22 @@ from functools import reduce
 from typing import Any, Protocol, TypeVar
 
 from shapdist.partitions.pieces import add
-from shapdist.threads import for_each, one_blas_thread
+from shapdist.threads import for_each, one_blas_thread, usable_cores
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 # Results are added from left to right in groups of this many, and so are the groups' sums, until one is left.
 FAN_IN = 8
+# Rows are worth sending to so many times the cores that this process has.
+_WORTH_SENDING = 2
 
 
 class Workers(Protocol):
     """They call a pure function, which may be large and is sent once, on small items."""
+
+    @property
+    def cores(self) -> int:
+        """How many calls they make at once."""
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         """The results, in the items' order."""
@@ -63,6 +69,10 @@ class Threads:
     count: int = 0
     on_item: Callable[[], None] = lambda: None
 
+    @property
+    def cores(self) -> int:
+        return self.count or usable_cores()
+
     def _call(
         self, function: Callable[[Item], Value], items: Sequence[Item], put: Callable[[int, Value], None]
     ) -> None:
@@ -85,3 +95,30 @@ class Threads:
 
     def refusals(self, check: Callable[[], object]) -> dict[str, Exception]:
         return {}
+
+
+@dataclass(frozen=True)
+class WhereFaster:
+    """`Workers` for items that hold rows. These travel to the ``others`` only if that brings many more cores.
+
+    Otherwise this process's threads take them, and nothing is copied.
+    """
+
+    others: Workers
+
+    @property
+    def cores(self) -> int:
+        return max(self.others.cores, usable_cores())
+
+    def _for(self, count: int) -> Workers:
+        own = usable_cores()
+        return self.others if count > own and self.others.cores >= _WORTH_SENDING * own else Threads()
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+        return self._for(len(items)).map(function, items)
+
+    def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
+        return self._for(len(items)).total(function, items)
+
+    def refusals(self, check: Callable[[], object]) -> dict[str, Exception]:
+        return self.others.refusals(check)

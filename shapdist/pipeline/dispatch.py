@@ -14,6 +14,7 @@ from shapdist.engine.store import Store
 from shapdist.games.job import Job, Shard
 from shapdist.partitions.workers import Threads, Workers
 from shapdist.pipeline.bars import Bars
+from shapdist.pipeline.request import cores_of
 from shapdist.pipeline.supervision import RunCluster
 from shapdist.pipeline.worker import WorkerRequirements, check_worker, store_shards, worded
 from shapdist.results.folder import Lease
@@ -28,6 +29,14 @@ class RunWorkers:
 
     cluster: RunCluster
     bars: Bars
+
+    @property
+    def cores(self) -> int:
+        """Only a running cluster is asked, so that none is started for this."""
+        if not self.cluster.wanted.scheduler:
+            return cores_of(self.cluster.wanted)
+        with self._in_use() as workers:
+            return workers.cores
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         with self._in_use() as workers:

@@ -40,11 +40,15 @@ class Settings:
 
     @property
     def cores(self) -> int:
-        """How many shards run at once, taking a running cluster for one of this machine's size."""
-        started = (self.cluster.workers or 1) * (self.cluster.threads or 1)
-        if self.cluster.slurm:
-            return started
-        return min(started, usable_cores()) if self.cluster.workers else usable_cores()
+        return cores_of(self.cluster)
+
+
+def cores_of(cluster: Dask) -> int:
+    """How many shards run at once, taking a running cluster for one of this machine's size."""
+    started = (cluster.workers or 1) * (cluster.threads or 1)
+    if cluster.slurm:
+        return started
+    return min(started, usable_cores()) if cluster.workers else usable_cores()
 
 
 def resolve_settings(

@@ -1,7 +1,7 @@
 """Gaps in the predictors, filled by chained equations with values that their columns hold elsewhere."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from shapdist.data.column import Column
 from shapdist.data.terms.roles import Roles, columns_of
 from shapdist.data.terms.rows import Rows
 from shapdist.errors import InputError
+from shapdist.partitions.workers import Workers
 from shapdist.threads import one_blas_thread
 
 MAX_LEVELS = 100
@@ -23,9 +24,11 @@ BURN_IN, SPACING = 10, 4
 DONORS = 5
 # The intervals of a single imputation need this many, to learn how much imputations vary.
 DRAWS_FOR_INTERVALS = 5
+# A block of rows has so many known values of each incomplete column, and so many for each coefficient.
+_KNOWN_IN_BLOCK, _KNOWN_A_COEFFICIENT = 50_000, 250
 
 
-def imputed(spec: MissingSpec, roles: Roles, rows: Rows) -> list[Rows]:
+def imputed(spec: MissingSpec, roles: Roles, rows: Rows, workers: Workers) -> list[Rows]:
     """The rows without gaps, once for each imputation. Complete data are their own single imputation."""
     unseen = {"cluster", "holdout"}
     if not spec.uses_response:
@@ -50,19 +53,89 @@ def imputed(spec: MissingSpec, roles: Roles, rows: Rows) -> list[Rows]:
     rows.warnings.append(f"Missing values were imputed: {filled}. {caveat}")
 
     # A stream of its own: data that were simulated from the same seed would otherwise be their own noise.
-    chain = _Chain(columns, np.random.default_rng([spec.seed, *b"imputation"]))
+    stream, names = [spec.seed, *b"imputation"], [str(position) for position in gapped]
+    if (block_count := _block_count(columns, rows.count)) == 1:
+        drawn = _draw(_Block(columns, names, count, stream))
+    else:
+        drawn = _draw_by_blocks(_Block(columns, names, count, stream), block_count, workers)
+    return [
+        replace(
+            rows, columns=rows.columns | {int(name): _filled(columns[name], each[name]) for name in names}
+        )
+        for each in drawn
+    ]
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Rows that are imputed from each other alone: ``count`` times, and by the random numbers of ``stream``.
+
+    Attributes
+    ----------
+    wanted : the columns whose draws are kept.
+    """
+
+    columns: dict[str, Column]
+    wanted: list[str]
+    count: int
+    stream: list[int]
+
+
+# For each imputation, by column, the values in its gaps.
+_Draws = list[dict[str, np.ndarray]]
+
+
+def _block_count(columns: dict[str, Column], rows: int) -> int:
+    known = rows - max(np.count_nonzero(column.gaps()) for column in columns.values() if column.has_gaps)
+    width = sum(min(len(c.levels), MAX_LEVELS) - 1 if _is_nominal(c) else 1 for c in columns.values())
+    return max(known // max(_KNOWN_IN_BLOCK, _KNOWN_A_COEFFICIENT * width), 1)
+
+
+def _draw(block: _Block) -> _Draws:
     # With one incomplete column, nothing that an imputation is drawn from changes between cycles.
-    is_alone = sum(column.has_gaps for column in columns.values()) == 1
-    completions = []
-    for index in range(count):
+    is_alone = sum(column.has_gaps for column in block.columns.values()) == 1
+    chain, draws = _Chain(block.columns, np.random.default_rng(block.stream)), []
+    for index in range(block.count):
         # On several threads BLAS adds in another order, and the draws would then depend on the cores.
         with warnings.catch_warnings(), one_blas_thread():
             # Aliased columns and rare levels trouble an imputation model's coefficients, not its predictions.
             warnings.simplefilter("ignore")
             chain.update_all(1 if is_alone else SPACING if index else BURN_IN)
-        drawn = {position: chain.column(str(position)) for position in gapped}
-        completions.append(replace(rows, columns=rows.columns | drawn))
-    return completions
+        draws.append({name: chain.data[name].to_numpy()[chain.ix_miss[name]] for name in block.wanted})
+    return draws
+
+
+def _draw_by_blocks(whole: _Block, count: int, workers: Workers) -> _Draws:
+    """Deal the rows out at random, and impute each block as a task.
+
+    Each block draws its own coefficients, so their mean varies as much as one draw for all rows would.
+    """
+    rows = len(whole.columns[whole.wanted[0]].values)
+    of_row = np.random.default_rng(whole.stream).integers(count, size=rows, dtype=np.uint16)
+    order, ends = np.argsort(of_row, kind="stable"), np.cumsum(np.bincount(of_row))[:-1]
+    blocks = [
+        replace(
+            whole,
+            columns={name: column.take(own) for name, column in whole.columns.items()},
+            stream=[*whole.stream, 1 + number],
+        )
+        for number, own in enumerate(np.split(order, ends))
+    ]
+    # Threads that change the filters of warnings at once could otherwise leave them changed.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        by_block = workers.map(_draw, blocks)
+    back = {name: np.argsort(order[whole.columns[name].gaps()[order]]) for name in whole.wanted}
+    return [
+        {name: np.concatenate([each[name] for each in draws])[back[name]] for name in whole.wanted}
+        for draws in zip(*by_block, strict=True)
+    ]
+
+
+def _filled(column: Column, drawn: np.ndarray) -> Column:
+    values = column.values.copy()
+    values[column.gaps()] = drawn
+    return replace(column, values=values, exact=None)
 
 
 def _is_nominal(column: Column) -> bool:
@@ -98,13 +171,9 @@ class _Chain(MICEData):
         frame = pd.DataFrame({name: np.where(c.gaps(), np.nan, c.values) for name, c in columns.items()})
         # The constant keeps a row that has nothing but gaps, which MICEData would drop.
         super().__init__(frame.assign(constant=1.0), k_pmm=DONORS, rng=rng)
-        self.blocks = {name: self._block(name) for name in columns}
+        self.predictors = {name: self._predictor(name) for name in columns}
 
-    def column(self, name: str) -> Column:
-        column = self.columns[name]
-        return replace(column, values=self.data[name].to_numpy().astype(column.values.dtype), exact=None)
-
-    def _block(self, name: str) -> np.ndarray:
+    def _predictor(self, name: str) -> np.ndarray:
         """A column as it predicts others: standardised, or as indicators of its commonest levels."""
         values = self.data[name].to_numpy()
         if _is_nominal(self.columns[name]):
@@ -113,7 +182,7 @@ class _Chain(MICEData):
         return ((values - values.mean()) / (values.std() or 1))[:, None]
 
     def update(self, vname: str) -> None:
-        others = [block for name, block in self.blocks.items() if name != vname]
+        others = [values for name, values in self.predictors.items() if name != vname]
         # The noise breaks ties among predictions, so that like rows do not all take the same few donors.
         noise = self.rng.normal(size=(len(self.data), 1))
         design = np.hstack([np.ones_like(noise), noise, *others])
@@ -123,7 +192,7 @@ class _Chain(MICEData):
             self._draw_levels(vname)
         else:
             super().update(vname)
-        self.blocks[vname] = self._block(vname)
+        self.predictors[vname] = self._predictor(vname)
 
     def perturb_params(self, vname: str) -> None:
         """Fit a bootstrap sample, on its cross products: decomposing all its rows would be slow."""
@@ -140,6 +209,10 @@ class _Chain(MICEData):
     def _draw_levels(self, name: str) -> None:
         from sklearn.linear_model import LogisticRegression
 
+        if (self.observed == self.observed[0]).all():
+            # The other levels are so rare that this block has none of them.
+            self.data.loc[self.ix_miss[name], name] = self.observed[0]
+            return
         # Random weights stand for a draw of the coefficients. The slight ridge keeps a rare level finite.
         weights = self.rng.exponential(size=len(self.observed))
         model = LogisticRegression(C=10, max_iter=200).fit(self.known, self.observed, sample_weight=weights)

@@ -27,24 +27,28 @@ from shapdist.data.terms.roles import Roles, columns_of, player_position, roles_
 from shapdist.data.terms.rows import ModelFrame, Rows
 from shapdist.errors import InputError
 from shapdist.families.weights import Weights
+from shapdist.partitions.workers import Threads, Workers
 
 MAX_SEGMENTS = 500
 # Gets a sample that has no terms yet, the number of samples to come, and the bytes of their columns in a row.
 SizeCheck = Callable[[Sample, int, int], None]
 
 
-def prepare_samples(spec: DataSpec, frame: Any = None, check: SizeCheck | None = None) -> list[Sample]:
+def prepare_samples(
+    spec: DataSpec, frame: Any = None, check: SizeCheck | None = None, workers: Workers | None = None
+) -> list[Sample]:
     """The checked rows: one sample, or one for each imputation.
 
     ``frame`` is a pandas, Polars or Arrow frame. Without one, ``spec.source`` is read. ``check`` may refuse
-    the analysis for its size, before any time goes into imputing.
+    the analysis for its size, before any time goes into imputing, which the ``workers`` do.
     """
+    workers = workers or Threads()
     if frame is not None:
         try:
             reader = frame_reader(frame)
         except InputError as error:
             raise InputError(f"data: {error}") from None
-        return _samples(spec, *_read(spec, reader), check)
+        return _samples(spec, *_read(spec, reader), check, workers)
     if spec.source is None:
         raise InputError("data: is required. Give a path or a frame.")
     from shapdist.data.read.files import errors_naming, open_reader
@@ -52,7 +56,7 @@ def prepare_samples(spec: DataSpec, frame: Any = None, check: SizeCheck | None =
     with errors_naming(spec.source):
         with open_reader(spec.source, wanted_names(spec.terms, spec.stack)) as reader:
             reader, roles, rows = _read(spec, reader)
-        return _samples(spec, reader, roles, rows, check)
+        return _samples(spec, reader, roles, rows, check, workers)
 
 
 def _read(spec: DataSpec, reader: Reader) -> tuple[Reader, Roles, Rows]:
@@ -71,7 +75,7 @@ def _read(spec: DataSpec, reader: Reader) -> tuple[Reader, Roles, Rows]:
 
 
 def _samples(
-    spec: DataSpec, reader: Reader, roles: Roles, rows: Rows, check: SizeCheck | None
+    spec: DataSpec, reader: Reader, roles: Roles, rows: Rows, check: SizeCheck | None, workers: Workers
 ) -> list[Sample]:
     screen(roles, rows, _once_each(rows, reader))
     sample = checked_sample(spec, reader, roles, rows)
@@ -89,7 +93,7 @@ def _samples(
     if spec.missing.method in ("impute", "multiple_imputation"):
         from shapdist.data.prepare.imputation import imputed
 
-        completions = imputed(spec.missing, roles, rows)
+        completions = imputed(spec.missing, roles, rows, workers)
     designs = [learn_encoder(roles, frame).encode(frame) for frame in map(ModelFrame, completions)]
     sample = replace(sample, warnings=tuple(dict.fromkeys(reader.warnings + rows.warnings)))
     if spec.missing.method == "impute":

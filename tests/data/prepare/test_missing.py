@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from shapdist.data.prepare import imputation
 from tests.data.samples import assert_holds, cells, refusal, sample, samples, survey, term
 
 FRAME = survey()
@@ -81,7 +82,41 @@ def coefficients(prepared):
     return np.linalg.lstsq(design, prepared.response)[0]
 
 
-def test_imputation_recovers_the_complete_answer_where_dropping_does_not():
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(imputation, "_KNOWN_IN_BLOCK", 500)
+    monkeypatch.setattr(imputation, "_KNOWN_A_COEFFICIENT", 1)
+
+
+def test_blocks_put_each_draw_in_its_own_row(small_blocks):
+    rng = np.random.default_rng(0)
+    twin = rng.integers(20, size=3000).astype(float)
+    frame = pd.DataFrame({"visits": rng.poisson(1, 3000), "twin": twin, "x": twin, "lone": twin % 3})
+    # Most blocks have no gap in lone, and no row of any level of rare but the first.
+    frame["rare"] = ["b", "c", *["a"] * 2997, None]
+    frame.loc[rng.random(3000) < 0.2, "x"], frame.loc[7, "lone"] = np.nan, np.nan
+    for prepared in samples(frame, missing="multiple_imputation", imputations=2):
+        assert_array_equal(cells(prepared, "x"), twin)
+        assert cells(prepared, "rare")[-1] == "a"
+
+
+def test_blocks_vary_between_imputations_as_much_as_all_rows_do(monkeypatch):
+    """With the sample held, the mean of m gaps that are filled from k known values varies by 1/m + 1/k."""
+    monkeypatch.setattr(imputation, "_KNOWN_IN_BLOCK", 250)
+    monkeypatch.setattr(imputation, "_KNOWN_A_COEFFICIENT", 1)
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.normal(size=1000), np.full(3000, np.nan)]
+    frame = pd.DataFrame({"visits": rng.normal(size=4000), "x": x})
+    found = samples(frame, family="gaussian", missing="multiple_imputation", imputations=150)
+    variance = np.var([cells(prepared, "x")[1000:].mean() for prepared in found], ddof=1)
+    # The variance of 150 draws has a relative error of 12%.
+    assert variance == pytest.approx(1 / 3000 + 1 / 1000, rel=0.35)
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_imputation_recovers_the_complete_answer_where_dropping_does_not(in_blocks, request):
+    if in_blocks:
+        request.getfixturevalue("small_blocks")
     rng = np.random.default_rng(0)
     group, x = rng.choice(["a", "b", "c"], 4000), rng.normal(size=4000)
     # The middle level has the highest mean, so its code says nothing of its effect.
