@@ -88,7 +88,7 @@ _Draws = list[dict[str, np.ndarray]]
 def _block_count(columns: dict[str, Column], rows: int) -> int:
     known = rows - max(np.count_nonzero(column.gaps()) for column in columns.values() if column.has_gaps)
     width = sum(min(len(c.levels), MAX_LEVELS) - 1 if _is_nominal(c) else 1 for c in columns.values())
-    return max(known // max(_KNOWN_IN_BLOCK, _KNOWN_A_COEFFICIENT * width), 1)
+    return max(int(known) // max(_KNOWN_IN_BLOCK, _KNOWN_A_COEFFICIENT * width), 1)
 
 
 def _draw(block: _Block) -> _Draws:
