@@ -35,10 +35,16 @@ class ModelSpec:
 
 @dataclass(frozen=True)
 class FoldSpec:
-    """How many folds the rows are dealt into where no column marks the test rows, and by which seed."""
+    """How many folds the rows are dealt into where no column marks the test rows, and by which seed.
+
+    Attributes
+    ----------
+    by_position : whether a row's fold follows from its position alone, as rows in partitions need.
+    """
 
     folds: int
     seed: int
+    by_position: bool = False
 
 
 def model_spec(config: "Config") -> ModelSpec:

@@ -1,5 +1,6 @@
 """The rows that are analysed, as arrays: what the data layer hands to the models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -105,3 +106,25 @@ class Sample:
         arrays.setdefault("position", rows)
         terms, *draws = (tuple(term.take(rows) for term in each) for each in (self.terms, *self.other_draws))
         return replace(self, terms=terms, other_draws=tuple(draws), weights=self.weights.take(rows), **arrays)
+
+
+def joined(samples: Sequence[Sample]) -> Sample:
+    """The rows of samples that have the same levels and classes, one after another."""
+
+    def of_all(arrays: Sequence[np.ndarray | None]) -> np.ndarray | None:
+        return None if arrays[0] is None else np.concatenate(arrays)
+
+    def term_of(copies: Sequence[Term]) -> Term:
+        values = tuple(map(np.concatenate, zip(*(term.values for term in copies), strict=True)))
+        codes, along = of_all([term.codes for term in copies]), of_all([term.along for term in copies])
+        return replace(copies[0], values=values, codes=codes, along=along)
+
+    arrays = {
+        name: np.concatenate([vars(sample)[name] for sample in samples])
+        for name, value in vars(samples[0]).items()
+        if isinstance(value, np.ndarray)
+    }
+    kinds = zip(*((each.weights.precision, each.weights.frequency, each.weights.sampling) for each in samples), strict=True)
+    weights = Weights(len(arrays["response"]), *map(of_all, kinds))
+    terms = tuple(map(term_of, zip(*(sample.terms for sample in samples), strict=True)))
+    return replace(samples[0], terms=terms, weights=weights, **arrays)

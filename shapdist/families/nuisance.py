@@ -21,8 +21,9 @@ class Profile(Protocol):
     """The full model, which can be fitted at any value of its nuisance parameter."""
 
     family: "MeanFamily"
-    response: np.ndarray
-    weights: Weights
+
+    def amounts(self) -> tuple[np.ndarray, Weights]:
+        """The responses above 0 and their weights, or a weighted sample of very many."""
 
     def deviances(self, value: float) -> tuple[float, float]:
         """The full and the null model's deviance at that value."""
@@ -54,22 +55,25 @@ class Nuisance:
         return not self.low * 1.001 < value < self.high * 0.999
 
 
+def _difference(
+    family: "MeanFamily", log_value: float, y: np.ndarray, fitted: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """How much higher the log-likelihood is just above the value than just below."""
+    above, below = (family.log_density(y, fitted, math.exp(log_value + h), 1.0) for h in (5e-4, -5e-4))
+    return np.sum(weights * (above - below))
+
+
 def maximum_likelihood(profile: Profile, low: float, high: float) -> float:
     """The positive value at which the profile likelihood is highest, from the root of its slope."""
     from scipy import optimize
 
     scores: dict[float, float] = {}
 
-    def difference(log_value: float, y: np.ndarray, fitted: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        above, below = (
-            profile.family.log_density(y, fitted, math.exp(log_value + h), 1.0) for h in (5e-4, -5e-4)
-        )
-        return np.sum(weights * (above - below))
-
     def score(log_value: float) -> float:
         """The profile likelihood's slope, which at the fit is the likelihood's own."""
         if log_value not in scores:
-            scores[log_value] = profile.sum_over_rows(math.exp(log_value), partial(difference, log_value))
+            difference = partial(_difference, profile.family, log_value)
+            scores[log_value] = profile.sum_over_rows(math.exp(log_value), difference)
         return scores[log_value]
 
     low, high = np.log([low, high])

@@ -47,10 +47,10 @@ def _tweedie_series(y: np.ndarray, dispersion: np.ndarray, power: float) -> tupl
 def _estimate_power(profile: Profile, low: float, high: float) -> float:
     from scipy import optimize
 
-    response, precisions = profile.response, profile.weights.precisions
-    positive = np.flatnonzero(response > 0)
-    positive = positive[np.lexsort((precisions[positive], response[positive]))]
-    counts = profile.weights.counts[positive]
+    response, weights = profile.amounts()
+    precisions = weights.precisions
+    positive = np.lexsort((precisions, response))
+    counts = weights.counts[positive]
     if len(positive) > _SERIES_ROWS:
         marks = (np.arange(_SERIES_ROWS) + 0.5) * counts.sum() / _SERIES_ROWS
         positive = positive[np.searchsorted(np.cumsum(counts), marks)]

@@ -69,9 +69,11 @@ class Weights:
             return self
         return replace(self, precision=factor if self.precision is None else self.precision * factor)
 
-    def normalised(self) -> Self:
-        """The weights with their sampling weights scaled to mean 1."""
-        return self if self.sampling is None else replace(self, sampling=self.sampling / self.sampling.mean())
+    def normalised(self, mean: float | None = None) -> Self:
+        """The weights with their sampling weights scaled to mean 1, or by the ``mean`` of more rows."""
+        if self.sampling is None:
+            return self
+        return replace(self, sampling=self.sampling / (mean or self.sampling.mean()))
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """The weights of these rows, given by position."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from shapdist.data.sample import Term
 from shapdist.errors import InputError
 from shapdist.families.model import Model
 from shapdist.kernel.layout import FACTOR, KINDS, NUMBER, SLOPES, STRIDE
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 # Rows that are looked at to judge a number column's mean, spread and repeats.
 _SUBSAMPLE = 1024
@@ -269,6 +272,15 @@ class Design:
         index = np.arange(self.columns)
         high, low = np.maximum.outer(index, index), np.minimum.outer(index, index)
         return np.where((high >= self.diagonal) | (high == low), packed[self.row_start[high] + low], 0.0)
+
+    def unpack_sparse(self, packed: np.ndarray) -> "sparse.csr_array":
+        """A packed matrix as a sparse symmetric one."""
+        from scipy import sparse
+
+        lengths = np.where(np.arange(self.columns) < self.diagonal, 1, np.arange(1, self.columns + 1))
+        rows = np.repeat(np.arange(self.columns), lengths)
+        lower = sparse.csr_array((packed, (rows, np.arange(len(packed)) - self.row_start[rows])))
+        return lower + sparse.tril(lower, -1).T
 
     def active_sets(self, members: np.ndarray) -> np.ndarray:
         """From who is in each subset, (..., players), to whether each player set is, (..., player sets)."""

@@ -298,8 +298,12 @@ class Solver(LaidOut):
         deviance, outcome = (each.reshape(-1, LANES) for each in (found.deviance, found.outcome))
         return replace(fits, deviance=deviance, outcome=outcome, betas=in_batches(found.betas).swapaxes(1, 2))
 
+    def walk_from(self, schedule: Schedule, starts: np.ndarray, tolerance: float) -> BatchFits:
+        """Fit each batch from its own coefficients, (batches, coefficients, lanes), to the nearest minimum."""
+        return self._walk(schedule, tolerance, starts=starts)[0]
+
     def descend(self, members: np.ndarray, starts: np.ndarray, tolerance: float) -> Minima:
         """Fit subsets, (subsets, players), each from its own coefficients, (subsets, coefficients)."""
         schedule = apart(members)
-        fits = self._walk(schedule, tolerance, starts=in_batches(starts).swapaxes(1, 2))[0]
+        fits = self.walk_from(schedule, in_batches(starts).swapaxes(1, 2), tolerance)
         return _by_subset(schedule, fits).take(np.arange(len(members)))

@@ -1,7 +1,9 @@
 """Held-out fit: each subset is fitted on the training rows, and scored on the test rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -16,55 +18,9 @@ from shapdist.model.fitter import Columns
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, SubsetFits
 from shapdist.model.parts import Part
 from shapdist.model.subsets import Listed, Subsets
+from shapdist.partitions.hashing import uniform
 from shapdist.partitions.pieces import Pieces, Whole
-
-_FOLD_STREAM = 1
-
-
-def fold_shares(sample: Sample, spec: FoldSpec) -> list[np.ndarray]:
-    """For each fold, the share of each row that is a test row: 0 or 1, unless it stands for several."""
-    if sample.test is not None:
-        return [sample.test.astype(float)]
-    rng, folds = np.random.default_rng([spec.seed, _FOLD_STREAM]), spec.folds
-    units = sample.cluster if sample.cluster is not None else sample.stacked_from
-    if units is not None:
-        _, units = np.unique(units, return_inverse=True)
-        fold = rng.permutation(units.max() + 1)[units] % folds
-    elif sample.weights.frequency is not None and not np.any(sample.weights.frequency % 1):
-        return list(
-            rng.multinomial(sample.weights.frequency.astype(np.int64), [1 / folds] * folds).T
-            / sample.weights.frequency
-        )
-    else:
-        # Dealing the rows out class by class leaves no fold's training rows without a rare class.
-        kind = sample.response if sample.classes else sample.response > 0
-        kind = kind if sample.event is None else sample.event
-        fold = np.empty(sample.rows, np.intp)
-        fold[np.lexsort((rng.random(sample.rows), kind))] = np.arange(sample.rows) % folds
-    return [(fold == index).astype(float) for index in range(folds)]
-
-
-def _flag_as_factor(term: Term) -> Term:
-    """A number with two values spans the same models as a factor, whose rare level may be unseen."""
-    if term.codes is not None or len(term.values) != 1:
-        return term
-    column = term.values[0]
-    high = column == column.max()
-    if high.all() or not np.all(high | (column == column.min())):
-        return term
-    return replace(term, values=(), columns=(), codes=high.view(np.int8), levels=("low", "high"))
-
-
-def _commonest_last(term: Term) -> Term:
-    """An interaction's last columns are the aliased ones, whose rows then set its players' own effects.
-
-    Were those rare levels, their noise would be in every coefficient, and none could be replaced alone.
-    """
-    if term.codes is None or len(term.players) < 2:
-        return term
-    order = np.argsort(np.bincount(term.codes, minlength=len(term.levels)), kind="stable")
-    codes = np.argsort(order).astype(term.codes.dtype)[term.codes]
-    return replace(term, codes=codes, levels=tuple(term.levels[level] for level in order))
+from shapdist.model.recoding import Recoding
 
 
 class Fold:
@@ -149,9 +105,9 @@ class HeldOut(Fold):
         return FittedModel(part, self.trained.with_coefficients(coefficients))
 
 
-def hold_out(part: Part, share: np.ndarray, spec: ModelSpec) -> HeldOut:
-    """Fit a part to a fold's training rows. ``share`` says how much of each of its rows is a test row."""
-    model, training = part.model, np.flatnonzero(share < 1)
+def check_fold(model: Model, share: np.ndarray, spec: ModelSpec) -> None:
+    """Refuse a fold whose test rows, with that ``share`` of each row, leave nothing to fit or to score."""
+    training = np.flatnonzero(share < 1)
     if model.follow_up and not (model.can_fit(training) and model.can_fit(share > 0)):
         raise InputError(
             "holdout: a fold's test rows or training rows have no event. Use fewer folds, or mark other test "
@@ -162,7 +118,17 @@ def hold_out(part: Part, share: np.ndarray, spec: ModelSpec) -> HeldOut:
             f'holdout: a fold has no test rows, or its training rows lack a kind of "{spec.response}". '
             "Use fewer folds, or mark other test rows."
         )
-    terms = [_commonest_last(_flag_as_factor(term)) for term in part.sample.terms]
-    weighted = replace(model, weights=model.weights * np.where(share < 1, 1 - share, 1))
-    trained = backend_of(model).of(terms, weighted, part.sample.players, spec, rows=training)
-    return HeldOut(trained, model, share)
+
+
+def training_model(model: Model, share: np.ndarray) -> tuple[Model, np.ndarray]:
+    """The model with what is left of the training rows' weights, and those rows' positions."""
+    return replace(model, weights=model.weights * np.where(share < 1, 1 - share, 1)), np.flatnonzero(share < 1)
+
+
+def hold_out(part: Part, share: np.ndarray, spec: ModelSpec) -> HeldOut:
+    """Fit a part to a fold's training rows. ``share`` says how much of each of its rows is a test row."""
+    check_fold(part.model, share, spec)
+    terms = Recoding.learned(Whole(part)).of(part.sample.terms)
+    weighted, training = training_model(part.model, share)
+    trained = backend_of(weighted).of(terms, weighted, part.sample.players, spec, rows=training)
+    return HeldOut(trained, part.model, share)

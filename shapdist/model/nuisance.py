@@ -1,10 +1,13 @@
 """Fitting a full model whose family has a nuisance parameter to estimate."""
 
+from functools import partial
+
 import numpy as np
 
 from shapdist.chunks import chunks, summed
 from shapdist.config.model_spec import ModelSpec
 from shapdist.families.nuisance import RowSum
+from shapdist.families.weights import Weights
 from shapdist.model.fitted import FittedModel, fit_full_model, with_nuisance
 from shapdist.model.parts import Part
 
@@ -12,32 +15,41 @@ from shapdist.model.parts import Part
 _LOWER = 1e-6
 
 
-class _Profile:
+class NuisanceProfile:
     """The `Profile` of a part. Each fit starts from the one before."""
 
     def __init__(self, part: Part, spec: ModelSpec, search: bool) -> None:
         self._part, self._spec, self._search = part, spec, search
-        self.family, self.response, self.weights = part.model.mean_family, part.model.response, part.weights
+        self.family = part.model.mean_family
         self._latest: FittedModel | None = None
 
     def fit(self, value: float) -> FittedModel:
         if self._latest is None or self._latest.part.model.nuisance != value:
-            self._latest = fit_full_model(
-                with_nuisance(self._part, value), self._spec, self._latest, self._search
-            )
+            self._latest = self._fit_anew(value)
         return self._latest
+
+    def _fit_anew(self, value: float) -> FittedModel:
+        return fit_full_model(with_nuisance(self._part, value), self._spec, self._latest, self._search)
+
+    def amounts(self) -> tuple[np.ndarray, Weights]:
+        positive = np.flatnonzero(self._part.model.response > 0)
+        return self._part.model.response[positive], self._part.weights.take(positive)
 
     def deviances(self, value: float) -> tuple[float, float]:
         fitted = self.fit(value)
         return fitted.deviance, fitted.null_deviance
 
     def sum_over_rows(self, value: float, function: RowSum) -> float:
-        fitted, weights = self.fit(value), self._part.model.weights
+        return self.fit(value).pieces.total(partial(_row_sum, function))
 
-        def of_chunk(rows: slice) -> np.ndarray:
-            return function(self.response[rows], fitted.scaled(rows), weights[rows])
 
-        return float(summed(of_chunk, list(chunks(len(weights)))))
+def _row_sum(function: RowSum, piece: FittedModel) -> float:
+    model = piece.part.model
+
+    def of_chunk(rows: slice) -> np.ndarray:
+        return function(model.response[rows], piece.scaled(rows), model.weights[rows])
+
+    return float(summed(of_chunk, list(chunks(len(model.weights)))))
 
 
 def full_model(part: Part, spec: ModelSpec) -> FittedModel:
@@ -45,7 +57,7 @@ def full_model(part: Part, spec: ModelSpec) -> FittedModel:
     nuisance = part.model.family.nuisance
     if nuisance is None or part.model.nuisance:
         return fit_full_model(part, spec)
-    profile = _Profile(part, spec, search=False)
+    profile = NuisanceProfile(part, spec, search=False)
     fitted = profile.fit(nuisance.estimate(profile))
     if part.model.is_convex:
         return fitted
@@ -53,5 +65,5 @@ def full_model(part: Part, spec: ModelSpec) -> FittedModel:
     searched = fit_full_model(fitted.part, spec, fitted)
     if searched.deviance > fitted.deviance - _LOWER * fitted.null_deviance:
         return searched
-    profile = _Profile(part, spec, search=True)
+    profile = NuisanceProfile(part, spec, search=True)
     return profile.fit(nuisance.estimate(profile))

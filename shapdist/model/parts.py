@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -62,22 +63,29 @@ class Part:
         """With ``zero_predictors``, a part has only some of the players."""
         return sorted({player for term in self.sample.terms for player in term.players})
 
+    def take(self, rows: np.ndarray) -> Self:
+        """The part of some of its own rows, given by position."""
+        positions = rows if self.rows is None else self.rows[rows]
+        return replace(self, sample=self.sample.take(rows), model=self.model.take(rows), rows=positions)
+
 
 class NothingToExplain(InputError):
     """The response is the same in all rows of a model."""
 
 
-def _with_own_classes(sample: Sample) -> Sample:
-    """Without the classes that a segment's rows lack."""
+def _with_own_classes(sample: Sample, own: tuple[str, ...] | None) -> Sample:
+    """Without the classes that a segment's rows lack, or with its ``own`` where these are only some rows."""
     codes = sample.response.astype(np.intp)
     has_rows = np.bincount(codes, minlength=len(sample.classes)) > 0
+    if own is not None:
+        has_rows = np.isin(sample.classes, own)
     if has_rows.all():
         return sample
     classes = tuple(label for label, kept in zip(sample.classes, has_rows, strict=True) if kept)
     return replace(sample, response=(np.cumsum(has_rows) - 1.0)[codes], classes=classes)
 
 
-def _own_sample(sample: Sample, component: Component, exposure_name: str | None) -> Sample:
+def _own_sample(sample: Sample, component: Component, exposure_name: str | None, classes: tuple[str, ...] | None) -> Sample:
     """The rows, terms, response and classes that a component models."""
     if component.rows is not None:
         sample = sample.take(component.rows)
@@ -89,11 +97,11 @@ def _own_sample(sample: Sample, component: Component, exposure_name: str | None)
         name = f"log({exposure_name})"
         control = Term(name, (), (np.log(sample.exposure),), (name,))
         sample = replace(sample, terms=(control, *sample.terms), exposure=None)
-    return _with_own_classes(sample) if component.family.has_classes else sample
+    return _with_own_classes(sample, classes) if component.family.has_classes else sample
 
 
-def _part(whole: Sample, component: Component, spec: ModelSpec) -> Part:
-    family, sample = component.family, _own_sample(whole, component, spec.exposure)
+def _part(whole: Sample, component: Component, spec: ModelSpec, own_classes: tuple[str, ...] | None = None) -> Part:
+    family, sample = component.family, _own_sample(whole, component, spec.exposure, own_classes)
     y, offset = sample.response, sample.offset
     weights = _weights(sample, component.exposure)
     if sample.trials is not None:
@@ -110,11 +118,6 @@ def _part(whole: Sample, component: Component, spec: ModelSpec) -> Part:
             raise NothingToExplain("No row has an event, so there is nothing to explain.")
         follow_up = FollowUp(y, sample.entry, sample.strata, spec.ties, weights.frequency is not None)
         model = replace(model, response=sample.event.astype(float), follow_up=follow_up)
-    elif model.is_constant:
-        raise NothingToExplain(
-            f'The response "{spec.response}" is the same in every row{component.scope}, so there is nothing '
-            "to explain." + (" Use a family without a hurdle." if component.name else "")
-        )
     part = Part(component.name, sample, model, component.rows)
     if spec.exposure:
         return replace(part, size_name=spec.exposure, size_as=component.exposure)
@@ -123,11 +126,40 @@ def _part(whole: Sample, component: Component, spec: ModelSpec) -> Part:
     return part
 
 
-def parts_of(sample: Sample, spec: ModelSpec) -> list[Part]:
-    """A model for each component of the likelihood. A nuisance parameter to be estimated is still 0."""
+def _checked(part: Part, component: Component, spec: ModelSpec) -> Part:
+    if not part.model.follow_up and part.model.is_constant:
+        raise NothingToExplain(
+            f'The response "{spec.response}" is the same in every row{component.scope}, so there is nothing '
+            "to explain." + (" Use a family without a hurdle." if component.name else "")
+        )
+    return part
+
+
+def parts_of(sample: Sample, spec: ModelSpec, sampling_mean: float | None = None) -> list[Part]:
+    """A model for each component of the likelihood. A nuisance parameter to be estimated is still 0.
+
+    Where the sample has only some of the rows, ``sampling_mean`` is the mean sampling weight of all.
+    """
     likelihood = family_of(spec.family)
     if spec.offset and (refusal := likelihood.offset_refusal()):
         raise InputError(f"offset: {refusal}")
     # Once for all rows: a row weighs the same in every part, since their deviances are added.
-    sample = replace(sample, weights=sample.weights.normalised())
-    return [_part(sample, component, spec) for component in likelihood.components(sample.response, spec.link)]
+    sample = replace(sample, weights=sample.weights.normalised(sampling_mean))
+    components = likelihood.components(sample.response, spec.link)
+    return [_checked(_part(sample, component, spec), component, spec) for component in components]
+
+
+@dataclass(frozen=True)
+class PartReader:
+    """Calling it gives a piece's rows of the part at that ``index`` of `parts_of`, or None if it has none."""
+
+    spec: ModelSpec
+    index: int
+    classes: tuple[str, ...]
+    sampling_mean: float
+
+    def __call__(self, piece: Sample) -> Part | None:
+        piece = replace(piece, weights=piece.weights.normalised(self.sampling_mean))
+        component = family_of(self.spec.family).components(piece.response, self.spec.link)[self.index]
+        has_rows = component.rows is None or len(component.rows)
+        return _part(piece, component, self.spec, self.classes) if has_rows else None

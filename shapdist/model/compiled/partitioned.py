@@ -1,0 +1,125 @@
+"""A generalised linear model of rows in partitions."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from shapdist.config.model_spec import ModelSpec
+from shapdist.kernel import layout
+from shapdist.kernel.schedule import apart, in_batches
+from shapdist.kernel.solver import BatchFits, Solver
+from shapdist.model.compiled.batches import by_subset
+from shapdist.model.compiled.cost import cost_of
+from shapdist.model.compiled.glm import CompiledGlm
+from shapdist.model.compiled.rounds import Rounds
+from shapdist.model.compiled.rows import PackedProducts
+from shapdist.model.compiled.surrogate import Surrogate
+from shapdist.model.compiled.tables import ModelRows, Table
+from shapdist.model.compiled.unseen import UnseenLevels
+from shapdist.model.fitter import Cost
+from shapdist.model.interface import COEFFICIENT_TOLERANCE, DEVIANCE_TOLERANCE, ColumnProducts, SubsetFits
+from shapdist.model.subsets import Listed, Subsets, Subtree
+from shapdist.partitions.pieces import Pieces
+
+# The passes that a subset takes, on average.
+_PASSES = 2.2
+# Fits are kept up to this many coefficients, since replicates ask for the same subsets again.
+_MOST_KEPT = 2**23
+
+
+def _moved(solver: Solver, names: Sequence[str], spec: ModelSpec, rows: ModelRows) -> CompiledGlm:
+    return CompiledGlm(solver.on(rows.laid_out(solver.basis)), names, spec)
+
+
+def _sweep(tables: Pieces[Table], members: np.ndarray, betas: np.ndarray, mode: int, settings: np.ndarray) -> np.ndarray:
+    return tables.total(partial(Table.sums, members=members, betas=betas, mode=mode, settings=settings))
+
+
+def _at_null(members: np.ndarray, null: np.ndarray, table: Table) -> tuple[float, float]:
+    return table.least_loss(), table.sums(members, null[:, None], layout.GRADIENT)[0, 0]
+
+
+class PartitionedGlm(CompiledGlm):
+    """A `CompiledGlm` whose fits are to all rows of some partitions. Its own ``rows`` are a simple sample."""
+
+    def __init__(
+        self,
+        pieces: Pieces[ModelRows],
+        weighted: ModelRows,
+        simple: ModelRows,
+        names: Sequence[str],
+        spec: ModelSpec,
+    ) -> None:
+        """Fit the null and the full model. ``weighted`` is a sample whose weights stand for all rows."""
+        own, players = weighted.laid_out(None), len(names)
+        mean = float(np.average(own.table.response, weights=own.table.weights))
+        self._tables = tables = pieces.each(partial(Table.of, own.basis, mean))
+        sums = tables.total(Table.role_sums)
+        self._sample = sample = Solver(*weighted[:2], players, weighted.fitted, own.design, sums=sums)
+        nobody = in_batches(np.zeros((1, players), bool))
+        least, at_null = tables.total(partial(_at_null, nobody, sample.null_coefficients))
+        fit_all = partial(sample.of_all_rows, partial(_sweep, tables), least, at_null)
+        self._whole = tables.together([fit_all])[0]
+        super().__init__(self._whole.on(simple.laid_out(own.basis)), names, spec)
+        self._kept: dict[tuple[bytes, float], BatchFits] = {}
+
+    @property
+    def mover(self) -> Callable[[ModelRows], CompiledGlm]:
+        """What gives this fit on a partition's rows. It holds no rows, and so can be sent to the workers."""
+        none = np.arange(0)
+        empty = ModelRows([term.take(none) for term in self.terms], self.model.take(none))
+        return partial(_moved, self._solver.on(empty.laid_out(self._solver.basis)), self.names, self.spec)
+
+    def refined(self) -> Self:
+        fits = self.fit(Listed(self.full.members), COEFFICIENT_TOLERANCE)
+        return self if fits.status[0] == layout.FAILED else self.with_coefficients(fits.coefficients[0])
+
+    def with_coefficients(self, coefficients: np.ndarray) -> Self:
+        other = copy(self)
+        other._solver = copy(self._solver)
+        other._solver.beta = other.coefficients = coefficients
+        return other
+
+    def gram(self) -> ColumnProducts:
+        packed, weight, rows = self._tables.total(Table.gram)
+        return PackedProducts(self._solver, packed * (rows / weight))
+
+    def unseen_levels(self) -> UnseenLevels:
+        return UnseenLevels(self._whole, self.names)
+
+    @cached_property
+    def _rounds(self) -> Rounds:
+        return Rounds(self._whole, Surrogate(self._sample, self._whole), self._tables)
+
+    def fit(self, subsets: Subsets, tolerance: float = DEVIANCE_TOLERANCE) -> SubsetFits:
+        if isinstance(subsets, Subtree):
+            # So its replicates find the fits that were kept, or on resuming make the very same.
+            tolerance = min(tolerance, DEVIANCE_TOLERANCE)
+        batches = {(each.tobytes(), tolerance): each[None] for each in in_batches(subsets.members)}
+        found = {key: self._kept[key] for key in batches if key in self._kept}
+        new = [key for key in batches if key not in found]
+        found |= zip(new, self._rounds.fit([batches[key] for key in new], tolerance), strict=True)
+        if len(self._kept) * found[next(iter(batches))].betas.size < _MOST_KEPT:
+            self._kept |= found
+        fits = [found[each.tobytes(), tolerance] for each in apart(subsets.members).members]
+        deviance, rank, status, coefficients = (
+            by_subset(np.concatenate(values), len(subsets.members))
+            for values in zip(*((f.deviance, f.rank, f.outcome, f.betas.swapaxes(1, 2)) for f in fits), strict=True)
+        )
+        return SubsetFits(subsets.members, coefficients, deviance, rank, status)
+
+    @cached_property
+    def cost(self) -> Cost:
+        own = cost_of(self._solver)
+        seconds = own.seconds + _PASSES * self._whole.roles.rows * own.row_seconds
+        return replace(own, seconds=seconds, ordering_seconds=(self.players + 1) * seconds)
+
+    @cached_property
+    def _observed_shift(self) -> float:
+        if not self.observed:
+            return 0.0
+        return 2 * (self._whole.saturated_loss - self._tables.total(partial(Table.least_loss, observed=True)))

@@ -1,0 +1,69 @@
+"""Which rows are each fold's test rows."""
+
+from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from shapdist.config.model_spec import FoldSpec, ModelSpec
+from shapdist.data.sample import Sample, Term
+from shapdist.errors import FitError, InputError
+from shapdist.families.model import Model
+from shapdist.model.compiled.backends import backend_of
+from shapdist.model.compiled.glm import CompiledGlm
+from shapdist.model.fitted import FittedModel
+from shapdist.model.fitter import Columns
+from shapdist.model.interface import COEFFICIENT_TOLERANCE, SubsetFits
+from shapdist.model.parts import Part
+from shapdist.model.subsets import Listed, Subsets
+from shapdist.partitions.hashing import uniform
+from shapdist.partitions.pieces import Pieces, Whole
+
+_FOLD_STREAM = 1
+
+
+def fold_shares(sample: Sample, spec: FoldSpec, clusters: np.ndarray | None = None) -> list[np.ndarray]:
+    """For each fold, the share of each row that is a test row: 0 or 1, unless it stands for several.
+
+    Where the sample has only some of the rows, ``clusters`` are the codes of all rows' clusters, in order.
+    """
+    if sample.test is not None:
+        return [sample.test.astype(float)]
+    rng, folds = np.random.default_rng([spec.seed, _FOLD_STREAM]), spec.folds
+    units = sample.cluster if sample.cluster is not None else sample.stacked_from
+    if units is not None:
+        clusters = np.unique(units) if clusters is None else clusters
+        fold = rng.permutation(len(clusters))[np.searchsorted(clusters, units)] % folds
+    elif spec.by_position:
+        return _shares_by_position(sample, spec)
+    elif sample.weights.frequency is not None and not np.any(sample.weights.frequency % 1):
+        return list(
+            rng.multinomial(sample.weights.frequency.astype(np.int64), [1 / folds] * folds).T
+            / sample.weights.frequency
+        )
+    else:
+        # Dealing the rows out class by class leaves no fold's training rows without a rare class.
+        kind = sample.response if sample.classes else sample.response > 0
+        kind = kind if sample.event is None else sample.event
+        fold = np.empty(sample.rows, np.intp)
+        fold[np.lexsort((rng.random(sample.rows), kind))] = np.arange(sample.rows) % folds
+    return [(fold == index).astype(float) for index in range(folds)]
+
+
+def _shares_by_position(sample: Sample, spec: FoldSpec) -> list[np.ndarray]:
+    position = np.arange(sample.rows) if sample.position is None else sample.position
+    if (frequency := sample.weights.frequency) is None:
+        fold = (uniform(position, spec.seed, _FOLD_STREAM) * spec.folds).astype(np.intp)
+        return [(fold == index).astype(float) for index in range(spec.folds)]
+    from scipy import stats
+
+    # A multinomial draw: each fold takes its binomial share of the observations that are left.
+    shares, left = [], frequency
+    for index in range(spec.folds):
+        draws = uniform(position, spec.seed, _FOLD_STREAM, index)
+        taken = stats.binom.ppf(draws, left, 1 / (spec.folds - index)).clip(0)
+        shares.append(taken / frequency)
+        left = left - taken
+    return shares

@@ -1,0 +1,158 @@
+"""A part of a model whose rows are in partitions: its full fit, its nuisance parameter and its folds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from shapdist.config.model_spec import FoldSpec, ModelSpec
+from shapdist.families.weights import Weights
+from shapdist.model.compiled.glm import CompiledGlm
+from shapdist.model.compiled.partitioned import PartitionedGlm
+from shapdist.model.compiled.tables import ModelRows
+from shapdist.model.fitted import FittedModel, Size, check_fit, with_nuisance
+from shapdist.model.heldout import Fold, HeldOut, check_fold, training_model
+from shapdist.model.folds import fold_shares
+from shapdist.model.recoding import Recoding
+from shapdist.model.nuisance import NuisanceProfile
+from shapdist.model.partitioned.drawing import Drawn
+from shapdist.model.parts import Part, PartReader, parts_of
+from shapdist.partitions.hashing import uniform
+from shapdist.partitions.pieces import Pieces, both
+from shapdist.data.sample import Sample
+
+_AMOUNT_STREAM = 22
+# A Tweedie power is estimated on the quantiles of this many positive amounts, at most.
+_MOST_AMOUNTS = 2**21
+
+
+@dataclass(frozen=True)
+class PartitionedPart:
+    """All rows of a part as ``pieces``, and the ``drawn`` ones with their probabilities of ``inclusion``.
+
+    Attributes
+    ----------
+    simple : the positions of those drawn rows that are a simple random sample.
+    """
+
+    pieces: Pieces[Part]
+    drawn: Part
+    inclusion: np.ndarray
+    simple: np.ndarray
+
+    def at(self, nuisance: float) -> Self:
+        pieces = self.pieces.each(partial(with_nuisance, value=nuisance))
+        return replace(self, pieces=pieces, drawn=with_nuisance(self.drawn, nuisance))
+
+    def fit(self, rows_of: Callable[[Part], ModelRows], spec: ModelSpec) -> PartitionedGlm:
+        """The model of what ``rows_of`` makes of any of the part's rows."""
+        terms, model, fitted = rows_of(self.drawn)
+        weighted = ModelRows(terms, replace(model, weights=model.weights / self.inclusion), fitted)
+        simple, players = rows_of(self.drawn.take(self.simple)), self.drawn.sample.players
+        return PartitionedGlm(self.pieces.each(rows_of), weighted, simple, players, spec)
+
+
+def partitioned_parts(pieces: Pieces[Sample], drawn: Drawn, spec: ModelSpec) -> list[PartitionedPart]:
+    """A part for each component of the likelihood."""
+    sampling_mean, found = drawn.census.sampling / drawn.census.rows, []
+    for index, part in enumerate(parts_of(drawn.sample, spec, sampling_mean)):
+        rows = slice(None) if part.rows is None else part.rows
+        simple = np.flatnonzero(drawn.draws[rows] < drawn.floor[part.rows is not None])
+        own = pieces.each(PartReader(spec, index, part.sample.classes, sampling_mean))
+        found.append(PartitionedPart(own, part, drawn.inclusion[rows], simple))
+    return found
+
+
+def _all_rows(part: Part) -> ModelRows:
+    return ModelRows(part.sample.terms, part.model)
+
+
+def _piece(mover: Callable[[ModelRows], CompiledGlm], part: Part) -> FittedModel:
+    return FittedModel(part, mover(_all_rows(part)))
+
+
+@dataclass(frozen=True)
+class PartitionedModel(FittedModel):
+    """A `FittedModel` of all rows of the ``source``. Its own ``part`` is a simple sample of them."""
+
+    backend: PartitionedGlm
+    source: PartitionedPart
+    whole: Size
+
+    @cached_property
+    def pieces(self) -> Pieces[FittedModel]:
+        return self.source.pieces.each(partial(_piece, self.backend.mover))
+
+    @cached_property
+    def size(self) -> Size:
+        return self.whole
+
+
+def _fit(part: PartitionedPart, spec: ModelSpec) -> PartitionedModel:
+    backend, size = both(part.pieces, partial(part.fit, _all_rows, spec), partial(part.pieces.total, Size.of))
+    check_fit(backend, spec)
+    return PartitionedModel(part.drawn.take(part.simple), backend, part, size)
+
+
+def _count_amounts(part: Part) -> int:
+    return int(np.count_nonzero(part.model.response > 0))
+
+
+def _amounts(share: float, part: Part) -> list[np.ndarray]:
+    """That share of the positive responses, with their precisions and how many rows each stands for."""
+    assert part.sample.position is not None
+    y, weights = part.model.response, part.weights
+    kept = (y > 0) & (uniform(part.sample.position, _AMOUNT_STREAM) < share)
+    return [np.array([y[kept], weights.precisions[kept], weights.counts[kept] / share])]
+
+
+class _PartitionedProfile(NuisanceProfile):
+    def __init__(self, source: PartitionedPart, spec: ModelSpec) -> None:
+        super().__init__(source.drawn, spec, search=True)
+        self._source = source
+
+    def _fit_anew(self, value: float) -> FittedModel:
+        return _fit(self._source.at(value), self._spec)
+
+    def amounts(self) -> tuple[np.ndarray, Weights]:
+        pieces = self._source.pieces
+        share = min(_MOST_AMOUNTS / pieces.total(_count_amounts), 1.0)
+        y, precision, counts = np.concatenate(pieces.total(partial(_amounts, share)), axis=1)
+        return y, Weights(len(y), precision, counts)
+
+
+def full_model(part: PartitionedPart, spec: ModelSpec) -> FittedModel:
+    """Fit a part, and estimate its family's nuisance parameter unless it has a value."""
+    nuisance = part.drawn.model.family.nuisance
+    if nuisance is None or part.drawn.model.nuisance:
+        return _fit(part, spec)
+    profile = _PartitionedProfile(part, spec)
+    return profile.fit(nuisance.estimate(profile))
+
+
+@dataclass(frozen=True)
+class FoldRule:
+    """One fold of a part's rows, in any piece. ``clusters`` are the codes of all that have rows."""
+
+    spec: FoldSpec
+    index: int
+    clusters: np.ndarray | None
+    recoding: Recoding
+
+    def share(self, part: Part) -> np.ndarray:
+        return fold_shares(part.sample, self.spec, self.clusters)[self.index]
+
+    def training(self, part: Part) -> ModelRows:
+        return ModelRows(self.recoding.of(part.sample.terms), *training_model(part.model, self.share(part)))
+
+    def fold(self, mover: Callable[[ModelRows], CompiledGlm], part: Part) -> Fold:
+        return Fold(mover(self.training(part)), part.model, self.share(part))
+
+
+def hold_out(source: PartitionedPart, spec: ModelSpec, rule: FoldRule) -> HeldOut:
+    """Fit a part to a fold's training rows."""
+    check_fold(source.drawn.model, rule.share(source.drawn), spec)
+    trained, simple = source.fit(rule.training, spec), source.drawn.take(source.simple)
+    return HeldOut(trained, simple.model, rule.share(simple), source.pieces.each(partial(rule.fold, trained.mover)))
