@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class FitError(InputError):
     """A subset has no fit under the chosen model, so no value can be given."""
+
+
+class NeedsAllRows(InputError):
+    """What is asked for can be done with all rows in memory, but not a partition at a time."""

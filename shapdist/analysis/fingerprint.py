@@ -59,12 +59,14 @@ class Fingerprinter:
     Attributes
     ----------
     orders : for each fit, the order of the players in its scorer and in its fitter.
+    lake : where the ``samples`` are only some of a lake's rows, what tells those rows from any others.
     """
 
     samples: Sequence[Sample]
     config: Config
     game_plans: Sequence[GamePlan]
     orders: list[tuple[list[int], list[int]]]
+    lake: str | None = None
 
     def __call__(self) -> Fingerprints:
         # The games share their method, their groups and their kind of replicates.
@@ -74,6 +76,8 @@ class Fingerprinter:
         tables = [SUBSETS, APPROXIMATIONS] if all(fit.approximation_seconds for fit in fits) else [SUBSETS]
         layout = [game.method, game.tolerance if is_sampled else None, tables, [fit.shards for fit in fits]]
         samples = [portable(sample, vars(self.config)) for sample in self.samples]
+        if self.lake:
+            layout.append(self.lake)
         fitted = versioned_digest([self._model_keys(), layout, self.orders, samples])
         shards = {f"{table}/*": fitted for table in tables}
 

@@ -1,12 +1,14 @@
 """The analysis of a model: from a config to a job, and from its shards to a Result."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from shapdist.analysis import routes
+from shapdist.analysis.analysed import Analysed, InMemory
 from shapdist.analysis.fingerprint import Fingerprinter, is_of_first_release
 from shapdist.analysis.footprint import footprint_of, refuse_if_too_large
 from shapdist.analysis.model_result import model_result
@@ -14,16 +16,16 @@ from shapdist.analysis.naming import header_of
 from shapdist.analysis.prepared import Prepared
 from shapdist.analysis.reducing import FinishedGame, subsets_of
 from shapdist.config.data_spec import data_spec
-from shapdist.config.game_spec import game_spec
+from shapdist.config.game_spec import GameSpec, game_spec
 from shapdist.config.schema import Config
 from shapdist.config.wording import quoted
 from shapdist.data.prepare.samples import prepare_samples
 from shapdist.data.sample import Sample
-from shapdist.errors import InputError
+from shapdist.errors import InputError, NeedsAllRows
 from shapdist.games.building import Game
 from shapdist.games.job import Read
 from shapdist.games.resampling import has_room_in_full
-from shapdist.games.subsets import SubsetJob, Work, choose_method
+from shapdist.games.subsets import SubsetJob, choose_method
 from shapdist.model.gram import has_approximation
 from shapdist.model.parts import NothingToExplain
 from shapdist.partitions.workers import Threads, WhereFaster, Workers
@@ -34,22 +36,26 @@ from shapdist.results.result import Result
 from shapdist.threads import one_blas_thread
 
 
-def _games(samples: list[Sample], config: Config) -> tuple[dict[str | None, Game], list[str]]:
+def _segment_game(rows: Analysed, spec: GameSpec, code: int, level: str) -> Game | str:
+    """A segment's game, or the warning that it has none."""
+    try:
+        return rows.game(spec, FitKey(segment=level), code)
+    except NothingToExplain as error:
+        return f"Segment {quoted(level)} has no analysis of its own. {error}"
+    except InputError as error:
+        raise type(error)(f"In segment {quoted(level)}: {error}") from error
+
+
+def _games(rows: Analysed, config: Config) -> tuple[dict[str | None, Game], list[str]]:
     """The pooled game under None, each segment's under its level, and warnings of segments that have none."""
-    first, spec = samples[0], game_spec(config)
-    games: dict[str | None, Game] = {
-        None: Game(samples, spec, FitKey(segment=None) if first.segments else FitKey())
-    }
-    warnings = []
-    for code, level in enumerate(first.segments):
-        rows = np.flatnonzero(first.segment == code)
-        try:
-            games[level] = Game([sample.take(rows) for sample in samples], spec, FitKey(segment=level))
-        except NothingToExplain as error:
-            warnings.append(f"Segment {quoted(level)} has no analysis of its own. {error}")
-        except InputError as error:
-            raise type(error)(f"In segment {quoted(level)}: {error}") from error
-    return games, warnings
+    levels, spec = rows.samples[0].segments, game_spec(config)
+    calls: list[Callable[[], Game | str]] = [
+        partial(rows.game, spec, FitKey(segment=None) if levels else FitKey()),
+        *(partial(_segment_game, rows, spec, *segment) for segment in enumerate(levels)),
+    ]
+    found = dict(zip((None, *levels), rows.together(calls), strict=True))
+    games = {level: game for level, game in found.items() if isinstance(game, Game)}
+    return games, [warning for warning in found.values() if isinstance(warning, str)]
 
 
 def prepare(
@@ -60,18 +66,30 @@ def prepare(
     A caller that `keeps_shards` in memory needs room for them too. The ``workers`` are by default this
     process's threads.
     """
+    if lake := routes.lake_of(config, frame):
+        from shapdist.analysis.partitioned import InPartitions
+
+        try:
+            routes.refuse_unbounded(config)
+            return _of_rows(InPartitions.of(lake, data_spec(config), workers or Threads()), config)
+        except NeedsAllRows as reason:
+            routes.check_fallback(config, lake, reason)
     check = partial(refuse_if_too_large, config, keeps_shards=keeps_shards)
     workers = WhereFaster(workers or Threads())
-    samples = prepare_samples(data_spec(config), frame, check, workers)
+    return _of_rows(InMemory(prepare_samples(data_spec(config), frame, check, workers)), config)
+
+
+def _of_rows(rows: Analysed, config: Config) -> Prepared[RunPlan]:
     with one_blas_thread():
         if not (config.scores or config.inference or config.outliers or config.predictions or config.by):
-            return _prepare(samples, config, *_games(samples, config), {})
+            return _prepare(rows, config, *_games(rows, config), {})
         from shapdist.analysis import drivers
 
-        samples, trimming = drivers.without_outliers(samples, config)
-        games, warnings = _games(samples, config)
+        samples, trimming = drivers.without_outliers(rows.samples, config)
+        rows = InMemory(samples) if trimming else rows
+        games, warnings = _games(rows, config)
         complements = drivers.complement_games(samples, games, config)
-        prepared = _prepare(samples, config, games, warnings, complements)
+        prepared = _prepare(rows, config, games, warnings, complements)
         analysis, plots, predictions = drivers.prepare(samples, games, complements, trimming, config)
         plan = prepared.plan.model_copy(update={"drivers": analysis, "plots": plots})
         return replace(prepared, plan=plan, predictions=predictions)
@@ -89,13 +107,14 @@ def analysed_samples(config: Config, frame: Any = None) -> list[Sample]:
 
 
 def _prepare(
-    samples: list[Sample],
+    rows: Analysed,
     config: Config,
     games: dict[str | None, Game],
     warnings: list[str],
     complements: dict[str, Game],
 ) -> Prepared[RunPlan]:
     """Lay out the games' work. The ``complements`` serve only to compare their segments with."""
+    samples, size = rows.samples, games[None].full_models[0][0].size
     first, players = samples[0], len(samples[0].players)
     played = [*games.values(), *complements.values()]
     fits = [(game.scorer(key), fitter) for game in played for key, fitter in game.fitters.items()]
@@ -104,31 +123,32 @@ def _prepare(
         method, players, len(fits) * config.bootstrap.replicates if config.bootstrap else 0
     )
     approximate = method == "sampled" and all(has_approximation(fitter) for _, fitter in fits)
-    work: dict[str, Work] = {}
-    game_plans = []
-    for index, game in enumerate(played):
-        game_plan, own = game.lay_out(str(index), method, approximate, in_full)
-        game_plans.append(game_plan)
-        work |= own
+    laid_out = rows.together(
+        [partial(game.lay_out, str(index), method, approximate, in_full) for index, game in enumerate(played)]
+    )
+    game_plans = [game_plan for game_plan, _ in laid_out]
+    work = {name: each for _, own in laid_out for name, each in own.items()}
+    models = rows.together([game.describe for game in games.values()])
     plan = RunPlan(
-        rows=first.rows,
+        rows=size.rows,
         players=list(first.players),
         method=method,
         subsets=len(fits) * (1 << players if method == "exact" else 66 * (players + 1)),
         warnings=[*first.warnings, *warnings],
         held_out=config.measure == "heldout_kl",
         replicates=game_spec(config).bootstrap,
-        header=header_of(config, first),
+        header=header_of(config, first, size.test_rows),
         segments=[
-            SegmentPlan(segment=level, game=game_plan, model=game.describe())
-            for (level, game), game_plan in zip(games.items(), game_plans[: len(games)], strict=True)
+            SegmentPlan(segment=level, game=game_plan, model=model)
+            for level, game_plan, model in zip(games, game_plans[: len(games)], models, strict=True)
         ],
         complements=dict(zip(complements, game_plans[len(games) :], strict=True)),
+        route="partitioned" if rows.passes else "memory",
     )
     orders = [(scorer.order, fitter.order) for scorer, fitter in fits]
-    fingerprints = Fingerprinter(samples, config, game_plans, orders)
+    fingerprints = Fingerprinter(samples, config, game_plans, orders, rows.identity)
     footprint = footprint_of(config, first, len(samples), method, fits)
-    return Prepared(SubsetJob(game_plans, work), plan, fingerprints, footprint)
+    return Prepared(SubsetJob(game_plans, work), plan, fingerprints, footprint, passes=rows.passes)
 
 
 def todays_fingerprint(config: Config, stored: str, facts: Document) -> str:

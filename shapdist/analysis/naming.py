@@ -46,7 +46,7 @@ def _held_out_split(config: Config) -> HeldOutSplit | None:
     return HeldOutSplit(folds=config.holdout.folds)
 
 
-def header_of(config: Config, sample: Sample) -> ModelHeader:
+def header_of(config: Config, sample: Sample, test_rows: int) -> ModelHeader:
     """The specification, with the sample's labels and its counts of rows."""
     specification = specification_of(config).replace(
         terms=named_terms(sample.player_terms), controls=list(sample.control_terms) or None
@@ -57,5 +57,5 @@ def header_of(config: Config, sample: Sample) -> ModelHeader:
         rows_read=sample.rows_read,
         rows_filtered=sample.rows_filtered,
         rows_dropped=sample.rows_dropped,
-        rows_test=None if sample.test is None else int(sample.test.sum()),
+        rows_test=None if sample.test is None else test_rows,
     )

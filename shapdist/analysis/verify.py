@@ -15,7 +15,7 @@ from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.config.wording import counted, listed
 from shapdist.data.sample import Term
 from shapdist.errors import InputError
-from shapdist.model.heldout import fold_shares
+from shapdist.model.folds import fold_shares
 from shapdist.model.nuisance import full_model
 from shapdist.model.parts import Part, parts_of
 from shapdist.results.result import Result

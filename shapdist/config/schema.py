@@ -119,6 +119,8 @@ class Config(Runnable):
     """The intervals, or false for none."""
     method: Literal["exact", "sampled", "auto"] = "auto"
     """Fit every subset, sample orderings, or choose by the problem's size."""
+    route: Literal["auto", "memory", "partitioned"] = "auto"
+    """Hold all rows in memory, read them in partitions, or choose by the problem's size."""
     tolerance: float = Field(default=0.001, gt=0, lt=1)
     """When sampling: the largest standard error of a share."""
     seed: int = Field(default=0, ge=0, lt=2**63)

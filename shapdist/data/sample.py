@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -112,19 +112,22 @@ def joined(samples: Sequence[Sample]) -> Sample:
     """The rows of samples that have the same levels and classes, one after another."""
 
     def of_all(arrays: Sequence[np.ndarray | None]) -> np.ndarray | None:
-        return None if arrays[0] is None else np.concatenate(arrays)
+        return None if arrays[0] is None else np.concatenate([each for each in arrays if each is not None])
 
     def term_of(copies: Sequence[Term]) -> Term:
         values = tuple(map(np.concatenate, zip(*(term.values for term in copies), strict=True)))
         codes, along = of_all([term.codes for term in copies]), of_all([term.along for term in copies])
         return replace(copies[0], values=values, codes=codes, along=along)
 
-    arrays = {
+    arrays: dict[str, Any] = {
         name: np.concatenate([vars(sample)[name] for sample in samples])
         for name, value in vars(samples[0]).items()
         if isinstance(value, np.ndarray)
     }
-    kinds = zip(*((each.weights.precision, each.weights.frequency, each.weights.sampling) for each in samples), strict=True)
+    kinds = zip(
+        *((each.weights.precision, each.weights.frequency, each.weights.sampling) for each in samples),
+        strict=True,
+    )
     weights = Weights(len(arrays["response"]), *map(of_all, kinds))
     terms = tuple(map(term_of, zip(*(sample.terms for sample in samples), strict=True)))
     return replace(samples[0], terms=terms, weights=weights, **arrays)

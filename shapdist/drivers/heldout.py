@@ -9,7 +9,7 @@ from shapdist.config.model_spec import FoldSpec, ModelSpec
 from shapdist.data.sample import Sample
 from shapdist.drivers.predictions import fold_predictions, frame_of, mean_over
 from shapdist.games.building import Game
-from shapdist.model.heldout import fold_shares
+from shapdist.model.folds import fold_shares
 
 
 def _frames(

@@ -22,8 +22,9 @@ from shapdist.inference.residuals import Residuals, has_free_scale
 from shapdist.inference.withholding import ReasonsToWithhold, reasons_to_withhold
 from shapdist.model.fitted import FittedModel
 from shapdist.model.fitter import Fitter, Scorer
+from shapdist.model.folds import fold_shares
 from shapdist.model.gram import approximation_of, fastest_fitter
-from shapdist.model.heldout import HeldOut, fold_shares, hold_out
+from shapdist.model.heldout import HeldOut, hold_out
 from shapdist.model.nuisance import full_model
 from shapdist.model.parts import Part, parts_of
 from shapdist.partitions.pieces import Pieces, Whole
@@ -48,9 +49,7 @@ class Game:
     def __init__(self, samples: Sequence[Sample], spec: GameSpec, key: FitKey) -> None:
         """``samples`` are the imputations, and ``key`` names the segment."""
         self.sample, self._spec = samples[0], spec
-        self.full_models = [
-            [full_model(part, spec.model) for part in parts_of(sample, spec.model)] for sample in samples
-        ]
+        self.full_models = self._fit(samples)
         self.fitters = dict(self._fitters(key))
         self._variations: dict[FitKey, tuple[Residuals, Grid | None]] = {}
         if any(self._full(key).backend.observed and self.scorer(key).null_score <= 0 for key in self.fitters):
@@ -59,9 +58,19 @@ class Game:
                 "worse than the null model. Use saturated: likelihood."
             )
 
+    def _fit(self, samples: Sequence[Sample]) -> list[list[FittedModel]]:
+        spec = self._spec.model
+        return [[full_model(part, spec) for part in parts_of(sample, spec)] for sample in samples]
+
+    def _hold_out(self, full: FittedModel) -> list[HeldOut]:
+        part, spec = full.part, self._spec
+        assert spec.folds
+        shares = fold_shares(self.sample, spec.folds)
+        return [
+            hold_out(part, share if part.rows is None else share[part.rows], spec.model) for share in shares
+        ]
+
     def _fitters(self, segment: FitKey) -> Iterator[tuple[FitKey, Fitter]]:
-        spec = self._spec
-        folds = fold_shares(self.sample, spec.folds) if spec.folds else []
         for imputation, fulls in enumerate(self.full_models):
             for full in fulls:
                 part, key = full.part, segment
@@ -69,8 +78,8 @@ class Game:
                     key = key.model_copy(update={"imputation": imputation})
                 if part.name:
                     key = key.model_copy(update={"part": part.name})
-                for fold, share in enumerate(folds):
-                    held_out = hold_out(part, share if part.rows is None else share[part.rows], spec.model)
+                folds = self._hold_out(full) if self._spec.folds else []
+                for fold, held_out in enumerate(folds):
                     own = key.model_copy(update={"fold": fold}) if len(folds) > 1 else key
                     yield own, held_out
                 if not folds:

@@ -142,22 +142,31 @@ def _assign(rng: np.random.Generator, count: int) -> tuple[np.ndarray, int]:
     return rng.integers(MOST_BUCKETS, size=count, dtype=np.uint16), MOST_BUCKETS
 
 
+def buckets_of_clusters(sizes: np.ndarray, seed: int) -> tuple[np.ndarray, int]:
+    """From each cluster's number of rows, which may be 0, to its bucket; and the number of buckets."""
+    buckets, count = _assign(np.random.default_rng([seed, _BUCKET_STREAM]), int(np.count_nonzero(sizes)))
+    return buckets[np.cumsum(sizes > 0) - 1], count
+
+
+def cut_up(frequency: np.ndarray, total: float) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and the shares of units, where a row that holds much of the ``total`` frequency is several."""
+    cuts = np.ceil(np.minimum(frequency, 4 * MOST_BUCKETS * frequency / total)).astype(np.intp)
+    rows = np.repeat(np.arange(len(frequency)), cuts)
+    return rows, (1 / np.sqrt(frequency * cuts))[rows]
+
+
 def buckets_of(sample: Sample, replicates: int, seed: int) -> Buckets:
     rng = np.random.default_rng([seed, _BUCKET_STREAM])
     if (clusters := Sampling.of(sample).clusters) is not None:
-        has_rows = np.bincount(clusters) > 0
-        buckets, count = _assign(rng, int(has_rows.sum()))
+        buckets, count = buckets_of_clusters(np.bincount(clusters), seed)
         shares = None
         if sample.cluster is None and sample.weights.frequency is not None:
             shares = 1 / np.sqrt(sample.weights.frequency)
-        units = ResamplingUnits(buckets[(np.cumsum(has_rows) - 1)[clusters]], None, shares)
+        units = ResamplingUnits(buckets[clusters], None, shares)
         return Buckets(units, count, replicates, seed)
     if sample.weights.frequency is None:
         buckets, count = _assign(rng, sample.rows)
         return Buckets(ResamplingUnits(buckets), count, replicates, seed)
-    frequency = sample.weights.frequency
-    cuts = np.ceil(np.minimum(frequency, 4 * MOST_BUCKETS * frequency / frequency.sum())).astype(np.intp)
-    rows = np.repeat(np.arange(sample.rows), cuts)
+    rows, shares = cut_up(sample.weights.frequency, sample.weights.observations)
     buckets, count = _assign(rng, len(rows))
-    shares = (1 / np.sqrt(frequency * cuts))[rows]
     return Buckets(ResamplingUnits(buckets, rows, shares), count, replicates, seed)

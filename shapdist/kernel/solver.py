@@ -299,7 +299,7 @@ class Solver(LaidOut):
         return replace(fits, deviance=deviance, outcome=outcome, betas=in_batches(found.betas).swapaxes(1, 2))
 
     def walk_from(self, schedule: Schedule, starts: np.ndarray, tolerance: float) -> BatchFits:
-        """Fit each batch from its own coefficients, (batches, coefficients, lanes), to the nearest minimum."""
+        """Fit each batch from its own start, (batches, coefficients, lanes), to the nearest minimum."""
         return self._walk(schedule, tolerance, starts=starts)[0]
 
     def descend(self, members: np.ndarray, starts: np.ndarray, tolerance: float) -> Minima:

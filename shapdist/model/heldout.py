@@ -1,14 +1,11 @@
 """Held-out fit: each subset is fitted on the training rows, and scored on the test rows."""
 
-from dataclasses import dataclass, replace
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Self
 
 import numpy as np
 
-from shapdist.config.model_spec import FoldSpec, ModelSpec
-from shapdist.data.sample import Sample, Term
+from shapdist.config.model_spec import ModelSpec
 from shapdist.errors import FitError, InputError
 from shapdist.families.model import Model
 from shapdist.model.compiled.backends import backend_of
@@ -17,10 +14,9 @@ from shapdist.model.fitted import FittedModel
 from shapdist.model.fitter import Columns
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, SubsetFits
 from shapdist.model.parts import Part
-from shapdist.model.subsets import Listed, Subsets
-from shapdist.partitions.hashing import uniform
-from shapdist.partitions.pieces import Pieces, Whole
 from shapdist.model.recoding import Recoding
+from shapdist.model.subsets import Listed, Subsets
+from shapdist.partitions.pieces import Pieces, Whole
 
 
 class Fold:
@@ -122,7 +118,9 @@ def check_fold(model: Model, share: np.ndarray, spec: ModelSpec) -> None:
 
 def training_model(model: Model, share: np.ndarray) -> tuple[Model, np.ndarray]:
     """The model with what is left of the training rows' weights, and those rows' positions."""
-    return replace(model, weights=model.weights * np.where(share < 1, 1 - share, 1)), np.flatnonzero(share < 1)
+    return replace(model, weights=model.weights * np.where(share < 1, 1 - share, 1)), np.flatnonzero(
+        share < 1
+    )
 
 
 def hold_out(part: Part, share: np.ndarray, spec: ModelSpec) -> HeldOut:

@@ -85,7 +85,9 @@ def _with_own_classes(sample: Sample, own: tuple[str, ...] | None) -> Sample:
     return replace(sample, response=(np.cumsum(has_rows) - 1.0)[codes], classes=classes)
 
 
-def _own_sample(sample: Sample, component: Component, exposure_name: str | None, classes: tuple[str, ...] | None) -> Sample:
+def _own_sample(
+    sample: Sample, component: Component, exposure_name: str | None, classes: tuple[str, ...] | None
+) -> Sample:
     """The rows, terms, response and classes that a component models."""
     if component.rows is not None:
         sample = sample.take(component.rows)
@@ -100,7 +102,9 @@ def _own_sample(sample: Sample, component: Component, exposure_name: str | None,
     return _with_own_classes(sample, classes) if component.family.has_classes else sample
 
 
-def _part(whole: Sample, component: Component, spec: ModelSpec, own_classes: tuple[str, ...] | None = None) -> Part:
+def _part(
+    whole: Sample, component: Component, spec: ModelSpec, own_classes: tuple[str, ...] | None = None
+) -> Part:
     family, sample = component.family, _own_sample(whole, component, spec.exposure, own_classes)
     y, offset = sample.response, sample.offset
     weights = _weights(sample, component.exposure)

@@ -1,25 +1,14 @@
 """The terms of a model that is scored on held-out rows."""
 
-from dataclasses import dataclass, replace
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from shapdist.config.model_spec import FoldSpec, ModelSpec
-from shapdist.data.sample import Sample, Term
-from shapdist.errors import FitError, InputError
-from shapdist.families.model import Model
-from shapdist.model.compiled.backends import backend_of
-from shapdist.model.compiled.glm import CompiledGlm
-from shapdist.model.fitted import FittedModel
-from shapdist.model.fitter import Columns
-from shapdist.model.interface import COEFFICIENT_TOLERANCE, SubsetFits
+from shapdist.data.sample import Term
 from shapdist.model.parts import Part
-from shapdist.model.subsets import Listed, Subsets
-from shapdist.partitions.hashing import uniform
-from shapdist.partitions.pieces import Pieces, Whole
+from shapdist.partitions.pieces import Pieces
 
 
 def _summary(term: Term) -> list[float] | np.ndarray | None:

@@ -1,5 +1,7 @@
 """The plan of a model's whole analysis. It holds no row, and lets a run be reduced again without its data."""
 
+from typing import Literal
+
 from shapdist.config.game_spec import ReplicateSpec
 from shapdist.plan.drivers import DriverPlan, ModelPlots
 from shapdist.plan.game import GamePlan, Stored
@@ -28,6 +30,7 @@ class RunPlan(Stored):
     drivers : the driver analysis, if one is asked for.
     plots : with inference, the plots of each of ``drivers.models``. They alone show single rows, and are
         stored apart from the rest, which can be reduced without them.
+    route : whether the rows were held in memory, or read in partitions.
     """
 
     rows: int
@@ -42,3 +45,4 @@ class RunPlan(Stored):
     complements: dict[str, GamePlan]
     drivers: DriverPlan | None = None
     plots: list[ModelPlots] | None = None
+    route: Literal["memory", "partitioned"] = "memory"

@@ -8,7 +8,7 @@ from shapdist.config.load import config_from_keys
 from shapdist.config.model_spec import fold_spec
 from shapdist.data.prepare.samples import prepare_samples
 from shapdist.families.catalog import NAMES, family_of
-from shapdist.model.heldout import fold_shares
+from shapdist.model.folds import fold_shares
 from tests.model import refit
 from tests.model.draws import Analysis, draw
 from tests.model.portfolio import portfolio

@@ -23,17 +23,13 @@ from shapdist.data.sample import Sample
 from shapdist.data.terms.encoder import learn_encoder
 from shapdist.data.terms.roles import Roles, roles_of
 from shapdist.data.terms.rows import ModelFrame, Rows
-from shapdist.errors import InputError
+from shapdist.errors import InputError, NeedsAllRows
 from shapdist.families.catalog import family_of
 from shapdist.partitions.passes import Partitioned, Passes
 from shapdist.partitions.pieces import Pieces
 
 OUTLINE_ROWS = 30_000
 _KEYS = ("response", *SIZES, "offset", "cluster", "by", "holdout")
-
-
-class NeedsAllRows(InputError):
-    """What is asked for can be done with all rows in memory, but not a partition at a time."""
 
 
 @dataclass(frozen=True)

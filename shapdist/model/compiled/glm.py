@@ -22,7 +22,7 @@ from shapdist.model.coefficients import Coefficients, Effect
 from shapdist.model.compiled.batches import batches_of, by_subset, in_order_of, schedule_of
 from shapdist.model.compiled.cost import cheapest_order, cost_of
 from shapdist.model.compiled.rows import CompiledRows, PackedProducts
-from shapdist.model.compiled.unseen import UnseenLevels
+from shapdist.model.compiled.unseen import UnseenLevels, level_weights
 from shapdist.model.fitter import Columns, Cost, mask_column
 from shapdist.model.interface import (
     COEFFICIENT_TOLERANCE,
@@ -196,7 +196,8 @@ class CompiledGlm:
         return matrix, [design.player_sets[player_set] for player_set in design.player_set_of[kept]]
 
     def unseen_levels(self) -> UnseenLevels:
-        return UnseenLevels(self._solver, self.names)
+        solver = self._solver
+        return UnseenLevels(solver, self.names, level_weights(solver.design, solver.table, self.model.family.has_order))
 
     def count_with_levels(self, marked: np.ndarray, rows: np.ndarray) -> int:
         """How many of those rows have a level whose coefficient is ``marked``."""

@@ -35,7 +35,9 @@ def _moved(solver: Solver, names: Sequence[str], spec: ModelSpec, rows: ModelRow
     return CompiledGlm(solver.on(rows.laid_out(solver.basis)), names, spec)
 
 
-def _sweep(tables: Pieces[Table], members: np.ndarray, betas: np.ndarray, mode: int, settings: np.ndarray) -> np.ndarray:
+def _sweep(
+    tables: Pieces[Table], members: np.ndarray, betas: np.ndarray, mode: int, settings: np.ndarray
+) -> np.ndarray:
     return tables.total(partial(Table.sums, members=members, betas=betas, mode=mode, settings=settings))
 
 
@@ -89,7 +91,7 @@ class PartitionedGlm(CompiledGlm):
         return PackedProducts(self._solver, packed * (rows / weight))
 
     def unseen_levels(self) -> UnseenLevels:
-        return UnseenLevels(self._whole, self.names)
+        return UnseenLevels(self._whole, self.names, self._tables.total(Table.level_weights))
 
     @cached_property
     def _rounds(self) -> Rounds:
@@ -108,7 +110,9 @@ class PartitionedGlm(CompiledGlm):
         fits = [found[each.tobytes(), tolerance] for each in apart(subsets.members).members]
         deviance, rank, status, coefficients = (
             by_subset(np.concatenate(values), len(subsets.members))
-            for values in zip(*((f.deviance, f.rank, f.outcome, f.betas.swapaxes(1, 2)) for f in fits), strict=True)
+            for values in zip(
+                *((f.deviance, f.rank, f.outcome, f.betas.swapaxes(1, 2)) for f in fits), strict=True
+            )
         )
         return SubsetFits(subsets.members, coefficients, deviance, rank, status)
 

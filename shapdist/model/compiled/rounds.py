@@ -36,7 +36,7 @@ def _gradients(batches: Sequence[tuple[np.ndarray, np.ndarray]], table: Table) -
 class Rounds:
     """Newton's method with the gradients of all rows, and a `Surrogate` for the starts and the Hessians.
 
-    A batch that this does not bring to its minimum quickly is fitted as in memory, with a pass for each sweep.
+    A batch that this does not bring to its minimum quickly is fitted as in memory, at a pass a sweep.
     """
 
     def __init__(self, solver: Solver, surrogate: Surrogate, tables: Pieces[Table]) -> None:

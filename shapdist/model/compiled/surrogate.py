@@ -5,6 +5,8 @@ Hessian are those of all rows at the full model. That takes out nearly all of th
 responses, so each subset's minimum is close to the real one, and so is its Hessian there.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from shapdist.kernel import layout
@@ -46,9 +48,15 @@ class Surrogate:
     def start(self, members: np.ndarray) -> BatchFits:
         """The surrogate's minima. Where the loss is not convex, they are those near the sample's lowest."""
         schedule, solver = apart(members[0]), self._whole.swept_by(self._sweep)
-        if self._sample.model.is_convex:
+        if self._sample.model.is_convex and self._whole.full.outcome[0, 0] != layout.DIVERGED:
             return solver.walk(schedule, _TOLERANCE)
-        return solver.walk_from(schedule, self._sample.walk(schedule, _TOLERANCE).betas, _TOLERANCE)
+        own = self._sample.walk(schedule, _TOLERANCE)
+        if self._sample.model.is_convex:
+            # The quadratic would hide that a subset is separated, as the sample is wherever all rows are.
+            found = solver.walk(schedule, _TOLERANCE)
+        else:
+            found = solver.walk_from(schedule, own.betas, _TOLERANCE)
+        return replace(found, outcome=np.maximum(found.outcome, own.outcome))
 
     def step(self, members: np.ndarray, betas: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """H⁻¹g for the gradient g of all rows and the surrogate's Hessian H, as (coefficients, lanes)."""

@@ -12,6 +12,7 @@ from shapdist.kernel.laid_out import Basis, LaidOut
 from shapdist.kernel.limits import RoleSums, role_sums
 from shapdist.kernel.passes import Passes
 from shapdist.kernel.sums import cross_products
+from shapdist.model.compiled.unseen import level_weights
 
 
 class ModelRows(NamedTuple):
@@ -47,12 +48,15 @@ class Table:
     def role_sums(self) -> RoleSums:
         return role_sums(self.rows.design, self.rows.table, self.rows.model, all_cores=False)
 
+    def level_weights(self) -> np.ndarray:
+        return level_weights(self.rows.design, self.rows.table, self.rows.model.family.has_order)
+
     def least_loss(self, observed: bool = False) -> float:
         model = self.rows.fitted_model
         return float(model.weights @ model.saturated_losses(observed))
 
     def gram(self) -> tuple[np.ndarray, float, int]:
-        """The packed cross products under the rows' weights, with the weight and the number of all its rows."""
+        """The packed cross products under the rows' weights; the weight of all its rows; their number."""
         design, table, every = self.rows.design, self.rows.table, self.rows.rows
         packed = cross_products(design, table, table.weights, table.weights, matrix=True, all_cores=False)[1]
         return packed, float(every.weights.sum()), len(every)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from shapdist.errors import FitError
-from shapdist.kernel.design import CoefficientBlock
+from shapdist.kernel.design import CoefficientBlock, Design, RowTable
 from shapdist.kernel.layout import FACTOR
 from shapdist.kernel.solver import Solver
 from shapdist.model.interface import Convergence, SubsetFits
@@ -20,26 +20,32 @@ _RUNAWAY = 8.0
 _RARE = 0.25
 
 
+def _levelled(design: Design) -> list[CoefficientBlock]:
+    return [block for block in design.blocks if block.codes >= 0 and block.term >= 0]
+
+
+def level_weights(design: Design, table: RowTable, has_order: bool) -> np.ndarray:
+    """By coefficient, its level's weight; and where classes have no order, that of its first class."""
+    weights = [table.weights] if has_order else [table.weights, table.weights * (table.response == 0)]
+    sums = np.zeros((len(weights), design.columns))
+    for block in _levelled(design):
+        sums[:, block.span] = [np.bincount(table.columns[block.codes], own, block.width) for own in weights]
+    return sums
+
+
 class UnseenLevels:
     """The unseen levels of a model that was fitted to training rows."""
 
-    def __init__(self, solver: Solver, names: Sequence[str]) -> None:
-        design, table = solver.design, solver.table
-        self._solver, self._names = solver, names
-        self._levelled = [block for block in design.blocks if block.codes >= 0 and block.term >= 0]
-        self._level_weights = np.zeros(design.columns)
-        self._unseen = solver.roles.fixed_values != 0
-        has_no_curvature = design.diagonal_of(solver.hessian) == 0
+    def __init__(self, solver: Solver, names: Sequence[str], weights: np.ndarray) -> None:
+        """``weights`` are the training rows' `level_weights`."""
+        self._solver, self._names, self._levelled = solver, names, _levelled(solver.design)
+        self._level_weights, self._unseen = weights[0], solver.roles.fixed_values != 0
+        has_no_curvature = solver.design.diagonal_of(solver.hessian) == 0
+        # A level without the first class sends all its coefficients off together, so none is fixed.
+        lacks_rows = (weights == 0).any(axis=0)
         for block in self._levelled:
-            codes, span = table.columns[block.codes], block.span
-            self._level_weights[span] = np.bincount(codes, table.weights, block.width)
-            self._unseen[span] |= (
-                solver.roles.squares[span] == 0 if block.kind == FACTOR else has_no_curvature[span]
-            )
-            if not solver.model.family.has_order:
-                # A level without the first class sends all its coefficients off together, so none is fixed.
-                of_first_class = np.bincount(codes, table.weights * (table.response == 0), block.width)
-                self._unseen[span] |= of_first_class == 0
+            span = block.span
+            self._unseen[span] |= lacks_rows[span] | (block.kind != FACTOR) & has_no_curvature[span]
 
     @property
     def in_full(self) -> np.ndarray:

@@ -8,20 +8,20 @@ from typing import Self
 import numpy as np
 
 from shapdist.config.model_spec import FoldSpec, ModelSpec
+from shapdist.data.sample import Sample
 from shapdist.families.weights import Weights
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.partitioned import PartitionedGlm
 from shapdist.model.compiled.tables import ModelRows
 from shapdist.model.fitted import FittedModel, Size, check_fit, with_nuisance
-from shapdist.model.heldout import Fold, HeldOut, check_fold, training_model
 from shapdist.model.folds import fold_shares
-from shapdist.model.recoding import Recoding
+from shapdist.model.heldout import Fold, HeldOut, check_fold, training_model
 from shapdist.model.nuisance import NuisanceProfile
 from shapdist.model.partitioned.drawing import Drawn
 from shapdist.model.parts import Part, PartReader, parts_of
+from shapdist.model.recoding import Recoding
 from shapdist.partitions.hashing import uniform
 from shapdist.partitions.pieces import Pieces, both
-from shapdist.data.sample import Sample
 
 _AMOUNT_STREAM = 22
 # A Tweedie power is estimated on the quantiles of this many positive amounts, at most.
@@ -151,8 +151,11 @@ class FoldRule:
         return Fold(mover(self.training(part)), part.model, self.share(part))
 
 
-def hold_out(source: PartitionedPart, spec: ModelSpec, rule: FoldRule) -> HeldOut:
-    """Fit a part to a fold's training rows."""
+def hold_out(
+    source: PartitionedPart, spec: ModelSpec, rule: FoldRule
+) -> tuple[HeldOut, Callable[[Part], Fold]]:
+    """Fit a part to a fold's training rows. Also returns what gives that fold in any piece of the part."""
     check_fold(source.drawn.model, rule.share(source.drawn), spec)
     trained, simple = source.fit(rule.training, spec), source.drawn.take(source.simple)
-    return HeldOut(trained, simple.model, rule.share(simple), source.pieces.each(partial(rule.fold, trained.mover)))
+    fold_of = partial(rule.fold, trained.mover)
+    return HeldOut(trained, simple.model, rule.share(simple), source.pieces.each(fold_of)), fold_of

@@ -1,0 +1,75 @@
+"""The rows of an analysis on the partitioned route."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self, TypeVar
+
+import numpy as np
+
+from shapdist.config.data_spec import DataSpec
+from shapdist.config.game_spec import GameSpec
+from shapdist.data.lake.opening import Lake
+from shapdist.data.lake.samples import PartitionedSample, learn_sample
+from shapdist.data.sample import Sample
+from shapdist.errors import NeedsAllRows
+from shapdist.games.building import Game
+from shapdist.games.partitioned import game_of
+from shapdist.partitions.passes import Passes
+from shapdist.partitions.workers import Workers
+from shapdist.plan.game import FitKey
+
+Value = TypeVar("Value")
+# The rows that a game keeps in memory, and the most that all games keep together.
+SAMPLE_ROWS = 100_000
+_ALL_SAMPLE_ROWS = 1_000_000
+# Each partition sends a Hessian, which is dense in the columns beside the largest factor.
+MOST_DENSE_COLUMNS = 2000
+
+
+def _of_segment(code: int, inside: bool, piece: Sample) -> Sample | None:
+    rows = np.flatnonzero((piece.segment == code) == inside)
+    return piece.take(rows) if len(rows) else None
+
+
+@dataclass(frozen=True)
+class InPartitions:
+    """`Analysed` rows that are read anew in each pass."""
+
+    rows: PartitionedSample
+    passes: Passes
+    identity: str
+
+    @classmethod
+    def of(cls, lake: Lake, spec: DataSpec, workers: Workers) -> Self:
+        passes = Passes(lake.partitions, workers)
+        # Groups and labels change no fit.
+        identity = repr((lake.digest, replace(spec, source=None, groups={}, labels=None)))
+        return cls(learn_sample(lake, spec, passes), passes, identity)
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [self.rows.outline]
+
+    def together(self, calls: Sequence[Callable[[], Value]]) -> list[Value]:
+        return self.rows.pieces.together(calls)
+
+    def __post_init__(self) -> None:
+        terms = self.rows.outline.terms
+        widths = [max(len(term.levels), 1) * max(len(term.values), 1) for term in terms]
+        largest = max((len(term.levels) for term in terms if not term.values), default=0)
+        if (dense := sum(widths) - largest) > MOST_DENSE_COLUMNS:
+            raise NeedsAllRows(
+                f"predictors: the model has {dense:,} columns beside its largest factor, and rows in "
+                f"partitions can have {MOST_DENSE_COLUMNS:,}. Merge levels, or leave out a term."
+            )
+
+    def game(self, spec: GameSpec, key: FitKey, segment: int | None = None, inside: bool = True) -> Game:
+        pieces, outline = self.rows.pieces, self.rows.outline
+        size = SAMPLE_ROWS
+        if segment is not None:
+            pieces = pieces.each(partial(_of_segment, segment, inside))
+            size = min(size, _ALL_SAMPLE_ROWS // len(outline.segments))
+        if spec.folds:
+            spec = replace(spec, folds=replace(spec.folds, by_position=True))
+        return game_of(pieces, outline, size, spec, key)

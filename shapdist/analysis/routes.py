@@ -1,0 +1,70 @@
+"""Which route an analysis takes: with all rows in memory, or with passes over partitions.
+
+The choice follows from the problem's size alone, so that no number depends on the machine or the cluster.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from shapdist.config.data_spec import data_spec
+from shapdist.config.schema import Config
+from shapdist.engine.memory import check_room
+from shapdist.errors import InputError, NeedsAllRows
+
+if TYPE_CHECKING:
+    from shapdist.data.lake.opening import Lake
+
+# Rows that would take more than this in memory are read in partitions. A worker of 1 GB holds this much.
+MOST_BYTES_IN_MEMORY = 400_000_000
+# What a model adds to each row, and how many times over a row is held while it is read and prepared.
+_MODEL_ROW_BYTES, _COPIES = 24, 2
+
+
+def _bytes_of(lake: "Lake") -> int:
+    return lake.rows * (lake.row_bytes + _MODEL_ROW_BYTES)
+
+
+def lake_of(config: Config, frame: object) -> "Lake | None":
+    """The data as a lake, if they are to be read in partitions where the config allows that."""
+    if config.route == "memory":
+        return None
+    lake = None
+    if frame is None:
+        from shapdist.data.lake.opening import open_lake
+
+        lake = open_lake(data_spec(config))
+    if config.route == "auto":
+        return lake if lake and _bytes_of(lake) > MOST_BYTES_IN_MEMORY else None
+    if lake is None:
+        raise InputError(
+            "route: partitioned needs a Parquet file or folder, on a disk or in object storage. Save the "
+            "data so, or leave out route."
+        )
+    return lake
+
+
+def _unbounded(config: Config) -> Iterator[tuple[str, str]]:
+    """Each key that needs all rows at once, and what to do instead."""
+    if config.event:
+        yield "family: cox", "Each risk set spans the rows. Analyse a sample of them."
+    if config.outliers:
+        yield "outliers", "Leave those rows out with filter."
+    if config.bootstrap and config.bootstrap.refit:
+        yield "bootstrap: refit", "Leave it out: with so many rows it changes nothing."
+    if config.scores or config.inference or config.predictions or config.by:
+        yield "scores, inference, predictions or by", "Leave it out."
+
+
+def refuse_unbounded(config: Config) -> None:
+    """Raise `NeedsAllRows` if the config asks for something that passes over partitions cannot give."""
+    for key, advice in _unbounded(config):
+        raise NeedsAllRows(
+            f"{key} needs all rows in memory at once, and these are read in partitions. {advice}"
+        )
+
+
+def check_fallback(config: Config, lake: "Lake", reason: NeedsAllRows) -> None:
+    """Raise unless the lake's rows may be read into memory after all, and have room there."""
+    if config.route == "partitioned":
+        raise reason
+    check_room(_COPIES * _bytes_of(lake), str(reason))

@@ -1,0 +1,79 @@
+"""The game of rows in partitions. It differs from one in memory only in where its sums come from."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from shapdist.config.game_spec import GameSpec
+from shapdist.data.sample import Sample
+from shapdist.families.catalog import family_of
+from shapdist.games.building import Game, UnitsOf
+from shapdist.inference.buckets import Buckets
+from shapdist.inference.hashed_units import HashedUnits
+from shapdist.inference.influence import FoldUnits
+from shapdist.model.fitted import FittedModel
+from shapdist.model.heldout import Fold, HeldOut
+from shapdist.model.partitioned import fitted
+from shapdist.model.partitioned.drawing import Drawn, draw
+from shapdist.model.parts import NothingToExplain, Part
+from shapdist.model.recoding import Recoding
+from shapdist.partitions.pieces import Pieces
+from shapdist.plan.game import FitKey
+
+
+def _with_units(fold_of: Callable[[Part], Fold], units_of: UnitsOf, count: int, part: Part) -> FoldUnits:
+    return FoldUnits(fold_of(part), units_of(part), count)
+
+
+class PartitionedGame(Game):
+    """A `Game` of all rows of some ``pieces``. Its own ``sample`` is the one that was drawn from them."""
+
+    def __init__(self, pieces: Pieces[Sample], drawn: Drawn, spec: GameSpec, key: FitKey) -> None:
+        self._pieces, self._drawn = pieces, drawn
+        self._fold_makers: dict[HeldOut, Callable[[Part], Fold]] = {}
+        super().__init__([drawn.sample], spec, key)
+
+    def _fit(self, samples: Sequence[Sample]) -> list[list[FittedModel]]:
+        spec = self._spec.model
+        parts = fitted.partitioned_parts(self._pieces, self._drawn, spec)
+        return [self._pieces.together([partial(fitted.full_model, part, spec) for part in parts])]
+
+    def _hold_out(self, full: FittedModel) -> list[HeldOut]:
+        spec, clusters = self._spec, self._drawn.census.clusters
+        assert spec.folds
+        assert isinstance(full, fitted.PartitionedModel)
+        codes = None if clusters is None else np.flatnonzero(clusters.sums)
+        recoding = Recoding.learned(full.source.pieces)
+        count = spec.folds.folds if self.sample.test is None else 1
+        rules = [fitted.FoldRule(spec.folds, index, codes, recoding) for index in range(count)]
+        found = self._pieces.together(
+            [partial(fitted.hold_out, full.source, spec.model, rule) for rule in rules]
+        )
+        self._fold_makers |= found
+        return [fold for fold, _ in found]
+
+    def _grid_of(self, full: FittedModel) -> None:
+        """Millions of rows are taken as a sample. As cells of a grid, they would have narrower intervals."""
+
+    def _buckets(self, replicates: int) -> Buckets:
+        units = HashedUnits.of(self._drawn.census, self._spec.seed)
+        return Buckets(units(self.full_models[0][0].part), units.count, replicates, self._spec.seed)
+
+    def _units_of(self, buckets: Buckets) -> UnitsOf:
+        return HashedUnits.of(self._drawn.census, self._spec.seed)
+
+    def _fold_units(self, key: FitKey, fold: HeldOut, units_of: UnitsOf, count: int) -> Pieces[FoldUnits]:
+        full = self._full(key)
+        assert isinstance(full, fitted.PartitionedModel)
+        return full.source.pieces.each(partial(_with_units, self._fold_makers[fold], units_of, count))
+
+
+def game_of(pieces: Pieces[Sample], outline: Sample, size: int, spec: GameSpec, key: FitKey) -> Game:
+    """The game of the pieces' rows, of which about ``size`` are kept in memory. That may be all of them."""
+    drawn = draw(pieces, outline, size, bool(family_of(spec.model.family).part_names), spec.seed)
+    if drawn is None:
+        raise NothingToExplain("It has no rows.")
+    if drawn.sample.rows == drawn.census.rows:
+        return Game([drawn.sample], spec, key)
+    return PartitionedGame(pieces, drawn, spec, key)

@@ -1,0 +1,121 @@
+"""The partitioned route gives what the rows in memory give."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import shapdist
+from shapdist.analysis import routes
+from shapdist.config import game_spec
+from tests.analysis.lakes import as_if_large, policies, write_lake
+
+PLAYERS = ["x", "area", "flag", "noise"]
+CLAIMS = {"response": "claims", "family": "poisson", "exposure": "exposure"}
+CASES = {
+    "poisson": CLAIMS,
+    "controls and interactions": CLAIMS
+    | {
+        "controls": ["year"],
+        "predictors": ["x", "area", "kind"],
+        "interactions": [["x", "kind"], ["area", "kind"]],
+    },
+    "clusters": CLAIMS | {"cluster": "hospital", "filter": "kind != 'c'"},
+    "frequency": CLAIMS | {"frequency": "count", "measure": "mcfadden"},
+    "sampling weights": {"response": "event", "family": "binomial", "sampling_weights": "weight"},
+    "trials": {"response": "successes", "family": "binomial", "trials": "trials", "link": "cloglog"},
+    "linear": {"response": "score", "family": "gaussian", "weights": "weight", "measure": "bic"},
+    "gamma": {"response": "cost", "family": "gamma", "measure": "lr"},
+    "not convex": {"response": "cost", "family": "inverse_gaussian"},
+    "bounded": {"response": "visits", "family": "poisson", "link": "identity"},
+    "negative binomial": CLAIMS | {"family": "negative_binomial"},
+    "tweedie": {
+        "response": "amount",
+        "family": "tweedie",
+        "exposure": "exposure",
+        "predictors": ["x", "area"],
+    },
+    "beta": {"response": "share", "family": "beta", "predictors": ["x", "area"]},
+    "truncated": {"response": "visits", "family": "truncated_poisson", "saturated": "observed"},
+    "hurdle": {"response": "amount", "family": "hurdle_gamma", "exposure": "exposure"},
+    "ordered": {"response": "grade", "family": "ordered_logit"},
+    "multinomial": {"response": "grade", "family": "multinomial_logit", "predictors": ["x", "kind", "noise"]},
+    "separated number": CLAIMS | {"predictors": ["x", "kind", "1 * (area == 'area 12')"]},
+    "test rows": CLAIMS | {"measure": "heldout_kl", "holdout": {"column": "year > 2022"}},
+    "folds": CLAIMS | {"measure": "heldout_kl", "holdout": {"folds": 2}, "frequency": "count"},
+    "folds of clusters": {
+        "response": "event",
+        "family": "binomial",
+        "measure": "heldout_kl",
+        "holdout": {"folds": 2},
+        "cluster": "hospital",
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    return write_lake(policies(), tmp_path_factory.mktemp("lake"))
+
+
+def both_routes(lake, **keys):
+    keys = {"predictors": PLAYERS} | keys
+    with as_if_large():
+        partitioned = shapdist.analyze(lake, route="partitioned", **keys)
+    fold_spec = game_spec.fold_spec
+    with mock.patch.object(
+        game_spec, "fold_spec", lambda config: replace(fold_spec(config), by_position=True)
+    ):
+        return partitioned, shapdist.analyze(lake, route="memory", **keys)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_routes_agree(lake, case):
+    partitioned, in_memory = both_routes(lake, **CASES[case])
+    found, expected = partitioned.to_dict(), in_memory.to_dict()
+    assert found.keys() == expected.keys()
+    for key in ("rows", "rows_read", "rows_filtered", "rows_test", "warnings", "power"):
+        assert found.get(key) == expected.get(key)
+    assert found["total"] == pytest.approx(expected["total"], rel=1e-6)
+
+    ours, theirs = partitioned.subsets, in_memory.subsets
+    order = [name for name in ("part", "fold", "mask") if name in ours]
+    ours, theirs = (table.sort_values(order, ignore_index=True) for table in (ours, theirs))
+    assert ours.drop(columns="deviance").equals(theirs.drop(columns="deviance"))
+    assert np.abs(ours.deviance - theirs.deviance).max() < 1e-8 * theirs.deviance.max()
+
+    ours, theirs = partitioned.importance, in_memory.importance
+    assert list(ours) == list(theirs)
+    is_clear = theirs.shapley > 3 * theirs.se
+    assert ours.se[is_clear].to_numpy() == pytest.approx(theirs.se[is_clear].to_numpy(), rel=0.15)
+    if "corrected" in ours:
+        chance = (theirs.shapley - theirs.corrected).abs()
+        assert ((ours.corrected - theirs.corrected).abs() <= 0.25 * chance + 0.01 * theirs.se).all()
+
+
+def test_the_size_chooses_the_route(lake):
+    config = shapdist.config.load.config_from_keys({"data": str(lake), "predictors": PLAYERS} | CLAIMS)
+    assert routes.lake_of(config, None) is None
+    with mock.patch.object(routes, "MOST_BYTES_IN_MEMORY", 500_000):
+        assert routes.lake_of(config, None).rows == 12_000
+
+
+@pytest.mark.parametrize(
+    ("keys", "named"),
+    [
+        ({"missing": "impute"}, "missing: impute"),
+        ({"outliers": 0.01}, "outliers"),
+        ({"bootstrap": {"refit": True}}, "refit"),
+        ({"response": "cost", "family": "cox", "event": "event", "exposure": None}, "cox"),
+    ],
+)
+def test_what_needs_all_rows_is_refused_unless_they_fit(lake, keys, named):
+    keys = CLAIMS | {"predictors": ["x"]} | keys
+    with pytest.raises(shapdist.InputError, match=f"{named}.*needs all rows"):
+        shapdist.analyze(lake, route="partitioned", **keys)
+
+
+def test_a_frame_has_no_partitions():
+    with pytest.raises(shapdist.InputError, match="needs a Parquet file"):
+        shapdist.analyze(policies(100), route="partitioned", predictors=["x"], **CLAIMS)
