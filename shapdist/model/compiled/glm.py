@@ -197,7 +197,9 @@ class CompiledGlm:
 
     def unseen_levels(self) -> UnseenLevels:
         solver = self._solver
-        return UnseenLevels(solver, self.names, level_weights(solver.design, solver.table, self.model.family.has_order))
+        return UnseenLevels(
+            solver, self.names, level_weights(solver.design, solver.table, self.model.family.has_order)
+        )
 
     def count_with_levels(self, marked: np.ndarray, rows: np.ndarray) -> int:
         """How many of those rows have a level whose coefficient is ``marked``."""
