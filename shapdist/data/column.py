@@ -10,7 +10,8 @@ from shapdist.chunks import chunks
 from shapdist.config.wording import listed
 from shapdist.errors import InputError
 
-MAX_LEVELS = 20_000
+# The kernel keeps a level in 16 bits.
+MAX_LEVELS = 65_000
 BLOCK = 1 << 15
 # Past this, float64 cannot tell neighbouring whole numbers apart.
 LARGEST_EXACT = 2**53

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from shapdist.cholesky import cholesky_in_order
 from shapdist.chunks import chunks
 
 # A dense or a sparse array of some rows.
@@ -29,30 +30,11 @@ def scaled(block: Block, factors: np.ndarray) -> Block:
     return sparse.diags_array(factors) @ block if sparse.issparse(block) else block * factors[:, None]
 
 
-def _cholesky(matrix: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-    """The columns whose pivots are above the tolerance, and their factor.
-
-    LAPACK's pivoting would choose which of two equal columns to keep; here the earlier one stays.
-    """
-    if len(matrix) < 2:
-        kept = matrix.diagonal() > tolerance
-        return kept, np.sqrt(matrix[np.ix_(kept, kept)])
-    root, failed = linalg.lapack.dpotrf(matrix, lower=True)
-    if not failed and root.diagonal().min() ** 2 > tolerance:
-        return np.ones(len(matrix), bool), root
-    half = len(matrix) // 2
-    first, upper = _cholesky(matrix[:half, :half], tolerance)
-    shared = linalg.solve_triangular(upper, matrix[:half, half:][first], lower=True)
-    second, lower = _cholesky(matrix[half:, half:] - shared.T @ shared, tolerance)
-    root = np.block([[upper, np.zeros((len(upper), len(lower)))], [shared.T[second], lower]])
-    return np.concatenate([first, second]), root
-
-
 def independent(matrix: np.ndarray, tolerance: float = ALIAS_TOLERANCE) -> tuple[np.ndarray, np.ndarray]:
     """Which columns of a Gram matrix are independent of the earlier ones, and their Cholesky factor."""
     kept = matrix.diagonal() > 0
     sizes = np.sqrt(matrix.diagonal()[kept])
-    among, root = _cholesky(matrix[np.ix_(kept, kept)] / sizes / sizes[:, None], tolerance)
+    among, root = cholesky_in_order(matrix[np.ix_(kept, kept)] / sizes / sizes[:, None], tolerance)
     kept[kept] = among
     return kept, root * sizes[among, None]
 

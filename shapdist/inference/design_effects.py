@@ -13,7 +13,7 @@ import numpy as np
 from shapdist.attribution.steps import ends_members, gains_at_ends
 from shapdist.inference.directions import Directions
 from shapdist.inference.dispersion import Clusters, Dispersion
-from shapdist.inference.residuals import Residuals, square_root
+from shapdist.inference.residuals import Residuals, mixed, square_root
 from shapdist.model.interface import ColumnProducts, SubsetModel
 
 _MULTIPLIER_STREAM = 7
@@ -76,7 +76,7 @@ def _between_clusters(
     equations, unevenness = fitted.model.equation_count, np.ones(fitted.players)
     between = _forms_at_ends(clusters.gram, fitted.players, clusters.vectors)[0].sum(axis=-1).clip(0)
     if (is_wide := columns.max(axis=0) > 1).any():
-        draws = rng.normal(size=(_MULTIPLIERS, len(clusters.vectors))) @ clusters.vectors
+        draws = mixed(rng.normal(size=(_MULTIPLIERS, clusters.vectors.shape[0])), clusters.vectors)
         spread = _forms_at_ends(clusters.gram, fitted.players, draws)[0].var(axis=-1) * columns / equations
         ratios = _ratio(spread.sum(axis=0), 2 * np.square(between).sum(axis=0), 1.0)
         unevenness[is_wide] = ratios.clip(1)[is_wide]
@@ -134,7 +134,8 @@ def estimate(
 ) -> DesignEffects:
     """``scores`` are the full model's, (buckets, coefficients), and ``full`` is its dispersion."""
     rng, found = np.random.default_rng([seed, _MULTIPLIER_STREAM]), DesignEffects.none(fitted.players)
-    forms, columns = _forms_at_ends(fitted.information, fitted.players, square_root(scores))
+    information = fitted.information
+    forms, columns = _forms_at_ends(information, fitted.players, square_root(scores))
     between = np.zeros(columns.shape)
     if clusters:
         between, found.unevenness[:] = _between_clusters(fitted, clusters, columns, rng)
@@ -153,8 +154,8 @@ def estimate(
     found.effect[:] = np.maximum(effect, np.minimum(found.weighting, effect + found.doubt * found.weighting))
     if (is_wide := columns.max(axis=0) > 1).any():
         # Random signs leave each unit's own square as it is, so that one large residual adds no variance.
-        draws = rng.choice([-1.0, 1.0], (_MULTIPLIERS, len(scores))) @ scores
-        spread = _forms_at_ends(fitted.information, fitted.players, draws)[0].var(axis=-1) * columns
+        draws = mixed(rng.choice([-1.0, 1.0], (_MULTIPLIERS, scores.shape[0])), scores)
+        spread = _forms_at_ends(information, fitted.players, draws)[0].var(axis=-1) * columns
         variance = _ratio(spread.sum(axis=0), 2 * np.square(expected).sum(axis=0), 0.0)
         found.variance_effect[is_wide] = (variance / np.maximum(kept, _LEAST_KEPT) ** 2)[is_wide]
     return found

@@ -83,7 +83,7 @@ def _of_coefficients(fitted: SubsetModel, pieces: Pieces[Observations], has_clus
     with np.errstate(all="ignore"):
         observations = by_cluster = squares.squared / information**2
         if has_clusters:
-            by_cluster = np.einsum("cb,cb->c", squares.by_unit, squares.by_unit) / information**2
+            by_cluster = (squares.by_unit * squares.by_unit).sum(axis=1) / information**2
         if squares.sampled is not None:
             weighting = squares.sampled / information * total / squares.sampled_weight
         if not fitted.model.classes:

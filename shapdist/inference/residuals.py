@@ -7,7 +7,7 @@ import numpy as np
 
 from shapdist.chunks import chunks
 from shapdist.model.fitted import FittedModel
-from shapdist.model.interface import Rows, SubsetModel
+from shapdist.model.interface import Mixtures, Rows, SubsetModel, Vectors
 
 
 @dataclass(frozen=True)
@@ -72,15 +72,21 @@ def has_free_scale(fitted: SubsetModel) -> bool:
     return fitted.model.family.has_free_scale(fitted.model.response)
 
 
-def bucket_scores(fitted: SubsetModel, rows: Rows, buckets: np.ndarray, count: int) -> np.ndarray:
+def bucket_scores(fitted: SubsetModel, rows: Rows, buckets: np.ndarray, count: int) -> Vectors:
     """Each bucket's score at the full model, as (buckets, coefficients)."""
-    sums = np.zeros((len(fitted.coefficients), count))
+    sums: Vectors = 0
     # A chunk must be long enough to be worth an array of coefficients by buckets.
     for chunk in chunks(len(rows), 2**20):
         sums += rows.take(chunk).score_sums(fitted.coefficients, buckets[chunk], count)
     return sums.T
 
 
-def square_root(vectors: np.ndarray) -> np.ndarray:
+def square_root(vectors: Vectors) -> Vectors:
     """Vectors with the same sum of outer products, and fewer of them where that pays."""
-    return np.asarray(np.linalg.qr(vectors, mode="r")) if 8 * vectors.shape[1] < len(vectors) else vectors
+    pays = isinstance(vectors, np.ndarray) and 8 * vectors.shape[1] < len(vectors)
+    return np.linalg.qr(vectors, mode="r") if pays else vectors
+
+
+def mixed(multipliers: np.ndarray, vectors: Vectors) -> Vectors:
+    """``multipliers @ vectors``. Mixtures of sparse vectors would be dense, and are not written out."""
+    return multipliers @ vectors if isinstance(vectors, np.ndarray) else Mixtures(multipliers, vectors)

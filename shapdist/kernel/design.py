@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shapdist.data.sample import Term
+from shapdist.data.terms.limits import MAX_NARROW_PRODUCT, is_large, width_of
 from shapdist.errors import InputError
 from shapdist.families.model import Model
 from shapdist.kernel.layout import FACTOR, KINDS, NUMBER, SLOPES, STRIDE
@@ -22,6 +23,8 @@ _MAX_CODES = 2**16
 _MOST_COPIED = 2**23
 # Cells of a packed Hessian, each of 64 bytes. A thread holds a few such matrices.
 _MAX_HESSIAN = 6_000_000
+# Beyond this many columns, cells, or operations to factor those, a design with a large factor is sparse.
+_SPARSE_COLUMNS, _SPARSE_CELLS, _SPARSE_OPERATIONS = 20_000, 1e6, 3e8
 # An interaction with more cells is too wide for the Hessian's dense part, and may take its diagonal block. A
 # smaller one follows its members, whose own effects then predict a cell that held-out fit has not seen.
 _MANY_CELLS = 2000
@@ -119,6 +122,23 @@ def _as_codes(column: np.ndarray) -> tuple[np.ndarray, int] | None:
     return (codes.astype(np.uint16), len(values)) if len(values) <= _MAX_CODES else None
 
 
+def calls_for_sparse(terms: Sequence[Term], model: Model) -> bool:
+    """Whether conjugate gradients fit the subsets faster than factors of a packed Hessian do."""
+    if model.follow_up is not None or not any(map(is_large, terms)):
+        return False
+    columns = model.equation_count * (1 + sum(map(width_of, terms)))
+    dense = columns - max((width_of(term) for term in terms if _may_be_diagonal(term)), default=0)
+    if columns > _SPARSE_COLUMNS or dense * (columns - dense / 2 + 1) + columns > _MAX_HESSIAN:
+        return True
+    # Only a packed Hessian follows a fit to the edge of its range, or tries several starts.
+    is_plain = model.is_convex and not model.is_bounded
+    return is_plain and (dense * columns > _SPARSE_CELLS or dense * dense * columns > _SPARSE_OPERATIONS)
+
+
+def _may_be_diagonal(term: Term) -> bool:
+    return not term.values and (len(term.players) < 2 or len(term.levels) > _MANY_CELLS)
+
+
 class Design:
     """Where each term's coefficients and columns are.
 
@@ -127,6 +147,8 @@ class Design:
     player_sets : the sets of players that bring blocks into a model; the first is empty.
     diagonal : the number of leading coefficients that belong to the largest factor, which may be an
         interaction of factors.
+    large, narrow : in a sparse design, the blocks of the large factors, and all other coefficients. Its
+        packed matrices hold only their diagonals, and no compiled walk may fit it.
     order : the coefficients in the order of elimination: that factor, the intercept, then term by term.
     standardisations : by term and column, the centre and the scale of the numbers as they were given.
     """
@@ -137,12 +159,14 @@ class Design:
         model: Model,
         mergeable: bool = True,
         standardisations: Standardisations | None = None,
+        is_sparse: bool = False,
     ) -> None:
         """Given the ``standardisations`` of other rows' design, it has the same coefficients and Hessian."""
         self.terms = tuple(terms)
         self.predictor_count = model.predictor_count
         self.player_sets = list(dict.fromkeys([(), *(term.players for term in terms)]))
         self.standardisations: Standardisations = dict(standardisations or {})
+        self._player_sets_of_terms = [self.player_sets.index(term.players) for term in terms]
         # A partial likelihood merges no rows, and no block of its Hessian is diagonal.
         self._is_dense = model.follow_up is not None
         self._mergeable = mergeable and not self._is_dense
@@ -164,7 +188,7 @@ class Design:
                 blocks += [
                     CoefficientBlock(classes, -1, 0, model.classes, 0, c * KINDS, THRESHOLDS) for c in (1, 2)
                 ]
-        self._lay_out(blocks)
+        self._lay_out(blocks, is_sparse)
 
     def _add(self, column: np.ndarray, radix: int, player_set: int) -> int:
         self._columns.append((column, radix, player_set))
@@ -198,7 +222,7 @@ class Design:
             )
         return blocks
 
-    def _lay_out(self, blocks: list[CoefficientBlock]) -> None:
+    def _lay_out(self, blocks: list[CoefficientBlock], is_sparse: bool) -> None:
         by_type = sorted(range(len(self._columns)), key=lambda index: self._columns[index][0].itemsize)
         place = {old: new for new, old in enumerate(by_type)} | {-1: -1}
         columns, radices, player_sets = (
@@ -211,11 +235,9 @@ class Design:
         self.needs = (np.arange(len(self.player_sets))[:, None] == np.array(player_sets)).astype(np.int64)
 
         factors = [
-            block
-            for block in blocks
-            if block.group == FACTOR
-            and not self._is_dense
-            and (len(self.player_sets[block.player_set]) < 2 or block.width > _MANY_CELLS)
+            b
+            for b in blocks
+            if b.group == FACTOR and not self._is_dense and _may_be_diagonal(self.terms[b.term])
         ]
         largest = max(factors, key=lambda block: block.width, default=None)
         self.diagonal = largest.width if largest else 0
@@ -236,16 +258,31 @@ class Design:
             turn[block.span] = [THRESHOLDS - 1 if block.first < self.diagonal else block.term] * block.width
         self.player_set_of = np.array(player_set_of, np.int64)
         self.order = np.argsort(turn, kind="stable").astype(np.int64)
+        self.intercepts = [block.first for block in self.blocks if block.term == INTERCEPT]
+        self.large = [b for b in self.blocks if is_sparse and b.term >= 0 and is_large(self.terms[b.term])]
+        self.rank_type = np.int16 if count < 2**15 else np.int32
+        if self.large:
+            self.narrow = np.delete(np.arange(count), np.r_[tuple(block.span for block in self.large)])
+            self.diagonal = count
         lengths = np.arange(1, count + 1, dtype=np.int64)
         lengths[: self.diagonal] = 1
         self.row_start = np.cumsum(lengths) - lengths
         self.hessian_size = int(lengths.sum())
         self.row_start[: self.diagonal] = 0
+        if self.large and len(self.narrow) * count > 2 * MAX_NARROW_PRODUCT:
+            raise InputError(
+                f"predictors: the model has {count:,} coefficients, {len(self.narrow):,} of them beside its "
+                "large factors: too many to fit. Merge levels or classes, or leave out a term."
+            )
         if self.hessian_size > _MAX_HESSIAN:
             raise InputError(
                 f"predictors: the model has {count:,} coefficients, {count - self.diagonal:,} of them "
                 "beside its largest factor: too many to fit. Merge levels or classes, or leave out a term."
             )
+
+    def terms_of(self, members: np.ndarray) -> np.ndarray:
+        """From whether each player is in a subset to whether each term is."""
+        return self.active_sets(members)[self._player_sets_of_terms]
 
     def members_first(self, fitted: np.ndarray, free: np.ndarray) -> np.ndarray:
         """Which columns are not aliased, had an interaction on the diagonal come after its members.

@@ -32,6 +32,8 @@ class LaidOut:
     table : the rows that are fitted, merged. ``rows`` has every row as it was given.
     """
 
+    is_sparse = False
+
     def __init__(
         self,
         terms: Sequence[Term],
@@ -45,7 +47,7 @@ class LaidOut:
         response, weights = (np.ascontiguousarray(v, float) for v in (absorbed.response, absorbed.weights))
         self.model = replace(absorbed, response=response, weights=weights)
         given = basis.standardisations if basis else None
-        self.design = design or Design(terms, self.model, not model.is_linear, given)
+        self.design = design or Design(terms, self.model, not model.is_linear, given, self.is_sparse)
         self.rows = RowTable(self.model.statistic, weights, self.design.table_columns)
         self._fitted_rows = rows
 

@@ -55,7 +55,7 @@ class RoleSums(NamedTuple):
     rows: int
 
 
-def _rough(weights: np.ndarray) -> np.ndarray:
+def rough_weights(weights: np.ndarray) -> np.ndarray:
     """The weights over their mean, within a thousandfold of it and cut to five bits.
 
     No row is then too light to count in a column's rank, and sums of them are exact.
@@ -72,7 +72,7 @@ def _factors(design: Design) -> list[CoefficientBlock]:
 
 
 def role_sums(design: Design, table: RowTable, model: Model, all_cores: bool) -> RoleSums:
-    counted = _rough(table.weights)
+    counted = rough_weights(table.weights)
     holds = [holds for *_, holds in model.family.limits(model.link, table.response, model.classes)]
     products = partial(cross_products, design, table, weights=counted, all_cores=all_cores)
     first, gram = products(holds[0] if holds else counted, matrix=True)

@@ -23,7 +23,7 @@ CROSS_PRODUCTS = "cross_products"
 # Rows in one vector: a single row's exp is one long chain of steps, which would leave the core idle.
 _ROWS = 4
 _POINTER = types.CPointer(types.float64)
-_SIGNATURE = types.void(types.int64, types.int64, *[_POINTER] * 6)
+SIGNATURE = types.void(types.int64, types.int64, *[_POINTER] * 6)
 
 
 def _cross_products(y: Any, count: int) -> RowLoss:
@@ -110,5 +110,5 @@ def loss_address(family: str, link: str, predictor_count: int) -> int:
 
     with _compiling:
         if name not in _compiled:
-            _compiled[name] = callback(tile, _SIGNATURE, name, DIGEST)
+            _compiled[name] = callback(tile, SIGNATURE, name, DIGEST)
     return _compiled[name].address

@@ -24,7 +24,7 @@ from shapdist.kernel.workspace import Workspace
 # Decrements, over the null deviance, at which a fit stops. The null model's coefficients err by the root.
 _NULL_TOLERANCE, _SEARCH_TOLERANCE = 1e-17, 5e-9
 # The full model goes on until a coefficient that is running off shows.
-_FULL_TOLERANCE = 1e-13
+FULL_TOLERANCE = 1e-13
 # With so few rows a coefficient, one row can change the Hessian, and a sweep costs little anyway.
 _FEW_ROWS = 12
 # A `Sweep` of any batch, whose members, (1, lanes, players), come first.
@@ -112,20 +112,23 @@ class Solver(LaidOut):
         start = 0.0 if is_exact else np.inf
         while 0 < 10 * self.null_deviance < start:
             start = self.null_deviance
-            null = self._walk(alone(np.zeros(self.players, bool)), _NULL_TOLERANCE, parts, only_null=True)[0]
+            null = self._walk_to_null(parts, _NULL_TOLERANCE)
             self.null_beta = null.betas[0, :, 0] * (self.roles.free > 0)
             failed = null.outcome[0, 0] == layout.FAILED
             self._set_null(np.nan if failed else null.deviance[0, 0] / 2 + self.saturated_loss)
 
+    def _walk_to_null(self, parts: Sequence[RowTable], tolerance: float) -> BatchFits:
+        return self._walk(alone(np.zeros(self.players, bool)), tolerance, parts, only_null=True)[0]
+
     def _fit_full(self, parts: Sequence[RowTable], search: bool) -> None:
         """Fit the full model from ``beta`` and ``hessian``."""
         everybody = alone(np.ones(self.players, bool))
-        self.full, space = self._walk(everybody, _FULL_TOLERANCE, parts)
+        self.full, space = self._walk(everybody, FULL_TOLERANCE, parts)
         if search and not self.model.is_convex and self.players and self.null_deviance > 0:
             self._search = Search(self, _SEARCH_TOLERANCE)
-            lowest = self._lowest(everybody, self.full, _FULL_TOLERANCE)
+            lowest = self._lowest(everybody, self.full, FULL_TOLERANCE)
             if not np.array_equal(lowest.betas, self.full.betas, equal_nan=True):
-                self.full, space = self._walk(everybody, _FULL_TOLERANCE, parts, starts=lowest.betas)
+                self.full, space = self._walk(everybody, FULL_TOLERANCE, parts, starts=lowest.betas)
         self.beta, self._outcome = self.full.betas[0, :, 0].copy(), int(self.full.outcome[0, 0])
         self.hessian = space.vectors("hessians", 2)[1, :, 0].copy()
         self.rank = int(self.full.rank[0, 0])
@@ -284,7 +287,8 @@ class Solver(LaidOut):
             space.run(layout.WALK)
         loss, rank, outcome, sweeps = reports[1:].swapaxes(0, 1)
         deviance = np.maximum(2 * (loss - self.saturated_loss), self.least_deviance)
-        return BatchFits(deviance, rank.astype(np.int16), outcome.astype(np.int8), sweeps, betas[1:]), space
+        rank = rank.astype(self.design.rank_type)
+        return BatchFits(deviance, rank, outcome.astype(np.int8), sweeps, betas[1:]), space
 
     def walk(self, schedule: Schedule, tolerance: float) -> BatchFits:
         """Fit a schedule's subsets, until the Newton decrement is that share of the null deviance."""

@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 from shapdist.chunks import chunks, summed
 from shapdist.kernel import layout
@@ -37,6 +38,11 @@ def cross_products(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return X'Wy and, if ``matrix``, the packed X'WX. Columns of two linear predictors have product 0."""
     table = replace(table, response=y, weights=weights)
+    if matrix and design.large:
+        squares = np.zeros(design.columns)
+        for block in design.blocks:
+            squares[block.span] += level_sums(table, block, weights, power=2)[:, 0]
+        return cross_products(design, table, y, weights, matrix=False, all_cores=all_cores)[0], squares
     loss = loss_address(CROSS_PRODUCTS, "identity", design.predictor_count)
 
     def of_chunk(rows: RowTable) -> np.ndarray:
@@ -92,6 +98,17 @@ def _add_to_cells(
         if buckets:
             cell += codes(buckets)[i]
         doubles(sums)[cell] += term * term if squared else term
+
+
+def sparse_level_sums(
+    table: RowTable, block: CoefficientBlock, terms: np.ndarray, buckets: np.ndarray, count: int
+) -> sparse.csr_array:
+    """The `level_sums` of a block that may have far more levels times buckets than there are rows."""
+    if block.codes < 0 or block.width * count <= 4 * len(table):
+        return sparse.csr_array(level_sums(table, block, terms, buckets, count))
+    cells = terms * table.numbers(block) if block.values >= 0 else terms
+    places = table.columns[block.codes].astype(np.int32), buckets.astype(np.int32)
+    return sparse.csr_array((cells, places), (block.width, count))
 
 
 def level_sums(

@@ -31,7 +31,7 @@ class Workspace:
         self._table = table.padded()
         self._fields: list[Any] = [0] * len(_FIELDS)
         self.given: dict[str, np.ndarray] = {}
-        self._columns = design.columns
+        self._columns, self._is_sparse = design.columns, bool(design.large)
         batches, columns, predictor_count = len(active_sets), design.columns, design.predictor_count
         width = len(table.columns)
         small = len(design.blocks) + len(design.player_sets) + width + KINDS * predictor_count
@@ -160,4 +160,8 @@ class Workspace:
         self.vectors("hessians", 2)[1, : len(hessian)] = hessian
 
     def run(self, task: int) -> None:
+        is_packed = (
+            task not in (layout.SWEEP, layout.MERGE) or self._fields[_FIELDS["mode"]] == layout.HESSIAN
+        )
+        assert not (is_packed and self._is_sparse), "a sparse design has no packed Hessian"
         run(np.array([tuple(self._fields)], layout.STATE)[0], task)

@@ -87,7 +87,9 @@ class GramFitter:
 
 def has_approximation(fitter: Fitter) -> bool:
     """Whether its deviances are in sample, need passes over the rows, and have few enough columns."""
-    return isinstance(fitter, CompiledGlm) and len(fitter.coefficients) <= _MOST_COLUMNS
+    return (
+        isinstance(fitter, CompiledGlm) and not fitter.is_sparse and len(fitter.coefficients) <= _MOST_COLUMNS
+    )
 
 
 def approximation_of(glm: CompiledGlm) -> GramFitter:

@@ -7,7 +7,7 @@ coefficients. A *loss* is a weighted negative log-likelihood: half a deviance, u
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -23,6 +23,15 @@ if TYPE_CHECKING:
 DEVIANCE_TOLERANCE = 5e-9
 # Coefficients, and a held-out deviance, err by the root of that share.
 COEFFICIENT_TOLERANCE = 1e-17
+# A dense array, or for a model with large factors one of SciPy's sparse arrays.
+Vectors = Any
+
+
+class Mixtures(NamedTuple):
+    """The rows of ``multipliers @ vectors``, for independent random multipliers of mean 0 and variance 1."""
+
+    multipliers: np.ndarray
+    vectors: Vectors
 
 
 class Convergence(IntEnum):
@@ -138,10 +147,10 @@ class Rows(Protocol):
         self, fits: SubsetFits, buckets: np.ndarray, count: int, with_scores: bool = False
     ) -> BucketSums: ...
 
-    def column_sums(self, values: np.ndarray, buckets: np.ndarray, count: int) -> np.ndarray:
+    def column_sums(self, values: np.ndarray, buckets: np.ndarray, count: int) -> Vectors:
         """X'v by bucket, (coefficients, buckets), for values v of the first few linear predictors by row."""
 
-    def score_sums(self, coefficients: np.ndarray, buckets: np.ndarray, count: int) -> np.ndarray:
+    def score_sums(self, coefficients: np.ndarray, buckets: np.ndarray, count: int) -> Vectors:
         """Each bucket's part of the loss's gradient, as (coefficients, buckets)."""
 
     def column_means(self) -> np.ndarray:
@@ -154,7 +163,7 @@ class Rows(Protocol):
         buckets: np.ndarray | None = None,
         count: int = 1,
         squared: bool = False,
-    ) -> np.ndarray:
+    ) -> Vectors:
         """The sums of ``values * (x - mean) ** 2``, or of its squares, as (coefficients, buckets).
 
         Only the terms' coefficients in the first linear predictor get a sum.
@@ -165,9 +174,12 @@ class ColumnProducts(Protocol):
     """A matrix M = X'WX of the full model's columns, which may be too large to write out."""
 
     def quadratic_forms(
-        self, members: np.ndarray, vectors: np.ndarray, is_null: bool = False
+        self, members: np.ndarray, vectors: Vectors, is_null: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """v'M⁻¹v over each subset's columns for each vector v, as (subsets, vectors), and the ranks."""
+        """v'M⁻¹v over each subset's columns for each vector v, as (subsets, vectors), and the ranks.
+
+        Sparse vectors may come as `Mixtures`, and their forms over large factors are estimates.
+        """
 
     def centred_diagonal(self, means: np.ndarray) -> np.ndarray:
         """The diagonal, were the columns of numbers less those means, over the intercept's own entry."""

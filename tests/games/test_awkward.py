@@ -48,20 +48,9 @@ def test_a_hurdle_whose_amounts_are_fitted_exactly_keeps_its_zero_part():
 
 def test_a_model_too_wide_to_hold_is_refused():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.integers([4000, 100, 100, 3], size=(40_000, 4)), columns=list("abcy")).astype(
-        "category"
-    )
+    frame = pd.DataFrame(rng.integers([100, 100, 100, 13], size=(4_000, 4)), columns=list("abcy"))
     with pytest.raises(shapdist.InputError, match="too many to fit"):
-        shapdist.analyze(frame, response="y", family="multinomial_logit", predictors=["a"])
-    with pytest.raises(shapdist.InputError, match="the limit is 2,000"):
-        shapdist.analyze(
-            frame,
-            response="y",
-            family="ordered_logit",
-            levels=[0, 1, 2],
-            predictors=["a", "b", "c"],
-            interactions=[["b", "c"]],
-        )
+        shapdist.analyze(frame.astype("category"), response="y", family="multinomial_logit")
 
 
 def test_what_is_stored_decides_between_all_subsets_and_a_sample():

@@ -51,8 +51,7 @@ class Cells:
 
 
 def _pairs(first: np.ndarray, second: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    # Two factors of the most levels have 4e8 pairs, which 32 bits hold.
-    return first.astype(np.int32) * shape[1] + second
+    return first.astype(np.int32 if math.prod(shape) < 2**31 else np.int64) * shape[1] + second
 
 
 def _learn_cells(first: np.ndarray, second: np.ndarray, shape: tuple[int, int]) -> Cells:

@@ -7,7 +7,10 @@ from shapdist.data.column import MAX_LEVELS
 from shapdist.data.sample import Term
 from shapdist.errors import InputError
 
-MAX_COLUMNS = 2_000
+# A factor of more levels is large. All other columns are narrow.
+LARGE_LEVELS = 100
+# The most narrow columns, and the most for those times all columns.
+MAX_COLUMNS, MAX_NARROW_PRODUCT = 2_000, 50_000_000
 
 
 def check_levels(key: str, name: str, levels: int) -> None:
@@ -18,18 +21,24 @@ def check_levels(key: str, name: str, levels: int) -> None:
         )
 
 
-def _width(term: Term) -> int:
-    return max(len(term.columns), 1) * max(len(term.levels), 1)
+def width_of(term: Term) -> int:
+    return max(len(term.columns), len(term.values), 1) * max(len(term.levels), 1)
+
+
+def is_large(term: Term) -> bool:
+    """Whether it is a factor, or an interaction of factors, of many levels."""
+    return not (term.columns or term.values) and len(term.levels) > LARGE_LEVELS
 
 
 def check_width(terms: Sequence[Term]) -> None:
-    largest = max((len(term.levels) for term in terms if not term.columns), default=0)
-    widths = [_width(term) - (not term.columns) for term in terms]
-    if (width := sum(widths) - max(largest - 1, 0)) > MAX_COLUMNS:
-        widest = sorted(terms, key=_width, reverse=True)[:3]
+    narrow = [term for term in terms if not is_large(term)]
+    width, every = (sum(width_of(term) - (not term.columns) for term in each) for each in (narrow, terms))
+    limit = min(MAX_COLUMNS, MAX_NARROW_PRODUCT // max(every, 1))
+    if width > limit:
+        widest = sorted(narrow, key=width_of, reverse=True)[:3]
+        of_all = f" where it has {every:,} in all" if limit < MAX_COLUMNS else ""
         raise InputError(
-            f"predictors: the design has {width:,} columns or more beside its largest factor, and the limit "
-            f"is {MAX_COLUMNS:,}. Merge levels, or leave out one of the widest terms: "
-            + ", ".join(f"{quoted(term.name)} ({_width(term):,})" for term in widest)
-            + "."
+            f"predictors: the design has {width:,} columns or more beside its factors of over {LARGE_LEVELS} "
+            f"levels, and the limit is {limit:,}{of_all}. Merge levels, or leave out one of the widest "
+            "terms: " + ", ".join(f"{quoted(term.name)} ({width_of(term):,})" for term in widest) + "."
         )

@@ -52,16 +52,41 @@ def _merged_rows(solver: Solver) -> float:
     return sum(math.exp(min(typical + 1 + z * spread, most)) for z in (-1.3, -0.5, 0, 0.5, 1.3)) / 5
 
 
+def _sparse_cost(solver: Solver, row_seconds: float, most_free: int) -> Cost:
+    """A subset of a design with large factors takes some tens of passes over all rows."""
+    design, rows, predictors = solver.design, len(solver.table), solver.design.predictor_count
+    passes = 8 if rows > 100 * design.columns else 30
+    seconds = (
+        passes * (rows * row_seconds + 1e-9 * (10_000 + 10 * design.columns))
+        + 1e-10 * len(design.narrow) ** 3
+    )
+    return Cost(
+        seconds=seconds,
+        ordering_seconds=2 * (solver.players + 1) * seconds,
+        most_free=most_free,
+        row_seconds=row_seconds,
+        refit_row_seconds=200 * row_seconds * LANES,
+        factoring_seconds=2 * LANES * seconds,
+        # The rows' curvatures, the vectors of Newton's method, and some copies of a shard's coefficients.
+        working_bytes=4 * LANES * rows * predictors * (predictors + 1)
+        + 8 * design.columns * (20 * LANES + (5 << most_free)),
+        coefficients=len(design.narrow),
+    )
+
+
 def cost_of(solver: Solver) -> Cost:
     design, rows = solver.design, len(solver.table)
     row_seconds = 1e-9 * (4 * design.predictor_count + 0.4 * len(design.blocks)) / LANES
+    most_free = min(_MOST_FREE, max(LANE_PLAYERS, 23 - design.columns.bit_length()))
+    if design.large:
+        return _sparse_cost(solver, 2 * row_seconds, most_free)
     dense = design.columns - design.diagonal
     live = dense * 0.6
     algebra_seconds = 1e-9 * (3000 + 0.15 * live * live * (design.diagonal + live)) / LANES
     return Cost(
         seconds=3 * _merged_rows(solver) * row_seconds + algebra_seconds,
         ordering_seconds=(solver.players + 1) * (4 * rows * row_seconds + 3 * algebra_seconds),
-        most_free=min(_MOST_FREE, max(LANE_PLAYERS, 23 - design.columns.bit_length())),
+        most_free=most_free,
         row_seconds=row_seconds,
         refit_row_seconds=30 * row_seconds * LANES,
         factoring_seconds=1e-7 * design.columns * (dense + 20),
@@ -76,7 +101,12 @@ def cheapest_order(solver: Solver) -> list[int]:
     design, strength = solver.design, _by_player(solver, _strengths(solver))
     typical, cardinality = _log_cardinalities(solver)
     weakest_first = sorted(range(solver.players), key=lambda player: strength[player])
-    if typical < math.log(len(solver.table)) + 2:
+    if design.large:
+        # A batch takes as many steps as its hardest lane, so large factors vary last.
+        large = {player for block in design.large for player in design.player_sets[block.player_set]}
+        weakest_first.sort(key=lambda player: player in large)
+        best_first = sorted(weakest_first, key=lambda player: (player in large, -strength[player]))
+    elif typical < math.log(len(solver.table)) + 2:
         # Lanes share a table, so they take the players that enlarge it least.
         best_first = sorted(weakest_first, key=lambda player: cardinality[player])
     else:

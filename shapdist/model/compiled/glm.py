@@ -13,15 +13,18 @@ from shapdist.data.sample import Term
 from shapdist.errors import FitError
 from shapdist.families.catalog import family_of
 from shapdist.families.model import Model
-from shapdist.kernel.design import INTERCEPT, THRESHOLDS
+from shapdist.kernel.design import INTERCEPT, THRESHOLDS, calls_for_sparse
 from shapdist.kernel.layout import FACTOR
 from shapdist.kernel.solver import Solver
+from shapdist.kernel.sparse.matrix import SparseProducts
+from shapdist.kernel.sparse.solver import SparseSolver
 from shapdist.kernel.sums import cross_products
 from shapdist.kernel.systems import newton_steps
 from shapdist.model.coefficients import Coefficients, Effect
 from shapdist.model.compiled.batches import batches_of, by_subset, in_order_of, schedule_of
 from shapdist.model.compiled.cost import cheapest_order, cost_of
 from shapdist.model.compiled.rows import CompiledRows, PackedProducts
+from shapdist.model.compiled.sparse import SparseColumnProducts, sparse_newton_steps
 from shapdist.model.compiled.unseen import UnseenLevels, level_weights
 from shapdist.model.fitter import Columns, Cost, mask_column
 from shapdist.model.interface import (
@@ -77,7 +80,8 @@ class CompiledGlm:
         """
         start = near._solver if near else None
         design = start.design if start else None
-        solver = cls.solver_type(terms, model, len(names), rows, design, start, all_cores, search)
+        kind = SparseSolver if calls_for_sparse(terms, model) else cls.solver_type
+        solver = kind(terms, model, len(names), rows, design, near=start, all_cores=all_cores, search=search)
         return cls(solver, names, spec)
 
     def refit(self, terms: Sequence[Term], model: Model, players: int) -> Self:
@@ -88,7 +92,7 @@ class CompiledGlm:
         model, rows = replace(self.model, weights=weights), np.flatnonzero(weights > 0)
         if not model.can_fit(rows):
             return None
-        solver = self.solver_type(self.terms, model, self.players, rows, self._solver.design)
+        solver = type(self._solver)(self.terms, model, self.players, rows, self._solver.design)
         return type(self)(solver, self.names, self.spec) if solver.has_deviance else None
 
     def refined(self) -> Self:
@@ -173,11 +177,21 @@ class CompiledGlm:
 
     @property
     def information(self) -> ColumnProducts:
-        return PackedProducts(self._solver)
+        solver = self._solver
+        if isinstance(solver, SparseSolver):
+            return SparseColumnProducts(solver, solver.information)
+        return PackedProducts(solver)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether it has large factors, and so no dense matrices."""
+        return self._solver.is_sparse
 
     def gram(self) -> ColumnProducts:
         solver = self._solver
         weights = solver.table.weights / solver.rows.weights.mean()
+        if isinstance(solver, SparseSolver):
+            return SparseColumnProducts(solver, SparseProducts.gram(solver.design, solver.table, weights))
         _, packed = cross_products(
             solver.design, solver.table, weights, weights, matrix=True, all_cores=False
         )
@@ -221,6 +235,8 @@ class CompiledGlm:
 
     def newton_steps(self, rows: Rows, fits: SubsetFits) -> np.ndarray:
         assert isinstance(rows, CompiledRows)
+        if isinstance(self._solver, SparseSolver):
+            return sparse_newton_steps(self._solver, rows.table, fits)
         steps = newton_steps(self._solver, rows.table, *batches_of(fits), fits.is_null)
         return by_subset(steps, len(fits.members))
 

@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from shapdist.kernel.design import INTERCEPT, CoefficientBlock, RowTable
 from shapdist.kernel.passes import Passes
 from shapdist.kernel.schedule import in_batches
 from shapdist.kernel.solver import Solver
-from shapdist.kernel.sums import level_sums
+from shapdist.kernel.sums import level_sums, sparse_level_sums
 from shapdist.kernel.systems import quadratic_forms
 from shapdist.model.compiled.batches import batches_of, by_subset
-from shapdist.model.interface import BucketSums, SubsetFits
+from shapdist.model.interface import BucketSums, SubsetFits, Vectors
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,30 @@ class CompiledRows:
         sums = self.passes.bucket_sums(self.table, buckets, count, *batches_of(fits), with_scores)
         return BucketSums(*(by_subset(values, len(fits.members)) for values in sums))
 
-    def column_sums(self, values: np.ndarray, buckets: np.ndarray, count: int) -> np.ndarray:
+    def column_sums(self, values: np.ndarray, buckets: np.ndarray, count: int) -> Vectors:
+        if self.passes.design.large:
+            blocks = [block for block in self.passes.design.blocks if block.predictor < len(values)]
+            return self._stacked(
+                {b: sparse_level_sums(self.table, b, values[b.predictor], buckets, count) for b in blocks},
+                count,
+            )
         sums = np.zeros((self.passes.design.columns, count))
         for block in self.passes.design.blocks:
             if block.predictor < len(values):
                 sums[block.span] += level_sums(self.table, block, values[block.predictor], buckets, count)
         return sums
 
-    def score_sums(self, coefficients: np.ndarray, buckets: np.ndarray, count: int) -> np.ndarray:
+    def score_sums(self, coefficients: np.ndarray, buckets: np.ndarray, count: int) -> Vectors:
         return self.column_sums(self.derivatives(coefficients)[0], buckets, count)
+
+    def _stacked(self, sums: dict[CoefficientBlock, sparse.csr_array], count: int) -> sparse.csr_array:
+        """Some blocks' sums, each in the rows of its coefficients."""
+        cells = {block: own.tocoo() for block, own in sums.items()}
+        rows = np.concatenate([own.row + block.first for block, own in cells.items()])
+        columns, values = (
+            np.concatenate([getattr(own, key) for own in cells.values()]) for key in ("col", "data")
+        )
+        return sparse.csr_array((values, (rows, columns)), (self.passes.design.columns, count))
 
     def _term_blocks(self) -> list[CoefficientBlock]:
         return [block for block in self.passes.design.blocks if block.term >= 0 and block.predictor == 0]
@@ -77,11 +93,24 @@ class CompiledRows:
         buckets: np.ndarray | None = None,
         count: int = 1,
         squared: bool = False,
-    ) -> np.ndarray:
+    ) -> Vectors:
+        def of_block(block: CoefficientBlock) -> np.ndarray:
+            return level_sums(
+                self.table, block, values, buckets, count, 2, float(means[block.first]), squared
+            )
+
+        if (large := self.passes.design.large) and buckets is not None:
+            terms = values * values if squared else values
+            by_block = {
+                block: sparse_level_sums(self.table, block, terms, buckets, count)
+                if block in large
+                else sparse.csr_array(of_block(block))
+                for block in self._term_blocks()
+            }
+            return self._stacked(by_block, count)
         sums = np.zeros((self.passes.design.columns, count))
         for block in self._term_blocks():
-            mean = float(means[block.first])
-            sums[block.span] = level_sums(self.table, block, values, buckets, count, 2, mean, squared)
+            sums[block.span] = of_block(block)
         return sums
 
 

@@ -264,10 +264,11 @@ def test_an_interaction_that_neither_part_could_hold_is_refused():
 
 
 def test_limits_say_what_to_do():
-    index = np.arange(45_000)
-    frame = pd.DataFrame({"visits": index % 3, "a": index % 20_001, "b": index % 5000, "c": index % 2002})
-    assert "20,000" in refusal(frame, predictors=["C(a)"])
-    assert "2,000" in refusal(frame, predictors=["C(b)", "C(c)"])
+    index = np.arange(140_000)
+    frame = pd.DataFrame({"visits": index % 3, "a": index % 65_001, "b": index % 5000, "c": index % 2002})
+    assert "65,000" in refusal(frame, predictors=["C(a)"])
     assert "2,000" in refusal(frame, predictors=["C(b)", "a"], interactions=[["C(b)", "a"]])
-    assert len(sample(frame, predictors=["C(b)", "C(c % 2000)"]).terms) == 2
+    narrow = [f"C(c % {levels})" for levels in range(91, 101)]
+    assert "the limit is 759" in refusal(frame, predictors=["C(a % 65000)", *narrow])
+    assert len(sample(frame, predictors=["C(b)", "C(c)", "C(a % 65000)"]).terms) == 3
     assert "the limit is 200" in refusal(pd.DataFrame(np.eye(202)).rename(columns={0: "visits"}))
