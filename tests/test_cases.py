@@ -25,6 +25,15 @@ def assert_holds(expected, actual, tolerance, where="result"):
         assert actual == expected, where
 
 
+def assert_near(expected, actual, share, where="result"):
+    """For figures that the reference, too, estimates from replicates."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_near(value, actual[key], share, f"{where}.{key}")
+    else:
+        assert actual == pytest.approx(expected, rel=share), where
+
+
 @pytest.mark.parametrize("path", CASES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_case(path):
     case = json.loads(path.read_text(encoding="utf-8"))
@@ -42,3 +51,4 @@ def test_case(path):
         return
     assert "error" not in case, "accepted, but must be refused"
     assert_holds(case["expected"], json.loads(json.dumps(content, allow_nan=False)), case["tolerance"])
+    assert_near(case.get("roughly", {}), content, case.get("within"))

@@ -23,6 +23,8 @@ _MODEL_KEYS = {"family", "power", "theta", "saturated", "seed"}
 _NOT_FITTED = {
     "groups",
     "labels",
+    "player_terms",
+    "control_terms",
     "warnings",
     "rows_read",
     "rows_filtered",
@@ -135,7 +137,12 @@ def _columns(sample: Sample) -> dict[str, object]:
         "sampling_weights": weights.sampling,
     }
     absent = ("event", "entry", "strata") if sample.event is None else ()
-    return {name: field for name, field in vars(sample).items() if name not in absent} | kinds
+    design = {"design": vars(sample.design)} if sample.design else {}
+    return (
+        {name: field for name, field in vars(sample).items() if name not in (*absent, "design")}
+        | kinds
+        | design
+    )
 
 
 def portable(sample: Sample, keys: Mapping[str, object]) -> dict[str, object]:

@@ -21,6 +21,8 @@ def specification_of(config: Config) -> Specification:
         weights=config.weights,
         frequency=config.frequency,
         sampling_weights=config.sampling_weights,
+        sampling_strata=config.sampling_strata,
+        replicate_weights=config.replicate_weights.described if config.replicate_weights else None,
         cluster=config.cluster,
         trials=config.trials,
         holdout=_held_out_split(config),

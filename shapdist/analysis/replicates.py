@@ -124,6 +124,10 @@ class StoredFit:
         first = self.constants[name].to_numpy() if null is None else np.array([null])
         return np.concatenate([first[None] if values.ndim > 1 else first[:1], values], dtype=float)
 
+    def changes(self, name: str) -> np.ndarray:
+        """By replicate, the change in one of the sums that the measures need beside the deviances."""
+        return self.constants[name].to_numpy() * self.fit.replicate_step
+
     def refits(self) -> np.ndarray | None:
         if not self.fit.refit_shards:
             return None
@@ -158,12 +162,21 @@ def _deviances_of(
         deviations = refits - refits.mean(axis=1, keepdims=True)
     if "within" in stored.names:
         found = corrected(
-            steps, deviance, rank, deviations, *stored.optimism(), fit.has_free_scale, preparation
+            steps,
+            deviance,
+            rank,
+            deviations,
+            *stored.optimism(),
+            fit.has_free_scale,
+            preparation,
+            fit.design,
         )
     else:
         found = held_out(deviance, rank, deviations)
+    if fit.replicate_step != 1:
+        found = replace(found, deviations=found.deviations * fit.replicate_step)
     if "dispersion" in constants.column_names:
-        found = found.with_varying_dispersion(constants["dispersion"].to_numpy())
+        found = found.with_varying_dispersion(stored.changes("dispersion"))
     return found.over(fit.dispersion), None if refits is None else refits / fit.dispersion
 
 
@@ -184,10 +197,10 @@ def _values_of(
         return replace(scoring, null_deviance=deviances[0]).value(measure, deviances[1:], rank)
 
     # Buckets differ in size, so each replicate is scaled back to the data's own number of observations.
-    size = 1 + stored[0].constants["observations"].to_numpy() / fits[0].scoring.observations
+    size = 1 + stored[0].changes("observations") / fits[0].scoring.observations
     resampled = scoring
     if scoring.saturated_loglik is not None:
-        changes = sum(each.constants["saturated_loglik"].to_numpy() for each in stored)
+        changes = sum(each.changes("saturated_loglik") for each in stored)
         resampled = replace(scoring, saturated_loglik=(scoring.saturated_loglik + changes) / size)
     with np.errstate(all="ignore"):
         estimate, net = scored(scoring, total.deviance), scored(scoring, total.corrected)
@@ -196,6 +209,8 @@ def _values_of(
         replicates /= size
         deviations = scored(resampled, replicates)
         deviations -= net
+        if fits[0].replicate_step != 1:
+            deviations /= fits[0].replicate_step
         deviance = total.deviance[1:]
         step = 1e-6 * np.maximum(deviance, 1e-6 * abs(scoring.null_deviance))
         slopes = (scoring.value(measure, deviance, 0) - scoring.value(measure, deviance + step, 0)) / step

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from shapdist.config.forms import has_wildcard
+from shapdist.config.survey import conflicts_of_design
 from shapdist.config.wording import listed, quoted
 from shapdist.families.catalog import HURDLES, family_of
 from shapdist.families.measures import measures_of
@@ -32,6 +33,7 @@ def conflicts_of(config: "Config") -> Iterator[Conflict]:
     yield from _of_family(config)
     yield from _of_survival(config)
     yield from _of_rows(config)
+    yield from conflicts_of_design(config)
     yield from _of_players(config)
     yield from _of_drivers(config)
 

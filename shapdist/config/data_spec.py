@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from shapdist.config.source import Source, Stack
+from shapdist.config.survey import ReplicateColumns
 
 if TYPE_CHECKING:
     from shapdist.config.schema import Config
 
 _SINGLE_TERM_KEYS = (
     *("response", "exposure", "offset", "trials", "weights", "frequency", "sampling_weights"),
-    *("cluster", "by", "event", "entry", "strata"),
+    *("sampling_strata", "cluster", "by", "event", "entry", "strata"),
 )
 
 
@@ -26,6 +27,7 @@ class TermsSpec:
     predictors : each player's terms, or None for all columns that have no other role and are not excluded.
     zero_predictors : the players of a hurdle's zero part, or none if it shares ``predictors``.
     interactions : lists of players' names.
+    replicates : the columns of a survey's replicate weights.
     """
 
     single: Mapping[str, str]
@@ -36,6 +38,7 @@ class TermsSpec:
     auxiliary: Sequence[str]
     exclude: Sequence[str]
     filter: str | None
+    replicates: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,7 @@ class DataSpec:
     groups: Mapping[str, Sequence[str]]
     labels: Mapping[str, str] | None
     has_robust_errors: bool
+    replicate_weights: ReplicateColumns | None = None
 
 
 def data_spec(config: "Config") -> DataSpec:
@@ -114,6 +118,7 @@ def data_spec(config: "Config") -> DataSpec:
             auxiliary=config.auxiliary,
             exclude=config.exclude,
             filter=config.filter,
+            replicates=config.replicate_weights.columns if config.replicate_weights else (),
         ),
         response=ResponseSpec(
             family=config.family,
@@ -133,5 +138,8 @@ def data_spec(config: "Config") -> DataSpec:
         ),
         groups=config.groups,
         labels=None if config.labels is False else config.labels or {},
-        has_robust_errors=bool(config.cluster or config.robust_se or config.sampling_weights),
+        has_robust_errors=any(
+            [config.cluster, config.robust_se, config.sampling_weights, config.sampling_strata]
+        ),
+        replicate_weights=config.replicate_weights,
     )

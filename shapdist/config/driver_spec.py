@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 ScoreName = Literal["relative_weights", "shapley", "correlation", "jaccard"]
 Correction = Literal["none", "bonferroni", "holm", "hochberg", "hommel", "fdr", "by"]
-ErrorsKind = Literal["model", "hc0", "hc1", "hc2", "hc3", "clustered", "linearised"]
+ErrorsKind = Literal["model", "hc0", "hc1", "hc2", "hc3", "clustered", "linearised", "replicated"]
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class ErrorsSpec:
 
     Attributes
     ----------
-    kind : the model's own, a heteroscedasticity-consistent sandwich, clustered, or Taylor-linearised for
-        sampling weights.
+    kind : the model's own, a heteroscedasticity-consistent sandwich, clustered, Taylor-linearised for
+        sampling weights or strata, or from replicate weights.
     uses_cr2 : where rows are clustered, Bell and McCaffrey's CR2 stands in for the plain sandwich.
     """
 
@@ -57,7 +57,9 @@ class DriverSpec:
 
 
 def _kind_of_errors(config: "Config") -> ErrorsKind:
-    if config.sampling_weights:
+    if config.replicate_weights:
+        return "replicated"
+    if config.sampling_weights or config.sampling_strata:
         return "linearised"
     if config.cluster or (config.stack and config.robust_se):
         return "clustered"

@@ -18,7 +18,8 @@ from shapdist.config.source import Source
 _MODEL = (
     *("response", "family", "predictors", "exclude", "controls", "levels", "link"),
     *("event", "entry", "strata", "ties"),
-    *("exposure", "offset", "trials", "weights", "frequency", "sampling_weights", "cluster"),
+    *("exposure", "offset", "trials", "weights", "frequency", "sampling_weights"),
+    *("sampling_strata", "cluster"),
     *("power", "theta", "measure", "filter", "missing", "by", "method", "tolerance", "seed", "inference"),
 )
 _FILE = ("sheet", "separator", "decimal", "encoding", "skip_rows", "na", "unweighted")

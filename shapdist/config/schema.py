@@ -11,6 +11,7 @@ from shapdist.config.driver_spec import Correction, ScoreName
 from shapdist.config.forms import Labels, Name, Names, Players
 from shapdist.config.running import Runnable
 from shapdist.config.source import Source, Stack
+from shapdist.config.survey import ReplicateColumns
 from shapdist.families.catalog import ALL_NAMES, family_of
 from shapdist.families.links import LINKS
 from shapdist.families.measures import MEASURES
@@ -99,6 +100,10 @@ class Config(Runnable):
     """A column or term: the number of rows that each row stands for."""
     sampling_weights: Name | None = None
     """A column or term: survey weights."""
+    sampling_strata: Name | None = None
+    """A column: the strata within which a survey's clusters or rows were drawn."""
+    replicate_weights: ReplicateColumns | None = None
+    """A survey's replicate weights, in place of its strata and clusters."""
     cluster: Name | None = None
     """A column whose rows belong together in the bootstrap, the folds and robust errors."""
     trials: Name | None = None

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from shapdist.data.design import Design
 from shapdist.families.base import PartName
 from shapdist.families.weights import Weights
 
@@ -54,6 +55,7 @@ class Sample:
     event, entry, strata : in a Cox model, true where the response is the time of an event; the time after
         which the row is at risk; and codes from 0 of the rows that share a baseline hazard.
     cluster : codes from 0 of the rows that belong together.
+    design : a survey's strata or replicate weights. Its units are then the clusters.
     stacked_from : with ``stack``, codes from 0 of the wide row that each row came from.
     segment : each row's position in ``segments``.
     test : true for the test rows of ``holdout.column``.
@@ -77,6 +79,7 @@ class Sample:
     offset: np.ndarray | None = None
     trials: np.ndarray | None = None
     cluster: np.ndarray | None = None
+    design: Design | None = None
     stacked_from: np.ndarray | None = None
     segment: np.ndarray | None = None
     segments: tuple[str, ...] = ()
@@ -102,8 +105,12 @@ class Sample:
 
     def take(self, rows: np.ndarray) -> Self:
         """The sample of these rows, given by position. Levels and classes keep their codes."""
-        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
         arrays.setdefault("position", rows)
+        if self.design:
+            arrays["design"] = self.design.take(rows)
         terms, *draws = (tuple(term.take(rows) for term in each) for each in (self.terms, *self.other_draws))
         return replace(self, terms=terms, other_draws=tuple(draws), weights=self.weights.take(rows), **arrays)
 

@@ -1,17 +1,20 @@
 """The coefficients' covariance: the model's own, robust, clustered or Taylor-linearised."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from shapdist.config.driver_spec import ErrorsSpec
+from shapdist.data.design import ReplicateWeights
 from shapdist.data.sample import Sample
 from shapdist.drivers.clusters import Leverages, SandwichRows, corrected_covariance
 from shapdist.drivers.estimates import JointTest
 from shapdist.drivers.matrices import Block, dense, independent, row_blocks, scaled, wald
 from shapdist.drivers.regression import Regression, Rows
+from shapdist.drivers.survey import design_meat, refitted_covariance, summed_products
+from shapdist.inference.survey import fits_the_strata, unit_count
 from shapdist.model.parts import Part
 
 
@@ -70,7 +73,9 @@ def clusters_of(sample: Sample, errors: ErrorsSpec) -> np.ndarray | None:
 
 
 def independent_units(part: Part, errors: ErrorsSpec) -> float:
-    """The number of clusters, or else of observations."""
+    """The number of clusters, or else of observations. A design counts as its degrees of freedom and 1."""
+    if part.sample.design:
+        return part.sample.design.degrees(part.sample.cluster) + 1
     clusters = clusters_of(part.sample, errors)
     return part.weights.observations if clusters is None else _count(clusters)
 
@@ -86,18 +91,7 @@ def _small_sample_factor(count: float, used: float) -> float:
 
 def cluster_meat(scores: Callable[[Rows], Block], size: int, clusters: np.ndarray) -> np.ndarray:
     """A sandwich's meat for G clusters: G / (G - 1) times the cross products of their summed scores."""
-    order = np.argsort(clusters, kind="stable")
-    meat, unfinished, latest = np.zeros((size, size)), np.zeros(size), -1
-    for block in row_blocks(len(order), size):
-        rows = order[block]
-        codes = clusters[rows].astype(np.int64)
-        # Place 0 belongs to the cluster that the block before ended in.
-        places = np.cumsum(np.diff(codes, prepend=latest) > 0)
-        sums = dense(sparse.csr_array((np.ones(len(rows)), (places, np.arange(len(rows))))) @ scores(rows))
-        sums[0] += unfinished
-        meat += sums[:-1].T @ sums[:-1]
-        unfinished, latest = sums[-1], codes[-1]
-    return (meat + np.outer(unfinished, unfinished)) * _small_sample_factor(_count(clusters), 1)
+    return summed_products(scores, size, clusters) * _small_sample_factor(_count(clusters), 1)
 
 
 def row_meat(fit: Regression, errors: ErrorsSpec, observations: float, rank: int) -> np.ndarray:
@@ -139,12 +133,30 @@ def clustered(model: SandwichRows, clusters: np.ndarray, errors: ErrorsSpec) -> 
     return Covariance(matrix, df, True, leverages, model.whitening)
 
 
+def of_design(model: SandwichRows, sample: Sample, errors: ErrorsSpec) -> Covariance:
+    """The Taylor-linearised covariance under the sample's survey design."""
+    design, clusters = sample.design, sample.cluster
+    assert design
+    if clusters is not None and fits_the_strata(sample):
+        return clustered(model, clusters, replace(errors, uses_cr2=True))
+    inverse = model.whitening @ model.whitening.T
+    if unit_count(sample) < 2:
+        return Covariance(np.full_like(inverse, np.nan), np.nan)
+    meat = design_meat(model.scores, len(inverse), design, clusters)
+    return Covariance(inverse @ meat @ inverse, design.degrees(clusters), True)
+
+
 def covariance_of(fit: Regression, errors: ErrorsSpec) -> Covariance:
     """The covariance of a fit's coefficients. It is all NaN for a perfect fit, or one on the edge."""
     if fit.at_edge or np.isnan(fit.dispersion):
         return Covariance(np.full_like(fit.inverse, np.nan), fit.df)
     if not errors.is_sandwich:
         return Covariance(fit.dispersion * fit.inverse, fit.df)
+    if (sample := fit.part.sample).design:
+        found = of_design(sandwich_rows(fit), sample, errors)
+        if isinstance(sample.design, ReplicateWeights) and found.is_clustered and found.leverages is None:
+            return replace(found, matrix=refitted_covariance(fit, sample.design))
+        return found
     if (clusters := clusters_of(fit.part.sample, errors)) is not None:
         return clustered(sandwich_rows(fit), clusters, errors)
     meat = row_meat(fit, errors, fit.observations, fit.full.rank)
@@ -155,6 +167,8 @@ def variance_of_mean(z: np.ndarray, part: Part, errors: ErrorsSpec) -> float:
     """The Taylor-linearised variance of the weighted mean of ``z``, which has a value for each row."""
     weights, frequency = part.model.weights, part.sample.weights.frequency
     shares = weights * (z - np.average(z, weights=weights)) / weights.sum()
+    if design := part.sample.design:
+        return float(design_meat(lambda rows: shares[rows, None], 1, design, part.sample.cluster)[0, 0])
     if (clusters := clusters_of(part.sample, errors)) is not None:
         return float(cluster_meat(lambda rows: shares[rows, None], 1, clusters)[0, 0])
     if frequency is None:

@@ -14,6 +14,7 @@ from shapdist.drivers.covariance import (
     Covariance,
     clustered,
     clusters_of,
+    of_design,
     row_meat,
     sandwich_rows,
 )
@@ -152,8 +153,11 @@ def _wald(pooled: FittedModel, spec: DriverSpec) -> JointTest:
     if len(fits) < len(found) or any(fit.at_edge for fit in fits):
         return _NO_TEST
     observations, rank = part.weights.observations, sum(fit.full.rank for fit in fits)
-    if (clusters := clusters_of(part.sample, spec.errors)) is not None:
-        covariance = clustered(_block_diagonal(fits, [rows for rows, _, _ in found]), clusters, spec.errors)
+    members = [rows for rows, _, _ in found]
+    if part.sample.design:
+        covariance = of_design(_block_diagonal(fits, members), part.sample, spec.errors)
+    elif (clusters := clusters_of(part.sample, spec.errors)) is not None:
+        covariance = clustered(_block_diagonal(fits, members), clusters, spec.errors)
     else:
         blocks = (fit.inverse @ row_meat(fit, spec.errors, observations, rank) @ fit.inverse for fit in fits)
         df = observations - rank if np.isfinite(fits[0].df) else np.inf

@@ -12,13 +12,14 @@ from shapdist.errors import InputError
 from shapdist.games.description import summary_of
 from shapdist.games.resampling import Resampler
 from shapdist.games.subsets import Work, shard_count
-from shapdist.inference.buckets import Buckets, ResamplingUnits, Sampling, buckets_of
+from shapdist.inference.buckets import Buckets, ResamplingUnits, Sampling
 from shapdist.inference.cells import Grid, grid_of
 from shapdist.inference.correction import Preparation
 from shapdist.inference.imputations import preparation_of
 from shapdist.inference.influence import FoldUnits, HeldOutRows, InSample
 from shapdist.inference.observations import Observations
 from shapdist.inference.residuals import Residuals, has_free_scale
+from shapdist.inference.survey import design_buckets, design_use
 from shapdist.inference.withholding import ReasonsToWithhold, reasons_to_withhold
 from shapdist.model.fitted import FittedModel
 from shapdist.model.fitter import Fitter, Scorer
@@ -104,7 +105,7 @@ class Game:
         return grid_of(full.part.sample, full.backend)
 
     def _buckets(self, replicates: int) -> Buckets:
-        return buckets_of(self.sample, replicates, self._spec.seed)
+        return design_buckets(self.sample, replicates, self._spec.seed)
 
     def _units_of(self, buckets: Buckets) -> UnitsOf:
         return partial(_units_among, buckets.units, self.sample.rows)
@@ -198,6 +199,8 @@ class Game:
             replicate_shards=resampler.count if resampler else 0,
             refit_shards=resampler.refit_count if resampler else 0,
             replicate_unit=resampler.unit if resampler else 1.0,
+            replicate_step=resampler.step if resampler else 1.0,
+            design=design_use(self.sample) if resampler else None,
             has_free_scale=bool(resampler) and has_free_scale(full.backend),
         )
 

@@ -84,6 +84,7 @@ class Resampler:
     ) -> None:
         self._scorer, self._influence, self._constants = scorer, influence, constants
         self._buckets, self._units, self.unit = buckets, units, abs(scorer.null_score)
+        self.step = buckets.step
         players, rows = len(game_plan.players), influence.unit_count
         cost = scorer.cost
         kinds = replicate_orderings(game_plan)

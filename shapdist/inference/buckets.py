@@ -8,6 +8,7 @@ import threading
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import ClassVar
 
 import numpy as np
 
@@ -104,6 +105,8 @@ class Buckets:
     ----------
     normal : whether a replicate weighs them by normal numbers, as the cells of a fixed grid need, in place of
         drawing them with replacement.
+    lost_degrees : what a survey's design adds to the reciprocal of a variance's degrees of freedom.
+    step : the share of a replicate's change at which a measure is evaluated, to be scaled back up.
     """
 
     units: ResamplingUnits
@@ -111,24 +114,34 @@ class Buckets:
     replicates: int
     seed: int
     normal: bool = False
+    lost_degrees: float = 0.0
+    step: ClassVar[float] = 1.0
 
     @property
     def extra_draws(self) -> np.ndarray:
         """How many times more than once each replicate draws each bucket: (replicates, buckets)."""
         # Else each thread that asks at first would draw its own copy, of up to 0.8 GB.
         with _DRAWING if self.count * self.replicates > _MOST_DRAWN_TWICE else nullcontext():
-            return _extra_draws(self.count, self.replicates, self.seed, self.normal)
+            return self._drawn()
+
+    def _drawn(self) -> np.ndarray:
+        return _extra_draws(self.count, self.replicates, self.seed, self.normal)
+
+    def _centred(self, totals: np.ndarray) -> tuple[np.ndarray, float]:
+        """A sum's parts less their mean, and the factor for the share of the spread that this takes off."""
+        return totals - totals.mean(axis=-1, keepdims=True), np.sqrt(self.count / max(self.count - 1, 1))
+
+    def contrasts(self, totals: np.ndarray) -> np.ndarray:
+        """From the parts of a sum that is 0, (..., buckets), to terms whose squares sum to its variance."""
+        return totals
 
     def resampled(self, totals: np.ndarray) -> np.ndarray:
         """From a sum's parts, (..., buckets), to its change in each replicate, (..., replicates)."""
         # A replicate keeps the number of buckets, so the mean can go, which lets single precision do.
-        centred = totals - totals.mean(axis=-1, keepdims=True)
+        centred, factor = self._centred(totals)
         unit = float(max(centred.max(), -centred.min())) or 1.0
         single = np.empty(centred.shape, np.float32)
-        # Deviations from a mean fall short of the spread by one bucket's share.
-        np.multiply(
-            centred, np.sqrt(self.count / max(self.count - 1, 1)) / unit, out=single, casting="unsafe"
-        )
+        np.multiply(centred, factor / unit, out=single, casting="unsafe")
         flat = single.reshape(-1, self.count) @ self.extra_draws.T
         return flat.reshape(*totals.shape[:-1], -1).astype(float) * unit
 

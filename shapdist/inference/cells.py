@@ -88,7 +88,7 @@ def _axes(sample: Sample) -> frozenset[int] | None:
 def grid_of(sample: Sample, fitted: SubsetModel) -> Grid | None:
     """The grid that the rows make, if they have sizes and make one."""
     sizes = sample.exposure, sample.trials, sample.weights.precision, sample.offset
-    others = sample.weights.given_counts, Sampling.of(sample).clusters
+    others = sample.weights.given_counts, Sampling.of(sample).clusters, sample.design
     if all(size is None for size in sizes) or any(other is not None for other in others):
         return None
     if fitted.model.classes or fitted.model.follow_up or (axes := _axes(sample)) is None:

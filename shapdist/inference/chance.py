@@ -115,6 +115,24 @@ class _WorkingGains:
         )
 
 
+def assured_share(
+    steps: Steps, deviance: np.ndarray, rank: np.ndarray, dispersion: Dispersion, effects: DesignEffects
+) -> np.ndarray:
+    """By player, the share of its χ²'s variance that the dispersions alone would give its mean gain.
+
+    That leaves out a design effect above 1, which the replicates show themselves. And a step of scale s and
+    gain g has the spread 2√(sg), while a mean has at most the mean of the spreads, which is well under that
+    of the mean step for a player that gains much on some steps and little on others.
+    """
+    working = _WorkingGains.of(steps, rank, dispersion)
+    chance = (working.within + working.between).clip(0)
+    scales, gains = chance / np.maximum(working.columns, 1), (-steps.rise(deviance)).clip(0) + chance
+    plain, added = effects.weighting * working.mean, (effects.effect - effects.weighting) * working.at_full
+    of_means = steps.mean(scales) * steps.mean(gains) * (plain + added.clip(0))
+    of_steps = steps.mean(np.sqrt(scales * gains)) ** 2 * plain
+    return np.divide(of_steps, of_means, out=np.ones(len(of_means)), where=of_means > 0)
+
+
 def _bartlett_corrections(
     steps: Steps, deviance: np.ndarray, pooled: np.ndarray, working: _WorkingGains, effects: DesignEffects
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

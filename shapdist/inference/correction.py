@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from shapdist.attribution.steps import Steps
-from shapdist.inference.chance import NullDistribution, chance_gains, shuffled_gains
+from shapdist.inference.chance import NullDistribution, assured_share, chance_gains, shuffled_gains
 from shapdist.inference.design_effects import DesignEffects
 from shapdist.inference.dispersion import Dispersion
+from shapdist.inference.survey import DesignUse
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,18 @@ def _variance_factors(own: np.ndarray, expected: np.ndarray, effects: DesignEffe
     return 1 + np.divide(lacking, variance, out=np.zeros(len(own)), where=variance > 0)
 
 
+def _restored_between_units(steps: Steps, deviance: np.ndarray, dispersion: Dispersion) -> np.ndarray:
+    """By player, the factor by which the correction raises its gain for what others fit between the units.
+
+    A coefficient for each stratum of two units fits half of an area's signal by chance. The correction gives
+    that half back, so the corrected gain varies twice as much as the raw one.
+    """
+    excess = dispersion.between - dispersion.within
+    restored = steps.mean(dispersion.between_columns[steps.before] * -steps.rise(excess))
+    gains = -steps.shapley(deviance)
+    return 1 + np.divide(restored, gains, out=np.zeros(len(gains)), where=gains > 0).clip(0, 2)
+
+
 def corrected(
     steps: Steps,
     deviance: np.ndarray,
@@ -90,10 +103,12 @@ def corrected(
     controls: tuple[float, float],
     has_free_scale: bool,
     preparation: Preparation,
+    design: DesignUse | None = None,
 ) -> Deviances:
     """The arrays start with the null model, then the controls alone, and end with the full model.
 
-    ``controls`` is their `shuffled_gain`, and ``deviations`` is changed in place.
+    ``controls`` is their `shuffled_gain`, and ``deviations`` is changed in place. Replicates that
+    follow a survey's design are widened only to what the model assures.
     """
     of_subsets = Dispersion(*(values[1:] for values in vars(dispersion).values()))
     chance, optimism = chance_gains(steps, deviance[1:], rank[1:], of_subsets, effects)
@@ -112,7 +127,12 @@ def corrected(
 
     own = -steps.shapley(deviations[1:])
     gain = np.maximum(chance.mean * magnified - steps.shapley((deviance + optimism)[1:]), 0)
-    factors = _variance_factors(own, 4 * chance.scale * magnified * gain, effects)
+    expected = 4 * chance.scale * magnified * gain
+    if design == "followed":
+        expected *= assured_share(steps, deviance[1:], rank[1:], of_subsets, effects)
+    factors = _variance_factors(own, expected, effects)
+    if design == "fitted":
+        factors *= np.maximum(_restored_between_units(steps, deviance[1:], of_subsets) / magnified, 1) ** 2
 
     no_evidence: np.ndarray | float = 0.0
     if preparation.between is not None:

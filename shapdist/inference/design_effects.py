@@ -106,13 +106,20 @@ def _left_by_others(
 
 
 def _add_support(
-    found: DesignEffects, player: int, own: Directions, left: float, alike: float, kurtosis: float
+    found: DesignEffects,
+    player: int,
+    own: Directions,
+    left: float,
+    alike: float,
+    kurtosis: float,
+    lost: float,
 ) -> None:
     """Note how well independent units carry a player's directions.
 
     ``left`` is its `_left_by_others`, and ``alike`` observations of a cluster are as good as one.
+    ``lost`` is the buckets' ``lost_degrees``.
     """
-    degrees = np.maximum((1 / own.units - 1) * left, 1e-9)
+    degrees = np.maximum((1 - own.units) / (own.units + lost) * left, 1e-9)
     # Heavy tails and rare events leave a variance fewer degrees of freedom than it has units.
     concentration = np.minimum(own.observations * max(alike, 1), own.units) / own.curvature.clip(1e-9, 1)
     tailed = 2 / (2 / degrees + max(kurtosis - 3, 0.1) * concentration)
@@ -131,6 +138,7 @@ def estimate(
     full: Dispersion,
     clusters: Clusters | None,
     seed: int,
+    lost_degrees: float = 0.0,
 ) -> DesignEffects:
     """``scores`` are the full model's, (buckets, coefficients), and ``full`` is its dispersion."""
     rng, found = np.random.default_rng([seed, _MULTIPLIER_STREAM]), DesignEffects.none(fitted.players)
@@ -147,7 +155,7 @@ def estimate(
     alike = _ratio(expected.sum(axis=0), residuals.dispersion * columns.sum(axis=0), 1.0)
     for player, own in enumerate(directions):
         if own:
-            _add_support(found, player, own, left[player], alike[player], residuals.kurtosis)
+            _add_support(found, player, own, left[player], alike[player], residuals.kurtosis, lost_degrees)
 
     kept, ratio = 1 - found.absorbed, _ratio(forms.sum(axis=(0, 2)), expected.sum(axis=0), 0.0)
     effect = found.weighting + (ratio - kept * found.weighting) / np.maximum(kept, _LEAST_KEPT)

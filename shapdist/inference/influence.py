@@ -11,9 +11,10 @@ from shapdist.inference.cells import Grid
 from shapdist.inference.directions import directions_of
 from shapdist.inference.dispersion import Dispersion, Dispersions
 from shapdist.inference.observations import Observations, rows_of_units
+from shapdist.inference.replicate_weights import ReplicatedUnits
 from shapdist.inference.residuals import Residuals, bucket_scores, has_free_scale
 from shapdist.model.heldout import Fold
-from shapdist.model.interface import SubsetFits, SubsetModel
+from shapdist.model.interface import Rows, SubsetFits, SubsetModel
 from shapdist.partitions.pieces import Pieces, both
 
 _CELL_STREAM = 8
@@ -30,7 +31,19 @@ def _saturated_of(piece: Observations) -> tuple[np.ndarray, int]:
 
 
 def _scores_of(piece: Observations) -> np.ndarray:
-    return bucket_scores(piece.fitted, piece.unit_rows, piece.units.buckets, piece.count)
+    return _scores(piece.units, piece.fitted, piece.unit_rows, piece.count)
+
+
+def _scores(units: ResamplingUnits, fitted: SubsetModel, rows: Rows, count: int) -> np.ndarray:
+    if isinstance(units, ReplicatedUnits):
+        return units.scores(fitted, rows, count)
+    return bucket_scores(fitted, rows, units.buckets, count)
+
+
+def _replicated_losses(fits: SubsetFits, by_bucket: np.ndarray, piece: Observations) -> np.ndarray:
+    """The contrasts of the subsets' losses. Rows with replicate weights are one piece."""
+    assert isinstance(piece.units, ReplicatedUnits)
+    return piece.units.losses(piece.unit_rows, fits, by_bucket)
 
 
 class InSample:
@@ -74,6 +87,9 @@ class InSample:
         """Each bucket's half deviance, (subsets, buckets), and the subsets' dispersions by name."""
         sums = self._dispersions.sums_of(fits)
         dispersion = self._dispersions.of(fits, sums)
+        if isinstance(self._buckets.units, ReplicatedUnits):
+            losses = self._observations.total(partial(_replicated_losses, fits, sums.losses))
+            return losses - self._saturated, vars(dispersion)
         if self._cell_scores is None:
             return sums.losses - self._saturated, vars(dispersion)
         # A cell stays where it is, and only its response varies about the full model.
@@ -92,12 +108,13 @@ class InSample:
         )
         found = design_effects.estimate(
             fitted,
-            scores,
+            buckets.contrasts(scores.T).T,
             directions,
             residuals,
             Dispersion(**{name: values[0] for name, values in vars(full).items()}),
             dispersions.clusters,
             buckets.seed,
+            buckets.lost_degrees,
         )
         if self._grid:
             is_axis = np.isin(np.arange(fitted.players), list(self._grid.axes))
@@ -134,7 +151,7 @@ class FoldUnits:
         training = rows_of_units(fitted.rows.take(fold.training_rows), self._trained)
         return (
             _saturated(fold.test_model, self._tested, self._count, fitted.observed),
-            bucket_scores(fitted, training, self._trained.buckets, self._count).T,
+            _scores(self._trained, fitted, training, self._count).T,
             len(self._test),
         )
 
@@ -143,6 +160,8 @@ class FoldUnits:
         if not len(self._test):
             return np.zeros((len(fits.members), self._count)), np.zeros(fits.coefficients.shape)
         losses = self._test.bucket_sums(fits, self._tested.buckets, self._count).losses
+        if isinstance(self._tested, ReplicatedUnits):
+            losses = self._tested.losses(self._test, fits, losses)
         return losses, self._fold.trained.newton_steps(self._fold.test, fits)
 
 

@@ -7,15 +7,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shapdist.config.wording import counted
+from shapdist.data.sample import Sample
 from shapdist.inference.buckets import Sampling
 from shapdist.inference.cells import Grid
 from shapdist.inference.residuals import Residuals, has_free_scale
+from shapdist.inference.survey import FITTED_STRATA, design_of, fits_the_strata, lost_degrees
 from shapdist.model.fitted import FittedModel
 from shapdist.model.residuals import row_deviances
 from shapdist.partitions.tallies import Largest, Tally
 
 _LEAST_ROWS, _ROWS_A_COLUMN = 20, 3
 _LEAST_CLUSTERS, _LEAST_EFFECTIVE_CLUSTERS = 10, 4
+_LEAST_DESIGN_DEGREES = 7
 _LEAST_EVENTS = 10
 # Normal errors make a third of the rows effective, and a cluster's sum is taken to be normal.
 _EFFECTIVE_SHARE = 1 / 3
@@ -144,11 +147,23 @@ def _has_heavy_tails(full: FittedModel, residuals: Residuals) -> bool:
     )
 
 
-def _few_clusters(count: int, effective: float, where: str) -> str:
+def _few_clusters(count: int, effective: float, where: str, sample: Sample) -> str:
     uneven = f", so unequal that they count as {effective:.1f}," if count >= _LEAST_CLUSTERS else ""
+    cause = f"{counted(count, 'cluster')}{where}{uneven} are too few to tell chance from signal."
+    if design_of(sample):
+        return f"{cause} Analyse a domain that reaches more of the survey's units, or pool several years."
+    if sample.weights.sampling is not None:
+        cause += " If their codes repeat across a survey's strata, give those as sampling_strata."
     return (
-        f"{counted(count, 'cluster')}{where}{uneven} are too few to tell chance from signal. To judge the "
-        "players within these clusters, list that column under controls and leave out cluster."
+        f"{cause} To judge the players within these clusters, list that column under controls and leave out "
+        "cluster."
+    )
+
+
+def _few_degrees(degrees: float) -> str:
+    return (
+        f"The survey's design has {counted(degrees, 'degree')} of freedom in these rows, too few to tell "
+        "chance from signal. Analyse a domain that reaches more of its units, or pool several years."
     )
 
 
@@ -178,12 +193,12 @@ def reasons_to_withhold(full: FittedModel, residuals: Residuals, grid: Grid | No
     """Judge whether the rows suffice for the model. Where there are test rows, these must suffice too."""
     if grid:
         return _of_grid(full, grid)
-    fitted = full.backend
+    fitted, sample = full.backend, full.part.sample
     rank = -(-fitted.rank // fitted.model.equation_count)
     if fitted.deviance <= 1e-7 * fitted.null_deviance or residuals.count < 1.5 * rank:
         return ReasonsToWithhold(nothing=[_EXACT])
     sets: list[tuple[str, bool | None, int]] = [("", None, rank)]
-    if full.part.sample.test is not None:
+    if sample.test is not None:
         sets = [(" among the training rows", False, rank), (" among the test rows", True, 1)]
     no_test: list[str] = []
     no_intervals, degrees = [], []
@@ -204,6 +219,11 @@ def reasons_to_withhold(full: FittedModel, residuals: Residuals, grid: Grid | No
             count, effective = np.count_nonzero(sizes), sizes.sum() ** 2 / max(sizes @ sizes, 1e-300)
             degrees.append(_EFFECTIVE_SHARE * effective)
             if count < _LEAST_CLUSTERS or effective < _LEAST_EFFECTIVE_CLUSTERS:
-                no_test.append(_few_clusters(int(count), effective, where))
+                no_test.append(_few_clusters(int(count), effective, where, sample))
     no_values = [_HEAVY_TAILS] if _has_heavy_tails(full, residuals) else []
-    return ReasonsToWithhold(float(max(min(degrees), _LEAST_DEGREES)), [], no_test, no_intervals, no_values)
+    least, notes = min(degrees), [FITTED_STRATA] if fits_the_strata(sample) else []
+    if design := design_of(sample):
+        least = 1 / (1 / max(least, 1e-9) + lost_degrees(sample, design))
+        if not no_test and (own_degrees := design.degrees(sample.cluster)) < _LEAST_DESIGN_DEGREES:
+            no_test.append(_few_degrees(own_degrees))
+    return ReasonsToWithhold(float(max(least, _LEAST_DEGREES)), [], no_test, no_intervals, no_values, notes)

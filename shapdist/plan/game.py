@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel, ConfigDict
 
+from shapdist.inference.survey import DesignUse
 from shapdist.plan.scoring import Scoring
 
 # The tables of shards.
@@ -44,6 +45,8 @@ class FitPlan(Stored):
     seconds, approximation_seconds : the rough cost of an ordering, and of its quadratic approximation, or 0.
     replicate_shards, refit_shards : how many of these there are.
     replicate_unit : the deviance that a stored deviation of 1 stands for.
+    replicate_step : the share of a deviation at which a measure is evaluated, to be scaled back up.
+    design : what its replicates make of a survey's design, if there is one.
     has_free_scale : whether its residuals shrink with its deviance, as those of a class do not.
     """
 
@@ -57,6 +60,8 @@ class FitPlan(Stored):
     replicate_shards: int = 0
     refit_shards: int = 0
     replicate_unit: float = 1.0
+    replicate_step: float = 1.0
+    design: DesignUse | None = None
     has_free_scale: bool = True
 
 

@@ -21,7 +21,12 @@ _SCORE_NOTES = {
     "shapley": "Signs, errors and tests are those of the relative weights. Prefer the bootstrap's intervals.",
     "jaccard": "Importance is in proportion to t, and not to the Jaccard coefficient (raw).",
 }
-_ERRORS = {"model": "the model's own", "clustered": "clustered", "linearised": "Taylor-linearised"}
+_ERRORS = {
+    "model": "the model's own",
+    "clustered": "clustered",
+    "linearised": "Taylor-linearised",
+    "replicated": "from the replicate weights",
+}
 _CORRECTIONS = {"fdr": "Benjamini and Hochberg", "by": "Benjamini and Yekutieli"}
 _MOST_CLASSES = 12
 

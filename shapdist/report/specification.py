@@ -12,6 +12,8 @@ MODEL_KEYS = {
     "weights": "weights",
     "frequency": "frequency",
     "sampling_weights": "sampling weights",
+    "sampling_strata": "sampling strata",
+    "replicate_weights": "replicate weights",
     "cluster": "clusters",
     "stacked_over": "stacked items",
     "filter": "filter",

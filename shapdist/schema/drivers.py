@@ -77,7 +77,7 @@ class FullModel(Record):
     """Of an ordered model, in place of the intercept: the threshold between two classes, under LOW|HIGH."""
     anova: dict[str, HypothesisTest]
     """By player, the test of its columns and interactions on top of all other players."""
-    errors: Literal["model", "hc0", "hc1", "hc2", "hc3", "clustered", "linearised"]
+    errors: Literal["model", "hc0", "hc1", "hc2", "hc3", "clustered", "linearised", "replicated"]
     """How the coefficients' covariance was estimated."""
     dispersion: Number
     """Pearson's χ² over the residual degrees of freedom, or 1 where the family fixes it."""

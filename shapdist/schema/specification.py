@@ -37,6 +37,10 @@ class Specification(Record):
     """The number of rows that each row stands for."""
     sampling_weights: Maybe[str] = None
     """The survey weights."""
+    sampling_strata: Maybe[str] = None
+    """The strata within which a survey's units were drawn."""
+    replicate_weights: Maybe[str] = None
+    """The columns of a survey's replicate weights, with their method."""
     cluster: Maybe[str] = None
     """The column whose rows belong together."""
     trials: Maybe[str] = None

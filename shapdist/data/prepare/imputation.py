@@ -30,7 +30,7 @@ _KNOWN_IN_BLOCK, _KNOWN_A_COEFFICIENT = 50_000, 250
 
 def imputed(spec: MissingSpec, roles: Roles, rows: Rows, workers: Workers) -> list[Rows]:
     """The rows without gaps, once for each imputation. Complete data are their own single imputation."""
-    unseen = {"cluster", "holdout"}
+    unseen = {"cluster", "sampling_strata", "holdout"}
     if not spec.uses_response:
         unseen.add("response")
     helpers = [term for key, term in roles.single.items() if key not in unseen]

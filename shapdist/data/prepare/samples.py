@@ -14,6 +14,7 @@ from shapdist.data.prepare.reading import read_rows
 from shapdist.data.prepare.response import response_of
 from shapdist.data.prepare.screening import screen
 from shapdist.data.prepare.slips import check_slips
+from shapdist.data.prepare.survey import SurveyColumns
 from shapdist.data.prepare.survival import with_follow_up
 from shapdist.data.read.frames import frame_reader
 from shapdist.data.read.moments import refuse_matrix
@@ -55,11 +56,11 @@ def prepare_samples(
 
     with errors_naming(spec.source):
         with open_reader(spec.source, wanted_names(spec.terms, spec.stack)) as reader:
-            reader, roles, rows = _read(spec, reader)
-        return _samples(spec, reader, roles, rows, check, workers)
+            read = _read(spec, reader)
+        return _samples(spec, *read, check, workers)
 
 
-def _read(spec: DataSpec, reader: Reader) -> tuple[Reader, Roles, Rows]:
+def _read(spec: DataSpec, reader: Reader) -> tuple[Reader, Roles, Rows, SurveyColumns]:
     if spec.stack:
         reader = StackedReader(reader, spec.stack)
     roles = roles_of(spec.terms, spec.response.family, reader)
@@ -71,14 +72,20 @@ def _read(spec: DataSpec, reader: Reader) -> tuple[Reader, Roles, Rows]:
         )
     rows = read_rows(roles, reader)
     refuse_matrix(reader, rows.count)
-    return reader, roles, rows
+    return reader, roles, rows, SurveyColumns.read(roles, reader)
 
 
 def _samples(
-    spec: DataSpec, reader: Reader, roles: Roles, rows: Rows, check: SizeCheck | None, workers: Workers
+    spec: DataSpec,
+    reader: Reader,
+    roles: Roles,
+    rows: Rows,
+    survey: SurveyColumns,
+    check: SizeCheck | None,
+    workers: Workers,
 ) -> list[Sample]:
     screen(roles, rows, _once_each(rows, reader))
-    sample = checked_sample(spec, reader, roles, rows)
+    sample = survey.added_to(checked_sample(spec, reader, roles, rows), spec.replicate_weights, roles, rows)
     if isinstance(reader, StackedReader):
         sample = replace(sample, stacked_from=np.unique(_wide_rows(rows, reader), return_inverse=True)[1])
         if not spec.has_robust_errors:
@@ -146,7 +153,9 @@ def _without_terms(spec: ResponseSpec, roles: Roles, rows: Rows) -> Sample:
     numbers = {key: _numbers(single[key], rows) for key in (*SIZES, "offset") if key in single}
     response, classes = response_of(spec, single["response"], rows, numbers.get("trials"))
     check_slips(spec.link, roles, rows, numbers | {"response": response})
-    cluster = _clusters(single["cluster"], rows) if "cluster" in single else None
+    # Within strata a cluster's code may be the same in all rows, and `SurveyColumns` tells the units apart.
+    is_plain = "cluster" in single and "sampling_strata" not in single
+    cluster = _clusters(single["cluster"], rows) if is_plain else None
     segment, segments = _segments(single["by"], rows) if "by" in single else (None, ())
     return Sample(
         players=roles.players,

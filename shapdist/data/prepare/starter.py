@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from shapdist.data.prepare.guesses import (
     likely_family,
     likely_weights,
 )
+from shapdist.data.prepare.known_surveys import KnownDesign, known_design
 from shapdist.data.prepare.missing import lost_kind
 from shapdist.data.prepare.reading import read_rows
 from shapdist.data.prepare.samples import prepare_samples
@@ -83,10 +84,12 @@ class _Draft:
     predictors: list[str] | None = None
     missing: str | None = None
     levels: list[str] | None = None
+    design: dict[str, object] = field(default_factory=dict)
 
     def spec(self) -> DataSpec:
         """Check the keys as any config's, and resolve them."""
-        return data_spec(config_from_keys(vars(self)))
+        keys = {key: value for key, value in vars(self).items() if key != "design"}
+        return data_spec(config_from_keys(keys | self.design))
 
 
 def starter_config(
@@ -108,8 +111,11 @@ def starter_config(
         draft.family = family or likely_family(target)
         if exposure := exposure or likely_exposure(draft.family, target, rows):
             draft.exposure = exposure
-        if weights := reader.weight or likely_weights(rows):
-            draft.sampling_weights = weights
+        if design := known_design(reader.names):
+            draft.design = design.keys
+            candidates = [entry for entry in candidates if entry.name not in design.columns]
+        weights = None if "sampling_weights" in draft.design else reader.weight or likely_weights(rows)
+        draft.sampling_weights = weights
         spec = draft.spec()
         taken = names_in(exposure or "") | names_in(weights or "")
         candidates = [entry for entry in candidates if entry.name.casefold() not in taken]
@@ -134,6 +140,7 @@ def starter_config(
         if reader.weight:
             reason = "the file's WEIGHT BY; if it counts cases, make it frequency"
         notes.append(f"sampling_weights: {_yaml(weights)}  # {reason}")
+    notes += _design_lines(design) if design else []
     prepare_samples(draft.spec())
     return _CONFIG.format(
         data=_as_written(source, Path(folder or ".")),
@@ -143,6 +150,16 @@ def starter_config(
         predictors="\n".join(map(_line, candidates)),
         missing=draft.missing,
     )
+
+
+def _design_lines(design: KnownDesign) -> list[str]:
+    lines = [f"# The design of {design.survey}. For part of the population, keep all rows and use filter."]
+    for key, value in design.keys.items():
+        lines.append(f"{key}: {_yaml(value)}")
+        if key == "sampling_weights" and design.other_weights:
+            others = listed(design.other_weights, 6)
+            lines[-1] += f"  # take the weight of the smallest subsample in use; the file also has {others}"
+    return lines
 
 
 def _survey(spec: DataSpec, reader: Reader) -> tuple[Roles, Rows, list[_Candidate]]:

@@ -16,11 +16,14 @@ from shapdist.errors import InputError
 def without_patterns(spec: TermsSpec, reader: Reader) -> TermsSpec:
     """The spec with columns in place of its patterns.
 
-    A pattern of predictors or controls passes over the response and the columns under ``exclude``, and one
-    of predictors over the controls too.
+    A pattern of predictors or controls passes over the response, the replicate weights and the columns under
+    ``exclude``, and one of predictors over the controls too. One of replicate weights passes over the
+    sampling weight, as in PWGTP and PWGTP1 to PWGTP80.
     """
     exclude = columns_for("exclude", spec.exclude, reader)
-    passed = _names_of([spec.single["response"], *exclude], reader)
+    weights = _names_of([spec.single.get("sampling_weights", "")], reader) if spec.replicates else set()
+    replicates = columns_for("replicate_weights", spec.replicates, reader, weights)
+    passed = _names_of([spec.single["response"], *exclude, *replicates], reader)
     controls = columns_for("controls", spec.controls, reader, passed)
     passed |= _names_of(controls, reader, whole=True)
     if exclude and spec.predictors:
@@ -36,6 +39,7 @@ def without_patterns(spec: TermsSpec, reader: Reader) -> TermsSpec:
         controls=controls,
         auxiliary=columns_for("auxiliary", spec.auxiliary, reader),
         exclude=exclude,
+        replicates=replicates,
     )
 
 
@@ -53,9 +57,7 @@ def columns_for(key: str, texts: Sequence[str], reader: Reader, passed: Collecti
         if not names:
             raise _no_match(key, text, reader)
         if all(name in passed for name in names):
-            raise InputError(
-                f"{key}: {quoted(text)} matches only the response, controls or excluded columns. Remove it."
-            )
+            raise InputError(f"{key}: {quoted(text)} matches only columns that have another role. Remove it.")
         found += [name for name in names if name not in passed]
     return list(dict.fromkeys(found))
 

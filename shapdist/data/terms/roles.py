@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shapdist.config.data_spec import TermsSpec
 from shapdist.config.source import Stack
@@ -28,6 +28,7 @@ class Roles:
     single : the response, and each other key that holds one term and is given.
     is_default : the predictors are the columns that no key names.
     is_nominal : the response's values are names.
+    replicates : a survey's replicate weights, which are read apart from the ``columns``.
     """
 
     single: dict[str, Expression]
@@ -39,6 +40,7 @@ class Roles:
     filter: Expression | None
     is_default: bool
     is_nominal: bool
+    replicates: list[Expression] = field(default_factory=list)
 
     @property
     def players(self) -> tuple[str, ...]:
@@ -58,7 +60,7 @@ class Roles:
     @property
     def codes(self) -> set[int]:
         """The columns whose numbers serve as names, so that 0389 is not 389."""
-        keys = ("cluster", "by", "strata", *["response"] * self.is_nominal)
+        keys = ("cluster", "sampling_strata", "by", "strata", *["response"] * self.is_nominal)
         found = {term.columns[0] for key, term in self.single.items() if key in keys and term.tree is None}
         for term in (*self.single.values(), *self.terms, *self.auxiliary, self.filter):
             if term and term.tree:
@@ -120,12 +122,14 @@ def roles_of(spec: TermsSpec, family: str, reader: Reader) -> Roles:
         filter=next(iter(parsed("filter", [spec.filter] if spec.filter else [])), None),
         is_default=spec.predictors is None,
         is_nominal=not family_of(family).has_order,
+        replicates=parsed("replicate_weights", spec.replicates),
     )
     if roles.is_default:
         # Both columns of a duplicated header can be excluded at once.
         by_name = {tidy(name) for name in spec.exclude}.intersection(reader.names)
         excluded = parsed("exclude", [name for name in spec.exclude if tidy(name) not in by_name])
         used = set(columns_of([*roles.single.values(), *roles.controls, *roles.auxiliary, *excluded]))
+        used.update(columns_of(roles.replicates))
         names = [
             name for p, name in enumerate(reader.names) if name and p not in used and name not in by_name
         ]

@@ -50,7 +50,7 @@ def test_groups_take_players_by_name_or_by_column(frame):
         ({"controls": "z?"}, 'controls: no column matches "z?"'),
         ({"exclude": "z*"}, 'exclude: no column matches "z*"'),
         ({"predictors": "age*rx3"}, 'there is no column "rx3"'),
-        ({"predictors": "dx_v*"}, "matches only the response"),
+        ({"predictors": "dx_v*"}, "matches only columns that"),
         ({"predictors": "age*rx1", "exclude": "rx2"}, "exclude: applies only to patterns"),
         ({"predictors": "rx*", "exclude": "rx3"}, 'exclude: there is no column "rx3"'),
         ({"groups": {"g": "z*"}}, 'groups: no player matches "z*"'),
