@@ -82,6 +82,10 @@ class Column:
             return self
         return replace(self, values=self.values[rows], exact=None if self.exact is None else self.exact[rows])
 
+    def known(self) -> Self:
+        """The column without the rows in which it has a gap."""
+        return self.take(~self.gaps()) if self.has_gaps else self
+
     def blanked(self, rows: np.ndarray) -> Self:
         """The column with gaps where ``rows`` is true."""
         return replace(self, values=np.where(rows, -1 if self.is_factor else np.nan, self.values))

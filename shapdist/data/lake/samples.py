@@ -7,29 +7,27 @@ from functools import partial
 import numpy as np
 
 from shapdist.config.data_spec import DataSpec
-from shapdist.data.column import MAX_LEVELS
-from shapdist.data.lake import catalogue
 from shapdist.data.lake.counting import stand_ins
 from shapdist.data.lake.encoding import Encoding, RowsReader, SampleReader, learn_coding
+from shapdist.data.lake.learning import learn_lake_encoder
 from shapdist.data.lake.opening import Header, Lake
 from shapdist.data.lake.reading import PartitionReader, learn_reader
+from shapdist.data.lake.refusals import refuse_bases_of_single_terms, refuse_countless, refuse_unbounded
 from shapdist.data.lake.witnesses import Excerpt, Excerpting, dropping_of, taken
-from shapdist.data.prepare.missing import SIZES, required_columns
+from shapdist.data.prepare.missing import required_columns
 from shapdist.data.prepare.reading import NO_ROWS
 from shapdist.data.prepare.samples import checked_sample
 from shapdist.data.prepare.screening import screen
 from shapdist.data.read.files import errors_naming
 from shapdist.data.sample import Sample
-from shapdist.data.terms.encoder import learn_encoder
 from shapdist.data.terms.roles import Roles, roles_of
-from shapdist.data.terms.rows import ModelFrame, Rows
-from shapdist.errors import InputError, NeedsAllRows
+from shapdist.data.terms.rows import Rows
+from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
 from shapdist.partitions.passes import Partitioned, Passes
 from shapdist.partitions.pieces import Pieces
 
 OUTLINE_ROWS = 30_000
-_KEYS = ("response", *SIZES, "offset", "cluster", "by", "holdout")
 
 
 @dataclass(frozen=True)
@@ -50,18 +48,6 @@ class PartitionedSample:
     rows: int
 
 
-def refuse_unbounded(spec: DataSpec) -> None:
-    """Raise `NeedsAllRows` if the config alone shows that the rows cannot be prepared in partitions."""
-    cause = "needs all rows in memory at once, and these are read in partitions."
-    if spec.stack:
-        raise NeedsAllRows(f"stack: {cause} Save the data in the long form.")
-    if spec.missing.method in ("impute", "multiple_imputation"):
-        raise NeedsAllRows(f"missing: {spec.missing.method} {cause} Use missing: category or drop.")
-    for key in spec.terms.single:
-        if key not in _KEYS:
-            raise NeedsAllRows(f"{key}: {cause} Analyse fewer rows.")
-
-
 def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSample:
     """Check the lake's rows as those in memory are, and learn how to encode them."""
     refuse_unbounded(spec)
@@ -70,9 +56,10 @@ def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSampl
             raise InputError(NO_ROWS)
         header, warnings = lake.files.header, list(lake.files.header.warnings)
         roles = roles_of(spec.terms, spec.response.family, header)
+        refuse_bases_of_single_terms(roles)
         reader, filtered = learn_reader(lake.files, lake.rows, roles, passes, warnings)
         excerpt = _screened_excerpt(spec, roles, reader, filtered, passes, warnings)
-        _refuse_countless(roles, reader, excerpt.rows)
+        refuse_countless(spec, roles, reader.types, excerpt.rows)
 
         check, positions = partial(_checked, spec, header, roles), tuple(roles.columns)
         unchecked = Partitioned[Rows](passes, (RowsReader(reader, positions, None),))
@@ -80,11 +67,7 @@ def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSampl
         sample = check(rows)
         dropping = excerpt.excerpting.dropping if excerpt.staying < filtered else None
         read = RowsReader(reader, positions, dropping)
-        encoder = learn_encoder(roles, ModelFrame(rows))
-        if any(
-            getattr(effect, "basis", None) or getattr(effect, "fills", None) for effect in encoder.effects
-        ):
-            raise NeedsAllRows("Splines, polynomials and filled gaps need all rows in memory.")
+        encoder = learn_lake_encoder(roles, rows, Partitioned(passes, (read,)))
 
     empty = replace(
         sample.take(np.arange(0)),
@@ -138,13 +121,3 @@ def _screened_excerpt(
         excerpt = excerpt_of(2 * OUTLINE_ROWS / excerpt.staying)
     dropping = dropping_of(roles, required_columns(spec.missing, roles))
     return replace(excerpt, excerpting=replace(excerpt.excerpting, dropping=dropping))
-
-
-def _refuse_countless(roles: Roles, reader: PartitionReader, excerpt: Rows) -> None:
-    """Refuse a term that has more levels than were listed."""
-    terms = [*roles.terms, *(term for key, term in roles.single.items() if key != "cluster" or term.tree)]
-    for term in terms:
-        if any(reader.types.get(position, True) is None for position in term.columns):
-            raise term.refusal(
-                f"has over {catalogue.MOST_VALUES:,} values, and the limit is {MAX_LEVELS:,} levels."
-            )

@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from shapdist.data.column import Column, is_whole
+from shapdist.data.column import Column, is_whole, looked_up
 from shapdist.data.lake import catalogue
 from shapdist.data.lake.keys import number_keys, scrambled
 from shapdist.data.prepare.missing import SIZES
@@ -76,7 +76,7 @@ class Excerpting:
             found = [*self._of_columns(own), *(() if cause else (*self._of_terms(own), self.drawn(own)))]
             indices = np.concatenate(found).astype(np.intp)
             chosen.append(indices if among is None else among[indices])
-        return Excerpt(self, taken(rows, np.unique(np.concatenate(chosen))), staying)
+        return Excerpt(self, taken(rows, np.sort(pd.unique(np.concatenate(chosen)))), staying)
 
     def drawn(self, rows: Rows) -> np.ndarray:
         """The rows of the random sample, which are those whose places have the least hashes."""
@@ -94,7 +94,7 @@ class Excerpting:
             yield _of_levels(each) if each.is_factor else _of_numbers(each)
             if self.roles.is_default and not each.is_factor:
                 yield _twins(each)
-        values = {key: _value(rows, term) for key, term in self.roles.single.items()}
+        values = {key: value_of(rows, term) for key, term in self.roles.single.items()}
         for key, term in self.roles.single.items():
             if (column := values[key]) is None:
                 continue
@@ -112,7 +112,7 @@ class Excerpting:
     def _of_terms(self, rows: Rows) -> Iterator[Sequence[int] | np.ndarray]:
         factors = {}
         for term in self.roles.terms:
-            if (column := _value(rows, term)) is None:
+            if (column := value_of(rows, term)) is None:
                 continue
             if term.tree is not None:
                 yield _of_term(rows, term, column)
@@ -182,7 +182,7 @@ def cell_keys(factors: Sequence[Column]) -> np.ndarray:
     return keys
 
 
-def _value(rows: Rows, term: Expression) -> Column | None:
+def value_of(rows: Rows, term: Expression) -> Column | None:
     """None for a term that does not suit its columns, which is refused when the excerpt is checked."""
     try:
         return rows.unchecked(term)
@@ -202,12 +202,21 @@ def _of_term(rows: Rows, term: Expression, column: Column) -> np.ndarray:
 
 
 def _of_levels(factor: Column) -> np.ndarray:
-    """The first row and the last of each level and of the gaps. Two show that a level is no row's name."""
-    codes, count = factor.values.astype(np.intp), len(factor.values)
-    found = np.full((2, len(factor.levels) + 1), -1)
-    found[0][codes[::-1]], found[1][codes] = np.arange(count)[::-1], np.arange(count)
-    if len(factor.levels) > catalogue.MOST_VALUES:
-        found = found[:, np.argsort(np.where(found[0] < 0, count, found[0]))[: catalogue.MOST_VALUES + 2]]
+    """Two rows of each level and of the gaps, if they have two. That shows that a level is no row's name."""
+    codes, levels = factor.values, len(factor.levels)
+    if levels > catalogue.MOST_VALUES:
+        return _of_values(codes, catalogue.MOST_VALUES)
+
+    def outermost(among: np.ndarray) -> np.ndarray:
+        found = np.full((2, levels + 1), -1)
+        found[0][codes[among[::-1]]], found[1][codes[among]] = among[::-1], among
+        return found
+
+    # A spread of some thousand rows has two of most levels, and only the others are searched for.
+    found = outermost(np.arange(0, len(codes), len(codes) // 8192 + 1))
+    is_rare = found[0] == found[1]
+    if is_rare[:-1].any() or (is_rare[-1] and factor.has_gaps):
+        found[:, is_rare] = outermost(np.flatnonzero(looked_up(codes, is_rare[:-1], is_rare[-1])))[:, is_rare]
     return found[found >= 0]
 
 
@@ -224,9 +233,12 @@ def _of_numbers(column: Column) -> np.ndarray:
 def _of_amounts(column: Column) -> np.ndarray:
     """Three zeros, three positive numbers, and the number that is the furthest from being whole."""
     values = column.values
-    with np.errstate(invalid="ignore"):
-        furthest = np.nan_to_num(np.abs(values - np.rint(values)) / (1 + np.abs(values))).argmax()
-    return np.r_[np.flatnonzero(values == 0)[:3], np.flatnonzero(values > 0)[:3], furthest]
+    found = [np.flatnonzero(is_meant)[:3].copy() for is_meant in (values == 0, values > 0)]
+    if not is_whole(values):
+        with np.errstate(invalid="ignore"):
+            distances = np.nan_to_num(np.abs(values - np.rint(values)) / (1 + np.abs(values)))
+        found.append(distances.argmax(keepdims=True))
+    return np.concatenate(found)
 
 
 def _of_values(values: np.ndarray, most: int) -> np.ndarray:

@@ -32,7 +32,7 @@ def errors_naming(source: Source) -> Iterator[None]:
     except InputError as error:
         is_url = "://" in source.path
         place = without_credentials(source.path.replace(" ", "%20")) if is_url else source.path
-        raise InputError("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None
+        raise type(error)("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None
 
 
 @contextmanager

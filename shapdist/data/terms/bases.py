@@ -23,6 +23,19 @@ MAX_DEGREE = 20
 _CACHED_ROWS = 2**14
 
 
+class Numbers:
+    """The numbers that a basis is learned from. Where they are too many to hold, a subclass has some."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
+
+    def quantiles(self, shares: np.ndarray) -> np.ndarray:
+        return np.quantile(self.values, shares)
+
+    def distinct(self) -> np.ndarray:
+        return np.unique(self.values)
+
+
 class Basis(ABC):
     """Fixed functions of one number. A row's values do not depend on the other rows."""
 
@@ -128,7 +141,7 @@ def _inner_knots(knots: object, x: np.ndarray) -> np.ndarray:
     return inner
 
 
-def bs(x: np.ndarray, df: object = None, knots: object = None, degree: object = 3) -> Basis:
+def bs(x: Numbers, df: object = None, knots: object = None, degree: object = 3) -> Basis:
     """B-splines as in R's ``bs``: ``df - degree`` knots at quantiles of the rows."""
     from scipy.interpolate import BSpline
 
@@ -137,10 +150,10 @@ def bs(x: np.ndarray, df: object = None, knots: object = None, degree: object = 
         raise InputError("takes df or knots, not both.")
     if knots is None:
         count = 0 if df is None else _whole(df, "df", degree, MAX_COLUMNS) - degree
-        inner = np.quantile(x, np.linspace(0, 1, count + 2)[1:-1])
+        inner = x.quantiles(np.linspace(0, 1, count + 2)[1:-1])
     else:
-        inner = _inner_knots(knots, x)
-    low, high = x.min(), x.max()
+        inner = _inner_knots(knots, x.values)
+    low, high = x.values.min(), x.values.max()
     # Tied rows put quantiles on an end, or too many on one spot. Those knots would only add columns of zeros.
     spots, repeats = np.unique(inner[(inner > low) & (inner < high)], return_counts=True)
     inner = np.repeat(spots, np.minimum(repeats, degree + 1))
@@ -148,24 +161,28 @@ def bs(x: np.ndarray, df: object = None, knots: object = None, degree: object = 
     return BSplineBasis(BSpline(every, np.eye(len(inner) + degree + 1)[:, 1:], degree))
 
 
-def cr(x: np.ndarray, df: object = None, knots: object = None) -> Basis:
+def cr(x: Numbers, df: object = None, knots: object = None) -> Basis:
     """A natural cubic spline, as in mgcv and patsy: ``df`` knots at quantiles of the distinct values."""
     from scipy.interpolate import CubicSpline
 
     if (df is None) == (knots is None):
         raise InputError("needs either df or knots, as in cr(x, df=4).")
     if knots is None:
-        every = np.quantile(np.unique(x), np.linspace(0, 1, _whole(df, "df", 2, MAX_COLUMNS)))
+        shares = np.linspace(0, 1, _whole(df, "df", 2, MAX_COLUMNS))
+        every = np.quantile(x.distinct(), shares, overwrite_input=True)
     else:
-        every = np.unique(np.r_[x.min(), _inner_knots(knots, x), x.max()])
+        every = np.unique(np.r_[x.values.min(), _inner_knots(knots, x.values), x.values.max()])
     low, span = every[0], every[-1] - every[0]
     spline = CubicSpline((every - low) / span, np.eye(len(every))[:, 1:], bc_type="natural")
     return NaturalSplineBasis(spline, low, span)
 
 
-def poly(x: np.ndarray, degree: object = 1) -> Basis:
+def poly(x: Numbers, degree: object = 1) -> Basis:
     """Orthonormal polynomials, as in R's ``poly``."""
-    degree = _whole(degree, "degree", 1, MAX_DEGREE)
+    return _polynomials(x.values, _whole(degree, "degree", 1, MAX_DEGREE))
+
+
+def _polynomials(x: np.ndarray, degree: int) -> Basis:
     if len(np.unique(x[:10_000])) <= degree and (distinct := len(np.unique(x))) <= degree:
         raise InputError(f"needs a degree under its {distinct} distinct values. Lower it, or write C(…).")
     centre, constant = x.mean(), len(x) ** -0.5

@@ -141,7 +141,7 @@ def learn_main_effect(expression: Expression, header: Term, frame: ModelFrame) -
         effect = _learn_factor(expression, header, variable)
         is_constant = len(effect.header.levels) == 1
     else:
-        effect = _learn_numbers(expression, header, variable, frame.rows.basis(expression, variable))
+        effect = _learn_numbers(expression, header, frame)
         is_constant = variable.bounds[0] == variable.bounds[1]
     if is_constant:
         frame.rows.warnings.append(f"{quoted(header.name)} is constant, so it explains nothing.")
@@ -158,23 +158,13 @@ def _learn_factor(expression: Expression, header: Term, factor: Column) -> Facto
     return FactorEffect(expression, replace(header, levels=levels), factor.numbers, gap_code)
 
 
-def _learn_numbers(
-    expression: Expression, header: Term, variable: Column, basis: Basis | None
-) -> NumberEffect:
-    x, names = variable.values, [header.name]
+def _learn_numbers(expression: Expression, header: Term, frame: ModelFrame) -> NumberEffect:
+    variable, basis, names = frame.variable(expression), frame.basis(expression), [header.name]
     if basis and basis.width > 1:
         names = [f"{header.name}[{index + 1}]" for index in range(basis.width)]
-    header = replace(header, columns=tuple(names))
-    if not variable.has_gaps:
-        return NumberEffect(expression, header, basis, None, None if basis else variable.bounds)
-    gaps = np.flatnonzero(variable.gaps())
-    columns = basis.evaluate(x) if basis else x[None].copy()
-    columns[:, gaps] = 0
-    fills = tuple(float(column.sum() / (len(x) - len(gaps))) for column in columns)
-    if basis:
-        return NumberEffect(expression, header, basis, fills, None)
-    columns[0, gaps] = fills[0]
-    return NumberEffect(expression, header, None, fills, Column(columns[0]).bounds)
+    fills = frame.means(expression, basis) if variable.has_gaps else None
+    bounds = None if basis else variable.known().bounds
+    return NumberEffect(expression, replace(header, columns=tuple(names)), basis, fills, bounds)
 
 
 def _unseen_gaps(expression: Expression, variable: Column, rows: Rows) -> InputError:

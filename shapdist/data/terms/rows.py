@@ -1,7 +1,7 @@
 """A batch of rows as typed columns, and the values of expressions in them."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from shapdist.config.wording import counted
 from shapdist.data.column import Column, row_number
-from shapdist.data.terms.bases import BASES, Basis
+from shapdist.data.terms.bases import BASES, Basis, Numbers
 from shapdist.data.terms.evaluate import Evaluator, as_flags, function_of
 from shapdist.data.terms.expression import Expression
 from shapdist.errors import InputError
@@ -97,19 +97,21 @@ class Rows:
             column = self._evaluated(expression, expression.tree)
         return column if (gaps := self.gaps(expression)) is None else column.blanked(gaps)
 
-    def basis(self, expression: Expression, variable: Column) -> Basis | None:
+    def basis(
+        self, expression: Expression, variable: Column, numbers: Callable[[np.ndarray], Numbers] = Numbers
+    ) -> Basis | None:
         """Learn the term's basis from its variable. None if it has no basis, or the variable is constant."""
         if (call := basis_call(expression)) is None:
             return None
-        known = variable.take(~variable.gaps()) if variable.has_gaps else variable
+        known = variable.known()
         if known.bounds[0] == known.bounds[1]:
             return None
         try:
             evaluator = Evaluator(self.columns, self.warnings)
             arguments = [evaluator.value(node) for node in call.args[1:]]
-            return evaluator.called(BASES[function_of(call)], [known.values, *arguments], call)
+            return evaluator.called(BASES[function_of(call)], [numbers(known.values), *arguments], call)
         except InputError as error:
-            raise expression.refusal(str(error)) from None
+            raise type(error)(*expression.refusal(str(error)).args) from None
 
     def _evaluated(self, expression: Expression, tree: ast.expr) -> Column:
         try:
@@ -165,6 +167,11 @@ def basis_call(expression: Expression) -> ast.Call | None:
     return tree if isinstance(tree, ast.Call) and function_of(tree) in BASES and tree.args else None
 
 
+def known_sums(basis: Basis | None, x: np.ndarray) -> tuple[np.ndarray, int]:
+    """The sum of the numbers, or of each function of their basis, and how many they are."""
+    return (basis.evaluate(x) if basis else x[None]).sum(axis=1), len(x)
+
+
 class ModelFrame:
     """The variables of the terms in one batch of rows, as in R's ``model.frame``.
 
@@ -182,6 +189,14 @@ class ModelFrame:
             column = self.rows.variable(expression)
             self._variables[expression] = column.as_factor() if column.is_factor else column
         return self._variables[expression]
+
+    def basis(self, expression: Expression) -> Basis | None:
+        return self.rows.basis(expression, self.variable(expression))
+
+    def means(self, expression: Expression, basis: Basis | None) -> tuple[float, ...]:
+        """The mean of each of the term's columns, in the rows where its variable is known."""
+        sums, count = known_sums(basis, self.variable(expression).known().values)
+        return tuple((sums / count).tolist())
 
     def release(self, expression: Expression) -> None:
         self._variables.pop(expression, None)
