@@ -31,7 +31,7 @@ class Catalogue:
     Attributes
     ----------
     cells : None where there are too many, or a ``problem`` keeps the column from being used.
-    counts, firsts : for each cell, its rows and the place of the first; only where messages may need them.
+    counts, firsts : for each cell, its rows and the place of the first; None for unfiltered categories.
     orders : the files' lists of the categories of an ordered factor.
     """
 
@@ -48,7 +48,13 @@ class Catalogue:
         return cls(cells, cell_counts(codes, len(cells)), firsts[:-1])
 
     def bounded(self) -> "Catalogue":
-        return self if self.cells is None or len(self.cells) <= MOST_VALUES else Catalogue(None)
+        """The catalogue if it is short enough, if need be without the cells that no row has."""
+        if self.cells is None or len(self.cells) <= MOST_VALUES:
+            return self
+        if self.counts is None or self.firsts is None or np.count_nonzero(self.counts) > MOST_VALUES:
+            return Catalogue(None)
+        used = np.flatnonzero(self.counts)
+        return replace(self, cells=self.cells.take(used), counts=self.counts[used], firsts=self.firsts[used])
 
     def __add__(self, later: "Catalogue") -> "Catalogue":
         if self.cells is None or later.cells is None:
@@ -66,7 +72,8 @@ class Catalogue:
         """The cells as the whole column in memory would have them."""
         assert self.cells is not None
         codes = np.append(np.arange(len(self.cells)), -1)
-        if self.firsts is not None:
+        if stored.is_text or stored.in_folders:
+            assert self.firsts is not None
             # In the order of the rows, so that a message names the first of them.
             order = np.argsort(np.append(self.firsts, _NOWHERE))
             written = folders_style(style) if stored.in_folders else style

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from shapdist.data.lake import quantiles
-from shapdist.data.lake.refusals import NeedsAllRows
 from shapdist.data.terms.bases import Basis, Numbers, PolynomialBasis
 from shapdist.data.terms.effects import NumberEffect
 from shapdist.data.terms.encoder import Encoder, learn_encoder
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.roles import Roles
 from shapdist.data.terms.rows import ModelFrame, Rows, known_sums
+from shapdist.errors import NeedsAllRows
 from shapdist.partitions.pieces import Pieces
 
 

@@ -77,6 +77,7 @@ class Lake:
     rows : before any filter.
     row_bytes : what the columns in use take in memory, for each row.
     digest : of the files' names and versions.
+    is_searched : it is one small file, whose rows are searched for totals and headers.
     """
 
     files: Files
@@ -85,6 +86,7 @@ class Lake:
     row_bytes: int
     digest: str
     check_access: AccessCheck
+    is_searched: bool
 
 
 def open_lake(spec: DataSpec) -> Lake | None:
@@ -121,7 +123,7 @@ def open_lake(spec: DataSpec) -> Lake | None:
     versions = [(name, file.size, file.version) for name, file in entries.items()]
     digest = hashlib.sha256(repr(versions).encode()).hexdigest()
     check = AccessCheck(source, files.url, tuple({found[0]: None, found[-1]: None}))
-    return Lake(files, partitions, reader.count, row_bytes, digest, check)
+    return Lake(files, partitions, reader.count, row_bytes, digest, check, reader.is_checked)
 
 
 def _files(spec: DataSpec, source: Source, url: str, reader: ParquetReader) -> Files:

@@ -160,9 +160,9 @@ class PartitionReader:
             cells, codes = cells_and_codes(array)
         except Unusable as error:
             return Catalogue(None, problem=str(error))
-        if stored.is_text or stored.in_folders:
-            return Catalogue.counted(cells, codes, places).bounded()
-        return Catalogue(cells, orders=orders_in(array) if array.type.ordered else frozenset()).bounded()
+        is_counted = stored.is_text or stored.in_folders or self.condition
+        found = Catalogue.counted(cells, codes, places) if is_counted else Catalogue(cells)
+        return replace(found, orders=orders_in(array) if array.type.ordered else frozenset()).bounded()
 
     def _column(self, position: int, chunks: list[pa.Array], types: Types) -> Column:
         stored, style = self.files.stored[position], self.files.styles[position]

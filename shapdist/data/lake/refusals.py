@@ -12,14 +12,10 @@ from shapdist.data.prepare.missing import SIZES
 from shapdist.data.prepare.response import has_classes
 from shapdist.data.terms.roles import Roles
 from shapdist.data.terms.rows import Rows, basis_call
-from shapdist.errors import InputError
+from shapdist.errors import InputError, NeedsAllRows
 
 _KEYS = ("response", *SIZES, "offset", "cluster", "by", "holdout")
 _CAUSE = "needs all rows in memory at once, and these are read in partitions."
-
-
-class NeedsAllRows(InputError):
-    """What is asked for can be done with all rows in memory, but not a partition at a time."""
 
 
 def refuse_unbounded(spec: DataSpec) -> None:

@@ -15,10 +15,10 @@ from shapdist.data.lake.reading import PartitionReader, learn_reader
 from shapdist.data.lake.refusals import refuse_bases_of_single_terms, refuse_countless, refuse_unbounded
 from shapdist.data.lake.witnesses import Excerpt, Excerpting, dropping_of, taken
 from shapdist.data.prepare.missing import required_columns
-from shapdist.data.prepare.reading import NO_ROWS
+from shapdist.data.prepare.reading import NO_ROWS, read_rows
 from shapdist.data.prepare.samples import checked_sample
 from shapdist.data.prepare.screening import screen
-from shapdist.data.read.files import errors_naming
+from shapdist.data.read.files import errors_naming, open_reader
 from shapdist.data.sample import Sample
 from shapdist.data.terms.roles import Roles, roles_of
 from shapdist.data.terms.rows import Rows
@@ -57,6 +57,9 @@ def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSampl
         header, warnings = lake.files.header, list(lake.files.header.warnings)
         roles = roles_of(spec.terms, spec.response.family, header)
         refuse_bases_of_single_terms(roles)
+        if lake.is_searched:
+            with open_reader(lake.files.source, ()) as whole:
+                read_rows(deepcopy(roles), whole)
         reader, filtered = learn_reader(lake.files, lake.rows, roles, passes, warnings)
         excerpt = _screened_excerpt(spec, roles, reader, filtered, passes, warnings)
         refuse_countless(spec, roles, reader.types, excerpt.rows)

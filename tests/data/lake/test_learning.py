@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from shapdist import InputError
 from tests.data.lakes import assert_as_in_memory, assert_refused_as_in_memory, policies, with_gaps, write_lake
 
 
@@ -89,3 +90,49 @@ def test_the_pieces_are_the_rows_in_memory(lake, keys):
 )
 def test_the_errors_are_those_in_memory(lake, keys, cause):
     assert cause in assert_refused_as_in_memory(lake, **keys)
+
+
+def random_case(seed):
+    """Rows with a few stray values in any column, and a config that may or may not suit them."""
+    rng, frame = np.random.default_rng(seed), policies(240, seed)
+    strays = {"region": [None, "", "north ", "NA"], "cover": [None]}
+    strays |= dict.fromkeys(
+        ["claims", "age", "value", "grade", "exposure"], (np.nan, np.nan, 0, 0, 0.5, -1, 9)
+    )
+    frame = frame.astype({"claims": float, "age": float, "grade": float})
+    for name in rng.choice(list(strays), 4):
+        frame.loc[rng.choice(240, rng.choice([1, 3, 60])), name] = strays[name][
+            rng.integers(len(strays[name]))
+        ]
+    terms = [
+        "age",
+        "region",
+        "cover",
+        "C(grade)",
+        "sqrt(value)",
+        "bs(value, 4)",
+        "cut(age, [20, 88])",
+        "year",
+    ]
+    predictors = rng.choice(terms, 3, replace=False).tolist()
+    options = {
+        "family": ["poisson", "hurdle_poisson", "ordered_logit", "tweedie", "negative_binomial"],
+        "missing": ["drop", "drop", "category", "error"],
+        "filter": [None, None, "age > 30", "region != 'South' and value > 0"],
+        "weights": [None, "exposure"],
+        "frequency": [None, None, "grade"],
+        "by": [None, "urban", "cover"],
+        "cluster": [None, "holder"],
+        "interactions": [None, [predictors[:2]], [predictors]],
+    }
+    keys = {key: choices[rng.integers(len(choices))] for key, choices in options.items()}
+    return frame, keys | {"predictors": predictors}
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_stray_values_anywhere_have_the_outcome_that_they_have_in_memory(tmp_path, seed):
+    frame, keys = random_case(seed)
+    try:
+        assert_as_in_memory(write_lake(tmp_path, frame), **keys)
+    except InputError:
+        assert_refused_as_in_memory(tmp_path, **keys)

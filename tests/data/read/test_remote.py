@@ -17,7 +17,10 @@ import s3fs
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
+from shapdist import InputError
+from shapdist.data.lake import opening
 from shapdist.data.read import storage
+from tests.data.lakes import assert_as_in_memory, learned, pieces_of, spec_of
 from tests.data.samples import assert_holds, refusal, sample, survey, while_reading
 
 FRAME = survey()
@@ -194,6 +197,22 @@ def test_a_file_that_is_replaced_on_s3_while_it_is_read_is_refused(s3, monkeypat
     other = FRAME.assign(tenure=FRAME.tenure.values[::-1])
     while_reading(monkeypatch, lambda: s3.put("day/a.parquet", other.to_parquet(compression=None)))
     assert "changed while it was being read" in refusal(f"s3://lake/{path}")
+
+
+def test_a_lake_on_s3_is_read_in_partitions_of_the_versions_that_were_listed(s3, monkeypatch):
+    monkeypatch.setattr(opening, "PARTITION_ROWS", 25)
+    s3.put("day/part=1/a.parquet", FRAME.to_parquet(compression=None))
+    s3.put("day/part=2/a.parquet", FRAME[:10].to_parquet())
+    keys = {"response": "visits", "predictors": ["tenure", "region", "part"]}
+    assert_as_in_memory("s3://lake/day", **keys)
+    lake, partitioned = opening.open_lake(spec_of("s3://lake/day", **keys)), learned("s3://lake/day", **keys)
+    lake.check_access()
+    s3.put(
+        "day/part=1/a.parquet", FRAME.assign(tenure=FRAME.tenure.values[::-1]).to_parquet(compression=None)
+    )
+    with pytest.raises(InputError, match="changed while it was being read"):
+        pieces_of(partitioned)
+    assert opening.open_lake(spec_of("s3://lake/day", **keys)).digest != lake.digest
 
 
 @pytest.mark.parametrize("status", ["403 Forbidden", "503 Service Unavailable"])
