@@ -14,7 +14,7 @@ from itertools import zip_longest
 import numpy as np
 
 from shapdist.data.lake.witnesses import joined, taken
-from shapdist.data.terms.rows import Rows, Tally
+from shapdist.data.terms.rows import Rows, RowSum
 from shapdist.errors import InputError
 from shapdist.partitions.pieces import Pieces, add
 
@@ -23,7 +23,7 @@ Check = Callable[[Rows], object]
 
 @dataclass
 class _Tallies:
-    found: list[Tally] = field(default_factory=list)
+    found: list[RowSum] = field(default_factory=list)
 
     def __add__(self, later: "_Tallies") -> "_Tallies":
         return _Tallies([add(*pair) for pair in zip_longest(self.found, later.found)])
@@ -36,7 +36,7 @@ class _Recording(Rows):
     own: range = range(0)
     tallies: _Tallies = field(default_factory=_Tallies)
 
-    def tally(self, values: np.ndarray) -> Tally:
+    def tally(self, values: np.ndarray) -> RowSum:
         places = np.asarray(self.position)
         is_own = (self.own.start <= places) & (places < self.own.stop)
         self.tallies.found.append(super().tally(values * is_own))
@@ -47,9 +47,9 @@ class _Recording(Rows):
 class StandIns(Rows):
     """Rows that stand for all of a lake's, and give the lake's ``tallies`` in turn."""
 
-    tallies: list[Tally] = field(default_factory=list)
+    tallies: list[RowSum] = field(default_factory=list)
 
-    def tally(self, values: np.ndarray) -> Tally:
+    def tally(self, values: np.ndarray) -> RowSum:
         return self.tallies.pop(0) if self.tallies else super().tally(values)
 
 

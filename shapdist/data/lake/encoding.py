@@ -10,7 +10,7 @@ import pyarrow as pa
 from shapdist.data.column import Column, code_type, looked_up
 from shapdist.data.lake import catalogue
 from shapdist.data.lake.catalogue import relabelled
-from shapdist.data.lake.keys import number_keys, scrambled, text_keys
+from shapdist.data.lake.keys import number_keys, text_keys
 from shapdist.data.lake.partitions import Partition
 from shapdist.data.lake.reading import PartitionReader
 from shapdist.data.lake.witnesses import Dropping
@@ -21,6 +21,7 @@ from shapdist.data.terms.encoder import Encoder
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.rows import ModelFrame, Rows
 from shapdist.families.weights import Weights
+from shapdist.partitions.hashing import uniform
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Coding:
         column = rows.unchecked(self.term)
         keys = _keys(self.term, column)
         if self.keys is None or self.codes is None:
-            codes = (scrambled(keys) % np.uint64(catalogue.MOST_VALUES)).astype(np.int32)
+            codes = (uniform(keys, *b"cluster") * catalogue.MOST_VALUES).astype(np.int32)
         else:
             codes = self.codes[pd.Index(self.keys).get_indexer(keys)]
         return looked_up(column.values, codes, -1) if column.is_factor else codes

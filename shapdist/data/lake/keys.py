@@ -1,19 +1,10 @@
-"""Whole numbers that stand for values and rows, and are the same in any partition and process."""
+"""Whole numbers that stand for values, and are the same in any partition and process."""
 
 import numpy as np
 import pyarrow as pa
 
 from shapdist.data.column import Column
-
-
-def scrambled(keys: np.ndarray) -> np.ndarray:
-    """The hashes of 64-bit integers, by SplitMix64's finaliser. Different integers get different ones."""
-    mixed = keys.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
-    return mixed
+from shapdist.partitions.hashing import scrambled
 
 
 def number_keys(column: Column) -> np.ndarray:

@@ -15,13 +15,14 @@ import pandas as pd
 
 from shapdist.data.column import Column, is_whole, looked_up
 from shapdist.data.lake import catalogue
-from shapdist.data.lake.keys import number_keys, scrambled
+from shapdist.data.lake.keys import number_keys
 from shapdist.data.prepare.missing import SIZES
 from shapdist.data.terms.bases import MAX_DEGREE
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.roles import Roles, player_position
 from shapdist.data.terms.rows import Rows, basis_call
 from shapdist.errors import InputError
+from shapdist.partitions.hashing import uniform
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ class Excerpting:
 
     def drawn(self, rows: Rows) -> np.ndarray:
         """The rows of the random sample, which are those whose places have the least hashes."""
-        lots = scrambled(np.asarray(rows.position)) >> np.uint64(1)
-        drawn = np.flatnonzero(lots <= np.uint64(min(self.rate, 1) * 2**63))
+        lots = uniform(np.asarray(rows.position), *b"outline")
+        drawn = np.flatnonzero(lots < self.rate)
         return (
             drawn
             if len(drawn) <= self.size

@@ -16,14 +16,14 @@ from shapdist.errors import InputError
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowSum:
     """A sum over rows, and the place in the data of the first row that adds to it."""
 
     total: float
     first: int
 
-    def __add__(self, later: "Tally") -> "Tally":
-        return Tally(self.total + later.total, self.first if self.total else later.first)
+    def __add__(self, later: "RowSum") -> "RowSum":
+        return RowSum(self.total + later.total, self.first if self.total else later.first)
 
 
 @dataclass
@@ -50,11 +50,11 @@ class Rows:
             self.columns[index] = column.take(is_kept)
         self.position = np.flatnonzero(is_kept) if self.position is None else self.position[is_kept]
 
-    def tally(self, values: np.ndarray) -> Tally:
+    def tally(self, values: np.ndarray) -> RowSum:
         """The values' sum and the first row that has one, for a message. These rows may stand for more."""
         first = int(values.argmax() if values.dtype == bool else (values != 0).argmax())
         total = np.count_nonzero(values) if values.dtype == bool else values.sum()
-        return Tally(float(total), first if self.position is None else int(self.position[first]))
+        return RowSum(float(total), first if self.position is None else int(self.position[first]))
 
     def how_many(self, is_meant: np.ndarray | None = None) -> int:
         """For a message, the number of these rows, or of all."""
