@@ -47,6 +47,9 @@ def _unbounded(config: Config) -> Iterator[tuple[str, str]]:
     """Each key that needs all rows at once, and what to do instead."""
     if config.event:
         yield "family: cox", "Each risk set spans the rows. Analyse a sample of them."
+    if config.sampling_strata or config.replicate_weights:
+        key = "sampling_strata" if config.sampling_strata else "replicate_weights"
+        yield key, "Analyse fewer years or columns, or use a machine with more memory."
     if config.outliers:
         yield "outliers", "Leave those rows out with filter."
     if config.bootstrap and config.bootstrap.refit:

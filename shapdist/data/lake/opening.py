@@ -132,6 +132,6 @@ def _files(spec: DataSpec, source: Source, url: str, reader: ParquetReader) -> F
     used, codes = list(range(len(reader.names))), set()
     if not spec.stack:
         roles = roles_of(spec.terms, spec.response.family, header)
-        used, codes = sorted({*roles.columns, *(roles.filter.columns if roles.filter else ())}), roles.codes
+        used, codes = roles.columns_read, roles.codes
     styles = {position: replace(reader.style_of(position), is_code=position in codes) for position in used}
     return Files(source, url, header, {position: reader.stored(position) for position in used}, styles)

@@ -6,7 +6,7 @@ from shapdist.config.wording import counted, quoted
 from shapdist.data.column import Column
 from shapdist.data.read.reader import UNEVEN, Reader, Unusable
 from shapdist.data.terms.expression import Expression
-from shapdist.data.terms.roles import Roles, columns_of
+from shapdist.data.terms.roles import Roles
 from shapdist.data.terms.rows import Rows
 from shapdist.errors import InputError
 
@@ -15,8 +15,7 @@ NO_ROWS = "there are no rows. Check that the data were exported whole."
 
 def read_rows(roles: Roles, reader: Reader) -> Rows:
     """Read the columns of ``roles``. A default predictor that no model can take is removed from them."""
-    others = columns_of([*roles.replicates, *filter(None, [roles.filter])])
-    reader.load(sorted({*roles.columns, *others}), roles.codes)
+    reader.load(roles.columns_read, roles.codes)
     rows = Rows(reader.names, {})
 
     def column(position: int) -> Column:

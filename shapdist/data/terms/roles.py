@@ -58,6 +58,11 @@ class Roles:
         return columns_of([*self.single.values(), *self.terms, *self.auxiliary])
 
     @property
+    def columns_read(self) -> list[int]:
+        """Those, the filter's and the replicate weights, in the file's order."""
+        return sorted({*self.columns, *columns_of([*self.replicates, *filter(None, [self.filter])])})
+
+    @property
     def codes(self) -> set[int]:
         """The columns whose numbers serve as names, so that 0389 is not 389."""
         keys = ("cluster", "sampling_strata", "by", "strata", *["response"] * self.is_nominal)
