@@ -13,7 +13,7 @@ from shapdist.chunks import chunks
 from shapdist.config.schema import Config
 from shapdist.data.sample import Sample, Term
 from shapdist.engine.fingerprints import Fingerprints
-from shapdist.plan.game import APPROXIMATIONS, GROUPED, REFITS, REPLICATES, SUBSETS, GamePlan
+from shapdist.plan.game import GROUPED, REFITS, REPLICATES, GamePlan
 from shapdist.results.manifest import Document
 
 # Raise it when a shard's numbers or bounds change their meaning, so that no run resumes from older shards.
@@ -75,7 +75,7 @@ class Fingerprinter:
         game, bootstrap = self.game_plans[0], self.config.bootstrap
         fits = [fit for game_plan in self.game_plans for fit in game_plan.fits]
         is_sampled = game.method == "sampled"
-        tables = [SUBSETS, APPROXIMATIONS] if all(fit.approximation_seconds for fit in fits) else [SUBSETS]
+        tables = list(dict.fromkeys(table for game_plan in self.game_plans for table in game_plan.tables))
         layout = [game.method, game.tolerance if is_sampled else None, tables, [fit.shards for fit in fits]]
         samples = [portable(sample, vars(self.config)) for sample in self.samples]
         if self.lake:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from shapdist.analysis.values import Attribution, attribute_exactly, attribute_sample, subset_shards
 from shapdist.errors import InputError
 from shapdist.games.job import Read
-from shapdist.games.sampling import BLOCK_PAIRS, Sampler
+from shapdist.games.piloted import sampler_of
 from shapdist.plan.game import SUBSETS, GamePlan
 from shapdist.schema.game import Evaluation
 
@@ -19,7 +19,7 @@ class FinishedGame:
 
     def __init__(self, game_plan: GamePlan, read: Read) -> None:
         self.game_plan, self.read = game_plan, read
-        self._sampler = Sampler(game_plan, read) if game_plan.method == "sampled" else None
+        self._sampler = sampler_of(game_plan, read) if game_plan.method == "sampled" else None
         if self._sampler:
             # Replaying the rounds tells the sampler which shards there are.
             list(self._sampler.rounds())
@@ -45,9 +45,7 @@ class FinishedGame:
         game_plan, sampler = self.game_plan, self._sampler
         if sampler is None:
             return Evaluation(method="exact", fits=len(game_plan.fits) << len(game_plan.players), warnings=[])
-        orderings = sum(
-            2 * BLOCK_PAIRS * (draw.stop - draw.start) for draw in sampler.draws if draw.table == SUBSETS
-        )
+        orderings = sum(2 * draw.pairs(game_plan) for draw in sampler.draws if draw.table == SUBSETS)
         short = (
             f"Sampling stopped after {orderings:,} orderings, short of tolerance: {game_plan.tolerance:g}. "
             "Read each value with its sampling_error."

@@ -1,6 +1,7 @@
 """Intervals of values, shares, ranks and differences."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -111,7 +112,9 @@ class Uncertainty:
         gains = self._gains(self._corrected, self._verdicts.deviations, found.error)
         raw = found.shapley + self._penalty
         refitted = (
-            None if values.refitted is None else self._attributor.shapley(values.refitted - values.estimate)
+            None
+            if values.refitted is None
+            else self._verdicts.of_replicates(values.refitted - values.estimate)
         )
         draws, errors = self._draws(gains, raw, refitted)
         columns = self._described(draws, errors, self._penalty, self._is_noise) if has_values else {}
@@ -167,7 +170,7 @@ class Uncertainty:
 
     def _owen_intervals(self, members: np.ndarray) -> tuple[Columns, Columns]:
         """The intervals of the players' Owen values, and those of the groups' values."""
-        found, values, owen = self._found, self._values, self._attributor.owen
+        found, values, owen = self._found, self._values, partial(self._verdicts.of_replicates, owen=True)
         assert found.owen is not None
         gains = self._gains(self._verdicts.corrected_owen(), owen(values.deviations), found.owen_error)
         raw = found.owen + self._penalty

@@ -29,6 +29,8 @@ class Attribution:
     ----------
     tolerance : the least difference that is not a tie.
     error : the standard error of ``shapley`` from sampling; ``difference_error``, of a less b.
+    spreads, owen_spreads : by player, what its replicates' deviations are multiplied by, where those come
+        from only a few orderings.
     """
 
     shapley: np.ndarray
@@ -43,6 +45,8 @@ class Attribution:
     error: np.ndarray | None = None
     difference_error: np.ndarray | None = None
     owen_error: np.ndarray | None = None
+    spreads: np.ndarray | None = None
+    owen_spreads: np.ndarray | None = None
 
 
 def scoring_of(fits: list[FitPlan]) -> Scoring:
@@ -148,6 +152,8 @@ def attribute_sample(
         error=np.sqrt(variance),
         difference_error=np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, 0)),
         owen_error=np.sqrt(grouped.covariance.diagonal()[own]) if grouped else None,
+        spreads=None if estimate.spreads is None else estimate.spreads[own],
+        owen_spreads=grouped.spreads[own] if grouped and grouped.spreads is not None else None,
     )
 
 

@@ -37,7 +37,7 @@ class Verdicts:
         self.floor = 0.0 if MEASURES[measure].monotone else -np.inf
         self.biases = values.estimate - values.corrected
         self.corrected = found.shapley - attributor.shapley(self.biases)[:, 0]
-        self.deviations = attributor.shapley(values.deviations)
+        self.deviations = self.of_replicates(values.deviations)
         self.degrees = np.full(len(own), degrees)
         if values.noise:
             self.degrees = values.noise.error_degrees[own].clip(1).clip(max=degrees)
@@ -47,6 +47,12 @@ class Verdicts:
             probability = self._noise_probability()
             self.is_noise = probability > 1 - level
             self._test = {"noise_p": probability, "above_noise": ~self.is_noise}
+
+    def of_replicates(self, deviations: np.ndarray, owen: bool = False) -> np.ndarray:
+        """From the subsets' deviations in the replicates to those of the players' Shapley or Owen values."""
+        own = self.attributor.owen(deviations) if owen else self.attributor.shapley(deviations)
+        spreads = self.found.owen_spreads if owen else self.found.spreads
+        return own if spreads is None else own * spreads[:, None]
 
     def _noise_probability(self) -> np.ndarray:
         values, found, own = self.values, self.found, self.attributor.own

@@ -14,14 +14,30 @@ def _with_reverses(positions: np.ndarray) -> np.ndarray:
     return np.stack([positions, players - 1 - positions], axis=1).reshape(-1, players)
 
 
-def random_orderings(rng: np.random.Generator, pairs: int, groups: Sequence[Sequence[int]]) -> np.ndarray:
-    """Orderings that keep each of the groups, a partition of the players, together: (2 * pairs, players)."""
-    players = sum(map(len, groups))
-    group_of = np.empty(players, np.intp)
+def _by_turns(turns: np.ndarray, within: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """Orderings and their reverses, from the groups' places and numbers below 1 that rank their players."""
+    group_of = np.empty(within.shape[1], np.intp)
     for index, group in enumerate(groups):
         group_of[list(group)] = index
-    turns = rng.random((pairs, len(groups))).argsort(axis=1)[:, group_of] + rng.random((pairs, players))
-    return _with_reverses(turns.argsort(axis=1).argsort(axis=1))
+    return _with_reverses((turns[:, group_of] + within).argsort(axis=1).argsort(axis=1))
+
+
+def random_orderings(rng: np.random.Generator, pairs: int, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """Orderings that keep each of the groups, a partition of the players, together: (2 * pairs, players)."""
+    turns = rng.random((pairs, len(groups))).argsort(axis=1)
+    return _by_turns(turns, rng.random((pairs, sum(map(len, groups)))), groups)
+
+
+def stratified_orderings(rng: np.random.Generator, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """Four pairs of `random_orderings` that make a Latin hypercube.
+
+    Each group has a turn in each eighth of the way, and in the first two pairs, in each quarter.
+    """
+    count = len(groups)
+    eighths = np.array([0, 2, 1, 3])[:, None] ^ rng.integers(4, size=count)
+    turns = (eighths + rng.random((4, count))) / 8 - 0.5
+    turns *= rng.choice([-1, 1], turns.shape)
+    return _by_turns(turns.argsort(axis=1).argsort(axis=1), rng.random((4, sum(map(len, groups)))), groups)
 
 
 def balanced_orderings(rng: np.random.Generator, pairs: int, players: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from shapdist.config.game_spec import GameSpec
 from shapdist.data.sample import Sample
 from shapdist.errors import InputError
+from shapdist.games import long_tables
 from shapdist.games.description import summary_of
 from shapdist.games.resampling import Resampler
 from shapdist.games.subsets import Work, shard_count
@@ -128,6 +129,11 @@ class Game:
         ``in_full`` for replicates of every subset.
         """
         spec, players = self._spec, list(self.sample.players)
+        fulls = [self._full(key) for key in self.fitters]
+        # A pilot knows nothing of test rows, and a Gram matrix needs none.
+        are_fitted = all(fitter is self._full(key).backend for key, fitter in self.fitters.items())
+        has_pilots = method == "sampled" and are_fitted
+        pilots = long_tables.pilots_of(fulls, spec.seed, approximate) if has_pilots else []
         outline = GamePlan(
             players=players,
             method=method,
@@ -135,7 +141,9 @@ class Game:
             tolerance=spec.tolerance,
             fits=[],
             groups=complete_groups(players, self.sample.groups),
-            replicates_in_full=in_full,
+            replicates_in_full=in_full and long_tables.has_time_in_full(fulls, len(players)),
+            is_long=long_tables.is_long(fulls),
+            first_pairs=long_tables.first_pairs(len(players), approximate) if pilots else 0,
         )
         buckets = self._buckets(spec.bootstrap.replicates) if spec.bootstrap else None
         plans, work = [], {}
@@ -145,10 +153,14 @@ class Game:
             loglik, constants = _sums(
                 full, units_of, buckets.count if buckets else 0, held_out=bool(spec.folds)
             )
+            resampler = (
+                self._resampler(key, buckets, units_of, outline, constants) if buckets and units_of else None
+            )
             own = Work(
-                fitter,
+                resampler.sharing(fitter) if resampler else fitter,
                 approximation_of(full.backend) if approximate else None,
-                self._resampler(key, buckets, units_of, outline, constants) if buckets and units_of else None,
+                resampler,
+                pilots[index] if pilots else None,
             )
             plans.append(self._plan_of(f"{name}-{index}", key, own, outline, loglik))
             work[plans[-1].name] = own
@@ -165,13 +177,14 @@ class Game:
         assert self._spec.bootstrap
         scorer, full, refit = self.scorer(key), self._full(key), self._spec.bootstrap.refit
         units = units_of(full.part)
+        shards = shard_count(len(game_plan.players), scorer.cost)
         if isinstance(scorer, HeldOut):
             if refit:
                 raise InputError(
                     "bootstrap: refit is not available under measure: heldout_kl. Leave out refit."
                 )
             tested = HeldOutRows(scorer.trained, self._fold_units(key, scorer, units_of, buckets.count))
-            return Resampler(scorer, tested, buckets, units, game_plan, constants, refit)
+            return Resampler(scorer, tested, buckets, units, game_plan, constants, refit, shards)
         residuals, grid = self._variation(key)
         if grid:
             # No cell is drawn twice or left out, so nothing is refitted, and the sizes stay as they are.
@@ -180,7 +193,7 @@ class Game:
         sampling = Sampling.of(full.part.sample)
         observations = full.pieces.each(partial(_observations, units_of, buckets.count))
         influence = InSample(full.backend, sampling, residuals, grid, buckets, observations)
-        return Resampler(scorer, influence, buckets, units, game_plan, constants, refit)
+        return Resampler(scorer, influence, buckets, units, game_plan, constants, refit, shards)
 
     def _plan_of(self, name: str, key: FitKey, work: Work, game: GamePlan, loglik: float | None) -> FitPlan:
         full, null_score = self._full(key), self.scorer(key).null_score
@@ -196,6 +209,7 @@ class Game:
             shards=shard_count(len(game.players), fitter.cost) if game.method == "exact" else 0,
             seconds=fitter.cost.ordering_seconds,
             approximation_seconds=quadratic.approximation_seconds if quadratic else 0.0,
+            pilot_seconds=work.pilot.ordering_seconds if work.pilot else 0.0,
             replicate_shards=resampler.count if resampler else 0,
             refit_shards=resampler.refit_count if resampler else 0,
             replicate_unit=resampler.unit if resampler else 1.0,

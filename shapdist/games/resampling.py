@@ -7,16 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from shapdist.attribution import orderings
+from shapdist.games.sampling import Draw
 from shapdist.inference.buckets import Buckets, ResamplingUnits
 from shapdist.inference.influence import HeldOutRows, InSample
-from shapdist.model.fitter import Scorer
+from shapdist.model.fitter import Fitter, Scorer
 from shapdist.model.interface import SubsetFits
+from shapdist.model.shared_fits import shared_fits
 from shapdist.model.subsets import Orderings, Subtree
-from shapdist.plan.game import GROUPED, REFITS, REPLICATES, GamePlan
+from shapdist.plan.game import GROUPED, REFITS, REPLICATES, SUBSETS, GamePlan
 
 # Up to here every subset has replicates. Beyond, those of some orderings do: a deviation needs two digits.
 MOST_PLAYERS_IN_FULL = 13
-_LEAST_PAIRS = 32
+_LEAST_PAIRS, _PAIRS_OF_LONG_TABLE = 32, 8
 # Subsets times replicates, each of eight bytes.
 _MOST_STORED_IN_FULL = 2**25
 _ORDERING_STREAM = 4
@@ -36,8 +38,9 @@ def has_room_in_full(method: str, players: int, replicates: int) -> bool:
     return method == "exact" and (small or 2**players <= on_orderings)
 
 
-def _free_pairs(method: str, players: int) -> int:
-    pairs = players * -(-_LEAST_PAIRS // players) if method == "exact" else _LEAST_PAIRS
+def _free_pairs(method: str, players: int, is_long: bool = False) -> int:
+    least = _PAIRS_OF_LONG_TABLE if is_long else _LEAST_PAIRS
+    pairs = players * -(-least // players) if method == "exact" else _LEAST_PAIRS
     return -(-pairs // 4) * 4
 
 
@@ -51,8 +54,11 @@ def replicate_orderings(game_plan: GamePlan) -> dict[str, np.ndarray]:
     players = len(game_plan.players)
     if game_plan.replicates_in_full:
         return {}
+    if game_plan.first_pairs:
+        blocks = game_plan.first_pairs // game_plan.block_pairs(SUBSETS)
+        return {kind: Draw(SUBSETS, kind, 0, blocks).positions(game_plan) for kind in game_plan.kinds}
     rng = np.random.default_rng([game_plan.seed, _ORDERING_STREAM])
-    pairs = _free_pairs(game_plan.method, players)
+    pairs = _free_pairs(game_plan.method, players, game_plan.is_long)
     return {
         kind: orderings.random_orderings(rng, _LEAST_PAIRS, game_plan.partition(kind))
         if kind == GROUPED
@@ -81,7 +87,9 @@ class Resampler:
         game_plan: GamePlan,
         constants: dict[str, np.ndarray],
         refit: bool,
+        exact_shards: int,
     ) -> None:
+        """``exact_shards`` is how many shards all subsets would fill without their replicates."""
         self._scorer, self._influence, self._constants = scorer, influence, constants
         self._buckets, self._units, self.unit = buckets, units, abs(scorer.null_score)
         self.step = buckets.step
@@ -97,16 +105,26 @@ class Resampler:
             # A shard has at most 512 subsets and about 12 seconds, and all but tiny jobs have four shards.
             fixed = max(players - 9, int(np.log2(max(total / 12, 1))), 2 if total > 0.02 else 0)
             self.count = 1 << min(fixed, max(players - LEAST_FREE_PLAYERS, 0))
+            self._shares_fits = game_plan.is_long and self.count <= exact_shards
+            self.count = exact_shards if self._shares_fits else self.count
             self._size = 2**players // self.count
         else:
-            self.count, self._size = (
-                len(self._positions) // ORDERINGS_A_SHARD,
-                ORDERINGS_A_SHARD * (players + 1),
-            )
+            size = 2 * game_plan.block_pairs(SUBSETS)
+            self.count, self._size = len(self._positions) // size, size * (players + 1)
+            self._shares_fits = bool(game_plan.first_pairs)
         refit_seconds = self.count * self._size * cost.seconds + 0.002 + rows * cost.refit_row_seconds
         self._refit_size = max(1, min(int(5 / refit_seconds), -(-buckets.replicates // 32)))
         self._refit_seconds = refit_seconds * self._refit_size
         self.refit_count = -(-buckets.replicates // self._refit_size) if refit else 0
+
+    def sharing(self, fitter: Fitter) -> Fitter:
+        """That fitter, or on a long table one whose fits serve the replicates of the same subsets too."""
+        if not (self._shares_fits and fitter is self._scorer):
+            return fitter
+        self._scorer = shared_fits(self._scorer, [self._subsets(shard) for shard in range(self.count)])
+        if self._scorer is not fitter:
+            self._seconds -= self._scorer.cost.seconds
+        return self._scorer
 
     def shards(self) -> Iterator[tuple[str, int | str, int, float]]:
         """Each shard's table, part, size and rough seconds."""
@@ -144,7 +162,7 @@ class Resampler:
     def _subsets(self, shard: int) -> Subtree | Orderings:
         if self._positions is None:
             return Subtree(self._scorer.order, self._size.bit_length() - 1, shard)
-        return Orderings(self._positions[shard * ORDERINGS_A_SHARD : (shard + 1) * ORDERINGS_A_SHARD])
+        return Orderings(np.split(self._positions, self.count)[shard])
 
     def _replicates(self, fits: SubsetFits) -> dict[str, np.ndarray]:
         halves, dispersions = self._influence.of(fits)

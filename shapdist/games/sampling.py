@@ -14,17 +14,16 @@ import numpy as np
 
 from shapdist.attribution import orderings
 from shapdist.games.job import Read
-from shapdist.plan.game import APPROXIMATIONS, SUBSETS, FitPlan, GamePlan, shard_name
+from shapdist.plan.game import APPROXIMATIONS, BLOCK_PAIRS, PILOTS, SUBSETS, FitPlan, GamePlan, shard_name
 
-# Orderings are drawn, and seeded, in blocks of this many pairs: one vector's worth.
-BLOCK_PAIRS = 4
 # The first round is large enough for its own error to be known to about an eighth.
 _FIRST_BLOCKS = {SUBSETS: 8, APPROXIMATIONS: 64}
 # Sampling stops here even short of the tolerance, as when there is next to nothing to share out.
-_MOST_BLOCKS = {SUBSETS: 2**12, APPROXIMATIONS: 2**14}
+_MOST_BLOCKS = {SUBSETS: 2**12, PILOTS: 2**12, APPROXIMATIONS: 2**14}
 _MOST_SUBSETS = 2**24
 _POWERS = 5
-_STREAMS = {SUBSETS: 10, APPROXIMATIONS: 20}
+# The pilot's first orderings are those that are fitted to all rows.
+_STREAMS = {SUBSETS: 10, PILOTS: 10, APPROXIMATIONS: 20}
 
 
 class Draw(NamedTuple):
@@ -38,21 +37,36 @@ class Draw(NamedTuple):
     def name(self, fit: FitPlan) -> str:
         return shard_name(fit, f"{self.kind}-{self.start:06d}")
 
+    def pairs(self, game_plan: GamePlan) -> int:
+        return (self.stop - self.start) * game_plan.block_pairs(self.table)
+
     def positions(self, game_plan: GamePlan) -> np.ndarray:
         stream, groups = (
             _STREAMS[self.table] + game_plan.kinds.index(self.kind),
             game_plan.partition(self.kind),
         )
-        rng = np.random.default_rng([game_plan.seed, stream, self.start])
-        return orderings.random_orderings(rng, (self.stop - self.start) * BLOCK_PAIRS, groups)
+        if not game_plan.first_pairs or self.table == APPROXIMATIONS:
+            rng = np.random.default_rng([game_plan.seed, stream, self.start])
+            return orderings.random_orderings(rng, self.pairs(game_plan), groups)
+        first, skipped = divmod(self.start * game_plan.block_pairs(self.table), BLOCK_PAIRS)
+        stop = skipped + self.pairs(game_plan)
+        blocks = [
+            orderings.stratified_orderings(np.random.default_rng([game_plan.seed, stream, block]), groups)
+            for block in range(first, first + math.ceil(stop / BLOCK_PAIRS))
+        ]
+        return np.concatenate(blocks)[2 * skipped : 2 * stop]
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Mean gains, and the covariance of their errors from the fitted and from any approximate orderings."""
+    """Mean gains, and the covariance of their errors from each table's orderings.
+
+    ``spreads`` are `levels.spread_factors`, where the replicates have only the first few orderings.
+    """
 
     mean: np.ndarray
     covariances: list[np.ndarray]
+    spreads: np.ndarray | None = None
 
     @property
     def covariance(self) -> np.ndarray:
@@ -77,16 +91,14 @@ class Sampler:
         self._game_plan, self._read = game_plan, read
         self.draws: list[Draw] = []
         self.reached_tolerance = True
-        self._tables = (
-            [SUBSETS, APPROXIMATIONS]
-            if all(fit.approximation_seconds for fit in game_plan.fits)
-            else [SUBSETS]
-        )
+        self._tables = game_plan.tables
 
     def rounds(self) -> Iterator[list[Draw]]:
         """Each round's draws. The next is asked for only once their shards can be read."""
         wanted = {
-            (table, kind): _FIRST_BLOCKS[table] for table in self._tables for kind in self._game_plan.kinds
+            (table, kind): self._first_blocks(table)
+            for table in self._tables
+            for kind in self._game_plan.kinds
         }
         while new := [draw for stream, blocks in wanted.items() for draw in self._extend(*stream, blocks)]:
             self.draws += new
@@ -96,17 +108,29 @@ class Sampler:
     def _blocks(self, table: str, kind: str) -> int:
         return max((draw.stop for draw in self.draws if draw[:2] == (table, kind)), default=0)
 
+    def _first_blocks(self, table: str) -> int:
+        return _FIRST_BLOCKS[table]
+
+    def _shard_blocks(self, table: str, count: int) -> int:
+        """How many of a round's ``count`` blocks make a shard."""
+        game_plan, pairs = self._game_plan, self._game_plan.block_pairs(table)
+        seconds = 2 * pairs * max(fit.ordering_seconds(table) for fit in game_plan.fits)
+        most = min(10 / seconds, 2**21 / (pairs * len(game_plan.players) ** 2))
+        return max(1, int(min(max(count / 16, 0.005 / seconds), most)))
+
     def _extend(self, table: str, kind: str, blocks: int) -> list[Draw]:
-        start, players = self._blocks(table, kind), len(self._game_plan.players)
-        fits = self._game_plan.fits
-        seconds = (
-            2
-            * BLOCK_PAIRS
-            * max(fit.seconds if table == SUBSETS else fit.approximation_seconds for fit in fits)
-        )
-        most = min(10 / seconds, 2**21 / (BLOCK_PAIRS * players * players))
-        size = max(1, int(min(max((blocks - start) / 16, 0.005 / seconds), most)))
+        start = self._blocks(table, kind)
+        size = self._shard_blocks(table, blocks - start)
         return [Draw(table, kind, first, min(first + size, blocks)) for first in range(start, blocks, size)]
+
+    def _excesses(self, estimate: Estimate, allowed: float) -> dict[str, float]:
+        """By table, the variance from its orderings over its part of the ``allowed`` variance."""
+        # Approximate orderings are cheap, so they get the smaller part of the error.
+        portions = (0.75, 0.25) if APPROXIMATIONS in self._tables else (1.0,)
+        return {
+            table: float(covariance.diagonal().max() / max(portion * allowed, 1e-300))
+            for table, covariance, portion in zip(self._tables, estimate.covariances, portions, strict=True)
+        }
 
     def _wanted(self) -> dict[tuple[str, str], int]:
         """How many blocks each stream needs in all, by the errors so far."""
@@ -123,12 +147,7 @@ class Sampler:
                 if estimate.covariance.diagonal().max() <= allowed:
                     continue
                 self.reached_tolerance = False
-                # Approximate orderings are cheap, so they get the smaller part of the error.
-                portions = (0.75, 0.25) if APPROXIMATIONS in self._tables else (1.0,)
-                for table, covariance, portion in zip(
-                    self._tables, estimate.covariances, portions, strict=True
-                ):
-                    excess = float(covariance.diagonal().max() / max(portion * allowed, 1e-300))
+                for table, excess in self._excesses(estimate, allowed).items():
                     if excess > 1:
                         blocks = math.ceil(
                             min(self._blocks(table, kind) * min(1.1 * excess, 16), most[table])
@@ -140,14 +159,13 @@ class Sampler:
         tables = [self._read(table, draw.name(fit)) for draw in self.draws if draw[:2] == (table, kind)]
         return np.concatenate([table[column].to_numpy() for table in tables])
 
+    def _positions(self, table: str, kind: str) -> np.ndarray:
+        draws = [draw for draw in self.draws if draw[:2] == (table, kind)]
+        return np.concatenate([draw.positions(self._game_plan) for draw in draws])
+
     def estimate(self, imputed_fits: list[list[FitPlan]], kind: str, score: Score) -> Estimate:
-        game_plan, players = self._game_plan, len(self._game_plan.players)
-        positions = {
-            table: np.concatenate(
-                [draw.positions(game_plan) for draw in self.draws if draw[:2] == (table, kind)]
-            )
-            for table in self._tables
-        }
+        players = len(self._game_plan.players)
+        positions = {table: self._positions(table, kind) for table in self._tables}
 
         def pair_gains(table: str, values: np.ndarray) -> np.ndarray:
             return orderings.pair_means(orderings.gains(values.reshape(-1, players + 1), positions[table]))

@@ -11,13 +11,15 @@ import pyarrow as pa
 from shapdist.attribution.steps import ends_members
 from shapdist.errors import InputError
 from shapdist.games.job import Read, Shard
+from shapdist.games.piloted import sampler_of
 from shapdist.games.resampling import LEAST_FREE_PLAYERS, Resampler
-from shapdist.games.sampling import BLOCK_PAIRS, Draw, Sampler
+from shapdist.games.sampling import Draw
 from shapdist.model.fitter import Columns, Cost, Fitter
 from shapdist.model.gram import GramFitter
+from shapdist.model.pilot import Pilot
 from shapdist.model.statuses import STATUSES
 from shapdist.model.subsets import Listed, Orderings, Subtree
-from shapdist.plan.game import APPROXIMATIONS, SUBSETS, FitKey, FitPlan, GamePlan, shard_name
+from shapdist.plan.game import PILOTS, SUBSETS, FitKey, FitPlan, GamePlan, shard_name
 
 MAX_EXACT_PLAYERS = 28
 # `auto` is exact for up to this many players whatever the rows, and beyond while the rough cost on one core
@@ -83,6 +85,7 @@ class Work:
     fitter: Fitter
     approximation: GramFitter | None = None
     resampler: Resampler | None = None
+    pilot: Pilot | None = None
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class SubsetJob:
         shards = []
         for number, game_plan in enumerate(self.game_plans):
             draws = (
-                next(islice(Sampler(game_plan, read).rounds(), rounds_done, None), [])
+                next(islice(sampler_of(game_plan, read).rounds(), rounds_done, None), [])
                 if game_plan.method == "sampled"
                 else []
             )
@@ -140,12 +143,9 @@ class SubsetJob:
 
     @staticmethod
     def _of_draw(game_plan: GamePlan, fit: FitPlan, draw: Draw, spec: tuple[int, int, Draw]) -> Shard:
-        count = 2 * BLOCK_PAIRS * (draw.stop - draw.start)
-        if draw.table == APPROXIMATIONS:
-            return Shard(draw.table, draw.name(fit), 0, count * fit.approximation_seconds, spec)
-        return Shard(
-            draw.table, draw.name(fit), count * (len(game_plan.players) + 1), count * fit.seconds, spec
-        )
+        count = 2 * draw.pairs(game_plan)
+        size = count * (len(game_plan.players) + 1) if draw.table == SUBSETS else 0
+        return Shard(draw.table, draw.name(fit), size, count * fit.ordering_seconds(draw.table), spec)
 
     def evaluate(self, shard: Shard) -> pa.Table:
         number, index, part = shard.spec
@@ -161,15 +161,20 @@ class SubsetJob:
             subtree = Subtree(work.fitter.order, players - (fit.shards.bit_length() - 1), part)
             return _table(work.fitter.evaluate(subtree), fit.key)
         members = ends_members(players)
-        unsampled = {"approximation": np.full(len(members), np.nan)} if work.approximation else {}
+        is_beside = work.approximation and not work.pilot
+        unsampled = {"approximation": np.full(len(members), np.nan)} if is_beside else {}
         return _table({"mask": _masks(members)} | work.fitter.evaluate(Listed(members)) | unsampled, fit.key)
 
     def _orderings(self, game_plan: GamePlan, fit: FitPlan, draw: Draw) -> pa.Table:
         work, orderings = self.work[fit.name], Orderings(draw.positions(game_plan))
-        approximate: Columns = (
-            {"approximation": work.approximation.deviances(orderings)} if work.approximation else {}
-        )
-        if draw.table == APPROXIMATIONS:
+        approximate: Columns = {}
+        if work.approximation and not (work.pilot and draw.table == SUBSETS):
+            approximate["approximation"] = work.approximation.deviances(orderings)
+        if work.pilot and draw.table == PILOTS:
+            approximate["pilot"] = work.pilot.deviances(orderings)
+            if work.pilot.quadratic and work.approximation:
+                approximate["pilot_approximation"] = work.pilot.quadratic.deviances(orderings)
+        if draw.table != SUBSETS:
             return pa.table(approximate)
         masks = {"mask": _masks(orderings.members)}
         return _table(masks | work.fitter.evaluate(orderings) | approximate, fit.key)

@@ -8,6 +8,9 @@ import numpy as np
 
 from shapdist.attribution.orderings import prefixes
 
+# From here on, the subsets of one ordering are fitted side by side, and below, those of several orderings.
+PLAYERS_TO_FILL_LANES = 36
+
 
 def members_of(masks: np.ndarray, players: int) -> np.ndarray:
     """From the subsets' masks to which players are in each, as (subsets, players)."""

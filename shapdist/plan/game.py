@@ -5,12 +5,16 @@ from collections.abc import Mapping, Sequence
 from pydantic import BaseModel, ConfigDict
 
 from shapdist.inference.survey import DesignUse
+from shapdist.model.subsets import PLAYERS_TO_FILL_LANES
 from shapdist.plan.scoring import Scoring
 
 # The tables of shards.
-SUBSETS, APPROXIMATIONS, REPLICATES, REFITS = "subsets", "approximations", "replicates", "refits"
+SUBSETS, APPROXIMATIONS, PILOTS = "subsets", "approximations", "pilots"
+REPLICATES, REFITS = "replicates", "refits"
 # The two kinds of orderings: free, for Shapley values, and with groups kept together, for Owen values.
 FREE, GROUPED = "free", "grouped"
+# Orderings are drawn in blocks of this many pairs: one vector's worth.
+BLOCK_PAIRS = 4
 
 
 class Stored(BaseModel):
@@ -43,6 +47,7 @@ class FitPlan(Stored):
     dispersion : what its deviances are divided by before they are scored.
     shards : how many shards its exact subsets fill.
     seconds, approximation_seconds : the rough cost of an ordering, and of its quadratic approximation, or 0.
+    pilot_seconds : the rough cost of an ordering in its pilot, or 0 without one.
     replicate_shards, refit_shards : how many of these there are.
     replicate_unit : the deviance that a stored deviation of 1 stands for.
     replicate_step : the share of a deviation at which a measure is evaluated, to be scaled back up.
@@ -57,12 +62,17 @@ class FitPlan(Stored):
     shards: int = 0
     seconds: float = 0.0
     approximation_seconds: float = 0.0
+    pilot_seconds: float = 0.0
     replicate_shards: int = 0
     refit_shards: int = 0
     replicate_unit: float = 1.0
     replicate_step: float = 1.0
     design: DesignUse | None = None
     has_free_scale: bool = True
+
+    def ordering_seconds(self, table: str) -> float:
+        """The rough cost of one ordering in that table."""
+        return {SUBSETS: self.seconds, PILOTS: self.pilot_seconds}.get(table, self.approximation_seconds)
 
 
 # By imputation, the fits whose deviances are added: those of a hurdle's parts, and those of the folds.
@@ -78,6 +88,8 @@ class GamePlan(Stored):
     groups : a partition of the players by position, under the groups' names; empty without groups.
     column : the stored column that is scored.
     replicates_in_full : whether every subset has replicates, or only those of some orderings.
+    is_long : whether a pass over its rows is so dear that as few subsets as possible get replicates.
+    first_pairs : with a pilot, how many pairs of orderings are fitted to all rows at first; else 0.
     """
 
     players: list[str]
@@ -88,11 +100,24 @@ class GamePlan(Stored):
     groups: dict[str, list[int]] = {}
     column: str = "deviance"
     replicates_in_full: bool = True
+    is_long: bool = False
+    first_pairs: int = 0
 
     @property
     def kinds(self) -> list[str]:
         """The kinds of orderings that it needs."""
         return [FREE, GROUPED] if self.groups else [FREE]
+
+    @property
+    def tables(self) -> list[str]:
+        """The tables of shards that give the subsets their values, from the dearest to the cheapest."""
+        is_approximated = all(fit.approximation_seconds for fit in self.fits)
+        return [SUBSETS] + [PILOTS] * bool(self.first_pairs) + [APPROXIMATIONS] * is_approximated
+
+    def block_pairs(self, table: str) -> int:
+        """The pairs of orderings in a block. One pair on all rows of a long table may fill its lanes."""
+        is_alone = self.first_pairs and table == SUBSETS and len(self.players) >= PLAYERS_TO_FILL_LANES
+        return 1 if is_alone else BLOCK_PAIRS
 
     def partition(self, kind: str) -> list[list[int]]:
         """The sets of players that such an ordering keeps together."""

@@ -1,0 +1,94 @@
+"""Shapley values from three levels of sampled orderings, each cheaper and larger than the one above.
+
+The lowest level is an approximate game. The middle one is what a pilot says that the approximation misses.
+The top one is what is then left of the real game. Their means add up to an unbiased estimate, whatever the
+approximation and the pilot are worth. Arrays of gains are (pairs of orderings, players).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from shapdist.attribution.orderings import covariance_of_mean, gains, pair_means
+
+_BENDS = 4
+# A pilot's own rows add noise, so it serves only the players that would else have this share of the error.
+_WORTH_A_PILOT = 0.2
+# The variance that other players suggest counts as this many pairs.
+_PRIOR_PAIRS = 3
+# Beyond this share of a player's gain, the spread that a pilot foresees is taken for noise of its own.
+_MOST_FORESEEN = 0.15
+_TWO_ERRORS = special.ndtr(2.0)
+
+
+def unexplained(chains: np.ndarray) -> np.ndarray:
+    """Deviances, (orderings, p + 1), on a scale from 1 without any player to 0 with all."""
+    full, span = chains[:, -1:], chains[:, :1] - chains[:, -1:]
+    return (chains - full) / np.where(span > 0, span, np.inf)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A polynomial from 0 to 1, which takes a quadratic approximation's `unexplained` to its game's."""
+
+    bends: np.ndarray
+
+    @classmethod
+    def of(cls, quadratic: np.ndarray, actual: np.ndarray, positions: np.ndarray) -> "Curve":
+        """The one that leaves the gains in those orderings the least variance."""
+
+        def centred(values: np.ndarray) -> np.ndarray:
+            own = pair_means(gains(values, positions))
+            return (own - own.mean(axis=0)).reshape(-1)
+
+        basis = np.stack([centred(cls(bends)(quadratic) - quadratic) for bends in np.eye(_BENDS)], axis=1)
+        # Where the players hardly interact nothing settles the curve, and the ridge keeps it straight.
+        ridge = 1e-7 * len(positions) * np.eye(_BENDS)
+        return cls(np.linalg.solve(basis.T @ basis + ridge, basis.T @ centred(actual - quadratic)))
+
+    def __call__(self, shares: np.ndarray) -> np.ndarray:
+        return shares + shares * (1 - shares) * np.polyval(self.bends, 2 * shares - 1)
+
+
+def chosen_players(missed: np.ndarray, left: np.ndarray, allowed: float) -> np.ndarray:
+    """Whom it helps to take off what a pilot says is ``missed``.
+
+    ``left`` is what is really missed in the first pairs, and ``allowed`` the error that is aimed at.
+    """
+    is_borne_out = (left - missed[: len(left)]).var(axis=0) < 4 * left.var(axis=0)
+    return is_borne_out & (missed.std(axis=0) > _WORTH_A_PILOT * allowed)
+
+
+def only_of(missed: np.ndarray, is_chosen: np.ndarray) -> np.ndarray:
+    """The chosen players' gains. They also share those of the others, so that every sum stays as it is."""
+    spreads = missed.std(axis=0) * is_chosen
+    if not spreads.any():
+        return np.zeros(missed.shape)
+    return missed * is_chosen + missed[:, ~is_chosen].sum(axis=1, keepdims=True) * (spreads / spreads.sum())
+
+
+def covariance_of_few(left: np.ndarray, many: np.ndarray, foreseen: np.ndarray) -> np.ndarray:
+    """The covariance of the mean of what is ``left`` in a few pairs, widened for how unsure it is itself.
+
+    A few pairs can miss the rare orderings in which a player's gain is unusual. So each variance is drawn up
+    towards two guesses: that of the approximate gains in ``many`` pairs, in the ratio that the players show
+    on average, and the one that the pilot has ``foreseen``.
+    """
+    own, degrees, typical = covariance_of_mean(left), len(left) - 1, many.var(axis=0)
+    known = typical > 0
+    ratio = np.sqrt(own.diagonal()[known] / typical[known]).mean() ** 2 if known.any() else 0.0
+    foreseen = np.minimum(foreseen, np.square(_MOST_FORESEEN * many.mean(axis=0))) / len(left)
+    prior = np.max([own.diagonal(), ratio * typical, foreseen], axis=0)
+    weight = _PRIOR_PAIRS / (_PRIOR_PAIRS + degrees)
+    widening = special.stdtrit(degrees + _PRIOR_PAIRS, _TWO_ERRORS) / 2
+    return ((1 - weight) * own + weight * np.diag(prior)) * widening**2
+
+
+def spread_factors(few: np.ndarray, many: np.ndarray) -> np.ndarray:
+    """By how much each player's mean gain in many orderings varies more with the data than that in a few.
+
+    A gain's standard deviation is in proportion to its root. The gains are by ordering, and not by pair.
+    """
+    wanted, found = (np.sqrt(np.abs(each)).mean(axis=0) for each in (many, few))
+    return np.divide(wanted, found, out=np.ones(len(found)), where=found > 0)
