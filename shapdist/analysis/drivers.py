@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from shapdist.analysis.analysed import Analysed, Scope
 from shapdist.config.driver_spec import DriverSpec, driver_spec
 from shapdist.config.game_spec import game_spec
 from shapdist.config.schema import Config
@@ -21,6 +22,7 @@ from shapdist.games.building import Game
 from shapdist.model.fitted import FittedModel
 from shapdist.model.nuisance import full_model
 from shapdist.model.parts import NothingToExplain, parts_of
+from shapdist.partitions.workers import Workers
 from shapdist.plan.drivers import DriverPlan, ModelPlots, ModelTables, ReportedModel, ScoredModel
 from shapdist.plan.game import FitKey
 from shapdist.schema.drivers import SegmentComparison
@@ -64,24 +66,33 @@ def _complements(
                 continue
 
 
-def complement_games(samples: Sequence[Sample], games: Games, config: Config) -> dict[str, Game]:
+def complement_games(rows: Analysed, games: Games, config: Config) -> dict[str, Game]:
     """By segment, the game of all other rows, which its Shapley score is compared with.
 
     Two segments need none, since each is the other's complement.
     """
-    if "shapley" not in config.scores or len(samples[0].segments) < 3:
+    levels = rows.samples[0].segments
+    if "shapley" not in config.scores or len(levels) < 3:
         return {}
-    plain = replace(game_spec(config), bootstrap=None)
-    return dict(
-        _complements(
-            samples, games, lambda level, others: Game(others, plain, FitKey(segment=f"(not {level})"))
-        )
-    )
+    scopes = {
+        level: Scope(FitKey(segment=f"(not {level})"), code, inside=False)
+        for code, level in enumerate(levels)
+        if level in games
+    }
+    plain, found = replace(game_spec(config), bootstrap=None), {}
+    for level, game in zip(scopes, rows.games(plain, list(scopes.values())), strict=True):
+        if isinstance(game, Game):
+            found[level] = game
+        elif not isinstance(game, NothingToExplain):
+            raise game
+    return found
 
 
-def _findings_of(game: Game, spec: DriverSpec) -> list[Findings]:
+def _findings_of(game: Game, spec: DriverSpec, workers: Workers) -> list[Findings]:
     """The findings of each of a game's parts."""
-    return [Findings(fulls, spec, game.folds(fulls[0])) for fulls in zip(*game.full_models, strict=True)]
+    return [
+        Findings(fulls, spec, workers, game.folds(fulls[0])) for fulls in zip(*game.full_models, strict=True)
+    ]
 
 
 def _scored(findings: Findings, segment: str | None) -> ScoredModel:
@@ -124,6 +135,7 @@ def _segments(
     complements: Mapping[str, Game],
     pooled: list[Findings],
     spec: DriverSpec,
+    workers: Workers,
 ) -> _Segments:
     """One game is analysed at a time, so that only its matrices and those of the pooled game are held."""
 
@@ -139,13 +151,13 @@ def _segments(
         if level is None:
             continue
         most_points = min(MOST_POINTS, _SEGMENT_POINTS // (len(games) - 1))
-        for findings, whole in zip(_findings_of(game, spec), pooled, strict=True):
+        for findings, whole in zip(_findings_of(game, spec, workers), pooled, strict=True):
             found.reported.append(_reported(findings, level, most_points, spec))
             if spec.inference:
                 own[level, whole.part.name] = findings.coefficients_like(whole)
     for level, models in _complements(samples, games, full_models):
         for fulls, whole in zip(zip(*models, strict=True), pooled, strict=True):
-            findings, part = Findings(fulls, spec), whole.part.name
+            findings, part = Findings(fulls, spec, workers), whole.part.name
             found.complements.append(_scored(findings, level))
             if spec.inference:
                 pair = own[level, part], findings.coefficients_like(whole)
@@ -177,12 +189,13 @@ def prepare(
     complements: Mapping[str, Game],
     trimming: Trimming | None,
     config: Config,
+    workers: Workers,
 ) -> tuple[DriverPlan, list[ModelPlots] | None, pd.DataFrame | None]:
     """Analyse the full models. Return the plan, the plots of each of its models, and the predictions."""
     spec, game = driver_spec(config), games[None]
-    pooled = _findings_of(game, spec)
+    pooled = _findings_of(game, spec, workers)
     reported = [_reported(findings, None, MOST_POINTS, spec) for findings in pooled]
-    segments = _segments(samples, games, complements, pooled, spec)
+    segments = _segments(samples, games, complements, pooled, spec, workers)
     models = [model for model, _ in reported]
     if config.by:
         models = [

@@ -1,6 +1,5 @@
 """The analysis of a model: from a config to a job, and from its shards to a Result."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from shapdist.analysis import routes
-from shapdist.analysis.analysed import Analysed, InMemory
+from shapdist.analysis.analysed import Analysed, InMemory, Scope
 from shapdist.analysis.fingerprint import Fingerprinter, is_of_first_release
 from shapdist.analysis.footprint import footprint_of, refuse_if_too_large
 from shapdist.analysis.model_result import model_result
@@ -16,7 +15,7 @@ from shapdist.analysis.naming import header_of
 from shapdist.analysis.prepared import Prepared
 from shapdist.analysis.reducing import FinishedGame, subsets_of
 from shapdist.config.data_spec import data_spec
-from shapdist.config.game_spec import GameSpec, game_spec
+from shapdist.config.game_spec import game_spec
 from shapdist.config.schema import Config
 from shapdist.config.wording import quoted
 from shapdist.data.prepare.samples import prepare_samples
@@ -36,26 +35,25 @@ from shapdist.results.result import Result
 from shapdist.threads import one_blas_thread
 
 
-def _segment_game(rows: Analysed, spec: GameSpec, code: int, level: str) -> Game | str:
-    """A segment's game, or the warning that it has none."""
-    try:
-        return rows.game(spec, FitKey(segment=level), code)
-    except NothingToExplain as error:
-        return f"Segment {quoted(level)} has no analysis of its own. {error}"
-    except InputError as error:
-        raise type(error)(f"In segment {quoted(level)}: {error}") from error
-
-
 def _games(rows: Analysed, config: Config) -> tuple[dict[str | None, Game], list[str]]:
     """The pooled game under None, each segment's under its level, and warnings of segments that have none."""
-    levels, spec = rows.samples[0].segments, game_spec(config)
-    calls: list[Callable[[], Game | str]] = [
-        partial(rows.game, spec, FitKey(segment=None) if levels else FitKey()),
-        *(partial(_segment_game, rows, spec, *segment) for segment in enumerate(levels)),
-    ]
-    found = dict(zip((None, *levels), rows.together(calls), strict=True))
-    games = {level: game for level, game in found.items() if isinstance(game, Game)}
-    return games, [warning for warning in found.values() if isinstance(warning, str)]
+    levels = rows.samples[0].segments
+    scopes = [Scope(FitKey(segment=level), code) for code, level in enumerate(levels)]
+    pooled, *others = rows.games(
+        game_spec(config), [Scope(FitKey(segment=None) if levels else FitKey()), *scopes]
+    )
+    if isinstance(pooled, InputError):
+        raise pooled
+    games: dict[str | None, Game] = {None: pooled}
+    warnings = []
+    for level, game in zip(levels, others, strict=True):
+        if isinstance(game, NothingToExplain):
+            warnings.append(f"Segment {quoted(level)} has no analysis of its own. {game}")
+        elif isinstance(game, InputError):
+            raise type(game)(f"In segment {quoted(level)}: {game}") from game
+        else:
+            games[level] = game
+    return games, warnings
 
 
 def prepare(
@@ -76,7 +74,7 @@ def prepare(
             routes.check_fallback(config, lake, reason)
     check = partial(refuse_if_too_large, config, keeps_shards=keeps_shards)
     workers = WhereFaster(workers or Threads())
-    return _of_rows(InMemory(prepare_samples(data_spec(config), frame, check, workers)), config)
+    return _of_rows(InMemory(prepare_samples(data_spec(config), frame, check, workers), workers), config)
 
 
 def _of_rows(rows: Analysed, config: Config) -> Prepared[RunPlan]:
@@ -86,11 +84,13 @@ def _of_rows(rows: Analysed, config: Config) -> Prepared[RunPlan]:
         from shapdist.analysis import drivers
 
         samples, trimming = drivers.without_outliers(rows.samples, config)
-        rows = InMemory(samples) if trimming else rows
+        rows = InMemory(samples, rows.workers) if trimming else rows
         games, warnings = _games(rows, config)
-        complements = drivers.complement_games(samples, games, config)
+        complements = drivers.complement_games(rows, games, config)
         prepared = _prepare(rows, config, games, warnings, complements)
-        analysis, plots, predictions = drivers.prepare(samples, games, complements, trimming, config)
+        analysis, plots, predictions = drivers.prepare(
+            samples, games, complements, trimming, config, rows.workers
+        )
         plan = prepared.plan.model_copy(update={"drivers": analysis, "plots": plots})
         return replace(prepared, plan=plan, predictions=predictions)
 
@@ -128,7 +128,7 @@ def _prepare(
     )
     game_plans = [game_plan for game_plan, _ in laid_out]
     work = {name: each for _, own in laid_out for name, each in own.items()}
-    models = rows.together([game.describe for game in games.values()])
+    models = rows.together([partial(game.describe, rows.workers) for game in games.values()])
     plan = RunPlan(
         rows=size.rows,
         players=list(first.players),

@@ -7,17 +7,18 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from shapdist.analysis.analysed import Scope
 from shapdist.config.data_spec import DataSpec
 from shapdist.config.game_spec import GameSpec
 from shapdist.data.lake.opening import Lake
 from shapdist.data.lake.samples import PartitionedSample, learn_sample
 from shapdist.data.sample import Sample
-from shapdist.errors import NeedsAllRows
+from shapdist.errors import InputError, NeedsAllRows
 from shapdist.games.building import Game
+from shapdist.games.fitting import attempt
 from shapdist.games.partitioned import game_of
 from shapdist.partitions.passes import Passes
-from shapdist.partitions.workers import Workers
-from shapdist.plan.game import FitKey
+from shapdist.partitions.workers import Threads, Workers
 
 Value = TypeVar("Value")
 # The rows that a game keeps in memory, and the most that all games keep together.
@@ -39,6 +40,7 @@ class InPartitions:
     rows: PartitionedSample
     passes: Passes
     identity: str
+    workers = Threads()
 
     @classmethod
     def of(cls, lake: Lake, spec: DataSpec, workers: Workers) -> Self:
@@ -64,8 +66,11 @@ class InPartitions:
                 f"partitions can have {MOST_DENSE_COLUMNS:,}. Merge levels, or leave out a term."
             )
 
-    def game(self, spec: GameSpec, key: FitKey, segment: int | None = None, inside: bool = True) -> Game:
-        pieces, outline = self.rows.pieces, self.rows.outline
+    def games(self, spec: GameSpec, wanted: Sequence[Scope]) -> list[Game | InputError]:
+        return self.together([partial(attempt, partial(self._game, spec), scope) for scope in wanted])
+
+    def _game(self, spec: GameSpec, scope: Scope) -> Game:
+        pieces, outline, (key, segment, inside) = self.rows.pieces, self.rows.outline, scope
         size = SAMPLE_ROWS
         if segment is not None:
             pieces = pieces.each(partial(_of_segment, segment, inside))

@@ -11,6 +11,10 @@ from shapdist.families.base import PartName
 from shapdist.families.weights import Weights
 
 
+def positions_in(rows: np.ndarray | slice, count: int) -> np.ndarray:
+    return np.arange(*rows.indices(count)) if isinstance(rows, slice) else rows
+
+
 @dataclass(frozen=True)
 class Term:
     """A block of design columns: numbers, a factor, or (with both) numbers with a slope for each level.
@@ -35,7 +39,7 @@ class Term:
     part: PartName | None = None
     along: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         codes = None if self.codes is None else self.codes[rows]
         along = None if self.along is None else self.along[rows]
         return replace(self, values=tuple(column[rows] for column in self.values), codes=codes, along=along)
@@ -103,14 +107,14 @@ class Sample:
     def rows(self) -> int:
         return len(self.response)
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         """The sample of these rows, given by position. Levels and classes keep their codes."""
         arrays: dict[str, Any] = {
             name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)
         }
-        arrays.setdefault("position", rows)
         if self.design:
-            arrays["design"] = self.design.take(rows)
+            arrays["design"] = self.design.take(positions_in(rows, self.rows))
+        arrays.setdefault("position", positions_in(rows, self.rows))
         terms, *draws = (tuple(term.take(rows) for term in each) for each in (self.terms, *self.other_draws))
         return replace(self, terms=terms, other_draws=tuple(draws), weights=self.weights.take(rows), **arrays)
 

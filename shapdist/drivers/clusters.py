@@ -17,7 +17,7 @@ from scipy import sparse
 
 from shapdist.chunks import chunks
 from shapdist.drivers.matrices import Block, dense, row_blocks
-from shapdist.drivers.regression import Rows
+from shapdist.drivers.rows import Rows
 
 # A leverage this close to 1 is a direction that one cluster settles alone, such as its own fixed effect.
 _SATURATED = 1 - 1e-7

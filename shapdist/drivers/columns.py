@@ -6,7 +6,7 @@ The kernel has its own coding. This one spans the same space, and is built a blo
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg, sparse
@@ -14,6 +14,8 @@ from scipy import linalg, sparse
 from shapdist.data.sample import Term
 from shapdist.drivers.matrices import Block, dense, independent, row_blocks, scaled
 from shapdist.errors import InputError
+from shapdist.model.fitted import FittedModel
+from shapdist.partitions.pieces import Pieces
 
 INTERCEPT = "Intercept"
 MAX_COEFFICIENTS = 5_000
@@ -163,6 +165,32 @@ class Columns:
         starts = np.arange(count + 1) * len(self._groups)
         return sparse.csr_array((data.ravel(), indices.ravel(), starts), (count, len(self) + 1))[:, :-1]
 
+    def gram(self, terms: Sequence[Term], weights: np.ndarray) -> np.ndarray:
+        matrix = np.zeros((len(self), len(self)))
+        for rows in row_blocks(len(weights), self.cells_a_row):
+            block = scaled(self.block(terms, rows, len(weights[rows])), np.sqrt(weights[rows]))
+            matrix += dense(block.T @ block)
+        return matrix
+
+    def quadratic_forms(
+        self, matrix: np.ndarray, terms: Sequence[Term], rows: slice, count: int
+    ) -> np.ndarray:
+        """x'Mx for each of ``count`` rows x of the design, and a symmetric matrix M."""
+        if not self._is_sparse:
+            block = self.block(terms, rows, count)
+            return np.einsum("ij,ji->i", block, matrix @ block.T)
+        # A row that fills none of a group's columns counts with 0.
+        cells = [
+            (np.minimum(places, len(self) - 1), values * (places < len(self)))
+            for places, values in self._cells(terms, rows)
+        ]
+        forms, flat = np.zeros(count), matrix.ravel()
+        for index, (places, values) in enumerate(cells):
+            starts = places * len(self)
+            earlier = sum(flat[starts + others] * their for others, their in cells[:index])
+            forms += values * (2 * earlier + flat[starts + places] * values)
+        return forms
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -182,8 +210,17 @@ class Layout:
     aliases: np.ndarray
 
 
-def layout_of(terms: Sequence[Term], weights: np.ndarray) -> Layout:
-    """The columns of those terms, with the aliased ones found from the weighted Gram matrix."""
+def _gram_of(columns: Columns, piece: FittedModel) -> np.ndarray:
+    return columns.gram(piece.part.sample.terms, piece.part.model.weights)
+
+
+def layout_of(
+    terms: Sequence[Term], weights: np.ndarray, pieces: Pieces[FittedModel] | None = None
+) -> Layout:
+    """The columns of those terms, with the aliased ones found from the weighted Gram matrix.
+
+    That is summed over the ``pieces``, if any are given.
+    """
     # An interaction comes after its margins, so that it is measured against them.
     order = sorted(range(len(terms)), key=lambda index: max(len(terms[index].players), 1))
     found = [Column(INTERCEPT), *(column for index in order for column in _columns_of(index, terms, weights))]
@@ -193,10 +230,8 @@ def layout_of(terms: Sequence[Term], weights: np.ndarray) -> Layout:
         seen[column.name] += 1
         if seen[column.name] > 1:
             found[place] = replace(column, name=f"{column.name} ({seen[column.name]})")
-    every, moments = Columns(tuple(found)), np.zeros((len(found), len(found)))
-    for rows in row_blocks(len(weights), every.cells_a_row):
-        block = scaled(every.block(terms, rows, len(weights[rows])), np.sqrt(weights[rows]))
-        moments += dense(block.T @ block)
+    every = Columns(tuple(found))
+    moments = pieces.total(partial(_gram_of, every)) if pieces else every.gram(terms, weights)
     kept, root = independent(moments)
     return Layout(
         Columns(tuple(column for column, keep in zip(found, kept, strict=True) if keep)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -12,9 +13,11 @@ from shapdist.data.sample import Sample
 from shapdist.drivers.clusters import Leverages, SandwichRows, corrected_covariance
 from shapdist.drivers.estimates import JointTest
 from shapdist.drivers.matrices import Block, dense, independent, row_blocks, scaled, wald
-from shapdist.drivers.regression import Regression, Rows
+from shapdist.drivers.regression import Regression
+from shapdist.drivers.rows import Coding, Rows
 from shapdist.drivers.survey import design_meat, refitted_covariance, summed_products
 from shapdist.inference.survey import fits_the_strata, unit_count
+from shapdist.model.fitted import FittedModel
 from shapdist.model.parts import Part
 
 
@@ -100,15 +103,27 @@ def row_meat(fit: Regression, errors: ErrorsSpec, observations: float, rank: int
     The factor c is that of HC0 to HC3 or of linearisation, in a model of so many ``observations`` and with
     ``rank`` coefficients.
     """
-    sample, kind = fit.part.sample, errors.kind
-    used = {"linearised": 1, "hc0": 0}.get(kind, rank)
-    factors = np.full(sample.rows, _small_sample_factor(observations, used))
-    if power := {"hc2": 1, "hc3": 2}.get(kind):
-        np.power(1 - fit.leverage, -power, out=factors, where=fit.leverage < 1)
+    factor = _small_sample_factor(observations, {"linearised": 1, "hc0": 0}.get(errors.kind, rank))
+    power = {"hc2": 1, "hc3": 2}.get(errors.kind, 0)
+    return fit.pieces.total(partial(_meat_of, fit.coding, fit.inverse, factor, power))
+
+
+@np.errstate(all="ignore")
+def _meat_of(
+    coding: Coding, inverse: np.ndarray, factor: float, power: int, piece: FittedModel
+) -> np.ndarray:
+    """With a ``power``, c is that of 1 / (1 - h), wherever the leverage h is under 1."""
+    sample = piece.part.sample
+    factors = np.full(sample.rows, factor)
+    if power:
+        leverage = coding.leverage(inverse, piece)
+        np.power(1 - leverage, -power, out=factors, where=leverage < 1)
     roots = np.sqrt(sample.weights.per_observation(factors))
-    meat = np.zeros((fit.size, fit.size))
-    for rows in row_blocks(sample.rows, fit.size if fit.model.classes else fit.columns.cells_a_row):
-        block = scaled(fit.scores(rows), roots[rows])
+    meat = np.zeros((coding.size, coding.size))
+    for rows in row_blocks(
+        sample.rows, coding.size if piece.part.model.classes else coding.columns.cells_a_row
+    ):
+        block = scaled(coding.scores(piece, rows), roots[rows])
         meat += dense(block.T @ block)
     return meat
 

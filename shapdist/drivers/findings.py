@@ -16,6 +16,7 @@ from shapdist.errors import InputError
 from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import HeldOut
 from shapdist.model.predicted import Predicted
+from shapdist.partitions.workers import Workers
 from shapdist.plan.drivers import DiagnosticPlots, EffectPlots, ModelPlots, ModelTables
 from shapdist.schema.diagnostics import Diagnostics, HeatMap
 from shapdist.schema.drivers import FullModel, ScoreTable
@@ -31,9 +32,11 @@ class Findings:
     warnings : why a score, a test or an error is absent, among those that have been asked for so far.
     """
 
-    def __init__(self, fulls: Sequence[FittedModel], spec: DriverSpec, folds: Sequence[HeldOut] = ()) -> None:
+    def __init__(
+        self, fulls: Sequence[FittedModel], spec: DriverSpec, workers: Workers, folds: Sequence[HeldOut] = ()
+    ) -> None:
         """``fulls`` has the model of each imputation. Under held-out fit, ``folds`` are the first one's."""
-        self._folds = folds
+        self._folds, self._workers = folds, workers
         self._fulls, self._spec, self.part = fulls, spec, fulls[0].part
         every = list(range(len(self.part.sample.players)))
         self.players = self.part.own_players if spec.has_zero_predictors else every
@@ -42,7 +45,7 @@ class Findings:
 
     @cached_property
     def fits(self) -> list[Regression]:
-        return [Regression(full) for full in self._fulls]
+        return [Regression(full, workers=self._workers) for full in self._fulls]
 
     @cached_property
     def _with_errors(self) -> Imputations:
@@ -132,7 +135,7 @@ class Findings:
         found = []
         for (fit, covariance), other in zip(self._with_errors, whole.fits, strict=True):
             if [c.name for c in fit.columns.each] != [c.name for c in other.columns.each]:
-                fit = Regression(fit.full, other.layout)
+                fit = Regression(fit.full, other.layout, self._workers)
                 covariance = covariance_of(fit, self._spec.errors)
             found.append(coefficients_of(fit, covariance))
         estimates = pooled(found)

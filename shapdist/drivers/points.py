@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from shapdist.chunks import chunks, summed
 from shapdist.data.sample import Sample
 from shapdist.drivers.estimates import significant
 from shapdist.drivers.residuals import Influence, surrogate_residuals, unit_residuals
@@ -14,6 +15,7 @@ from shapdist.schema.diagnostics import Count, HeatMap, Points
 MOST_POINTS = 1_500
 _POINTS_AN_EXTREME, _BINS = 50, 15
 _POINTS_STREAM = 14
+_MOST_SORTED = 2**15
 
 
 def positions_of(sample: Sample) -> np.ndarray:
@@ -25,6 +27,37 @@ def _digits(values: np.ndarray) -> int:
     """The significant digits that tell the values apart, also where they lie close together far from 0."""
     size, spread = np.fmax.reduce(np.abs(values)), np.fmax.reduce(values) - np.fmin.reduce(values)
     return 3 + int(np.log10(max(size / spread, 1))) if 0 < spread < np.inf else 3
+
+
+def _least(sign: int, values: np.ndarray, count: int) -> np.ndarray:
+    """The rows of the ``count`` least values, or with a negative ``sign`` of the greatest."""
+    spaced = sign * values[:: len(values) // _MOST_SORTED + 1]
+    # The least of some rows bound those of all, which leaves few to sort.
+    bound = sign * np.partition(spaced, count)[count]
+    rows = np.flatnonzero(~(values > bound if sign > 0 else values < bound))
+    return rows[np.argpartition(sign * values[rows], count)[:count]]
+
+
+def _ranks(values: np.ndarray, counts: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """The middle rank of each row that is ``shown``, among rows that have so many observations each.
+
+    Shown rows of one value spread evenly over the ranks of all rows that have it.
+    """
+    edges, edge_of = np.unique(values[shown], return_inverse=True)
+
+    def tally(rows: slice) -> np.ndarray:
+        places = np.searchsorted(edges, values[rows])
+        is_tied = edges[np.minimum(places, len(edges) - 1)] == values[rows]
+        return np.bincount(2 * places + is_tied, counts[rows], 2 * len(edges) + 1)
+
+    totals = summed(tally, list(chunks(len(values))))
+    below, tied = np.cumsum(totals)[:-1:2], totals[1::2]
+    order, ranks = np.argsort(edge_of), np.empty(len(shown))
+    edge_of, own = edge_of[order], counts[shown][order]
+    of_edge = np.bincount(edge_of, own)
+    within = np.cumsum(own) - own / 2 - (np.cumsum(of_edge) - of_edge)[edge_of]
+    ranks[order] = below[edge_of] + within * (tied / np.where(of_edge > 0, of_edge, 1))[edge_of]
+    return ranks
 
 
 def _points(
@@ -45,15 +78,16 @@ def _points(
         picks = [np.random.default_rng([seed, _POINTS_STREAM]).choice(count, most, replace=False)]
         few = most // _POINTS_AN_EXTREME + 1
         for name, values in columns.items():
-            for sign in (-1,) if name in ("leverage", "cook") else (-1, 1):
-                picks.append(np.argpartition(sign * values, few)[:few])
+            picks += [
+                _least(sign, values, few) for sign in ((-1,) if name in ("leverage", "cook") else (-1, 1))
+            ]
         shown = np.unique(np.concatenate(picks))
     counts = known if (frequency := rows.scaled(sample.weights.frequency)) is None else known * frequency
-    order, ranks = np.argsort(columns[ranked]), np.empty(count)
-    ranks[order] = np.cumsum(counts[order]) - counts[order] / 2
     found = {name: values[shown] for name, values in columns.items()}
     quantile = special.logit if kind == "surrogate" else special.ndtri
-    found["quantile"] = np.where(known[shown], quantile(ranks[shown] / counts.sum()), np.nan)
+    found["quantile"] = np.where(
+        known[shown], quantile(_ranks(columns[ranked], counts, shown) / counts.sum()), np.nan
+    )
     positions = rows.take(positions_of(sample))[shown].tolist()
     rounded = {name: significant(values, 1 + _digits(values)) for name, values in found.items()}
     return Points.model_validate({"kind": kind, "rows": count, "row": positions} | rounded)

@@ -1,7 +1,7 @@
-"""A fitted model, restated in the users' columns: coefficients, information and rows' scores."""
+"""A fitted model, restated in the users' columns: its coefficients and their information."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,16 +9,14 @@ from shapdist.drivers.columns import Layout, check_width, layout_of
 from shapdist.drivers.matrices import (
     ALIAS_TOLERANCE,
     Block,
-    dense,
     inverted,
-    row_blocks,
-    scaled,
 )
 from shapdist.drivers.restating import restated
+from shapdist.drivers.rows import Coding, Rows
 from shapdist.model.fitted import FittedModel
 from shapdist.model.interface import Convergence
+from shapdist.partitions.workers import Threads, Workers
 
-Rows = slice | np.ndarray
 # A fit under separation stops with under 1e-12 of the null deviance left in the rows that run off.
 _LIMIT_SHARE, _LIMIT_MOST, _LIMIT_TOLERANCE = 1e-10, 1e-5, 1e-8
 # The loss of a truncated count keeps a trace of curvature in a level that is fixed at its limit.
@@ -38,6 +36,10 @@ def _least_information(full: FittedModel, diverged: bool) -> float:
     return _FIXED_SHARE * full.null_deviance if full.separated_levels else 0.0
 
 
+def _listed(function: Callable[[FittedModel], np.ndarray], piece: FittedModel) -> list[np.ndarray]:
+    return [function(piece)]
+
+
 class Regression:
     """A fitted model in the columns of a ``layout``, as a table of coefficients shows it.
 
@@ -46,29 +48,34 @@ class Regression:
 
     Attributes
     ----------
+    pieces, coding : all its rows, and how sums are taken over a piece of them.
     information : at unit dispersion. Rows at a limit of separation add nothing, so it may be singular.
     identified, inverse : a largest regular part of it, and that part's inverse.
     beta : one solution. Only what `contrasts` lets through has a meaning.
     """
 
-    def __init__(self, full: FittedModel, layout: Layout | None = None) -> None:
+    def __init__(
+        self, full: FittedModel, layout: Layout | None = None, workers: Workers | None = None
+    ) -> None:
         """A ``layout`` of more rows gives coefficients that can be set beside those rows' own."""
-        self.full = full.refined()
+        self.full, self._workers = full.refined(), workers or Threads()
+        self.pieces = self.full.as_tasks(self._workers, len(full.backend.coefficients) ** 2)
         self.part, self.model = full.part, full.part.model
-        self.layout = layout or layout_of(self.part.sample.terms, self.model.weights)
+        self.layout = layout or layout_of(self.part.sample.terms, self.model.weights, self.pieces)
         self.columns = self.layout.columns
         self.is_ordered = self.model.family.has_thresholds
         self.intercepts = self.model.classes - 1 if self.is_ordered else 1
         self.width = self.intercepts + len(self.columns) - 1
         self.size = self.width * (1 if self.is_ordered else self.model.predictor_count)
         check_width(self.size)
-        self.observations = self.part.weights.observations
+        self.observations = full.size.observations
         self.residual_df = self.observations - full.rank
         statuses = full.status, self.full.status
         self.at_edge, diverged = Convergence.AT_EDGE in statuses, Convergence.DIVERGED in statuses
-        self._least = _least_information(self.full, diverged)
+        least = _least_information(self.full, diverged)
+        self.coding = Coding(self.columns, self.intercepts, self.width, self.size, self.at_edge, least)
 
-        self.information = self._summed_information()
+        self.information = self.pieces.total(self.coding.information)
         tolerance = _LIMIT_TOLERANCE if diverged else ALIAS_TOLERANCE
         self.identified, self.inverse = inverted(self.information, tolerance)
         beta = restated(self.full.coefficients, self.part.sample.terms, self.layout)
@@ -106,85 +113,23 @@ class Regression:
         each = enumerate(self.columns.each)
         return [place for place, column in each if place and player in terms[column.term].players]
 
-    def _designs(self, rows: Rows) -> list[tuple[Block, slice]]:
-        """Each linear predictor's design, and the coefficients that it multiplies."""
-        y = self.model.response[rows]
-        block = self.columns.block(self.part.sample.terms, rows, len(y))
-        if not self.is_ordered:
-            return [(block, slice(first, first + self.width)) for first in range(0, self.size, self.width)]
-        cuts = [np.eye(self.model.classes, self.intercepts, k)[y.astype(np.intp)] for k in (-1, 0)]
-        return [(block[:, 1:], slice(self.intercepts, None)), *((c, slice(self.intercepts)) for c in cuts)]
-
-    def _row_information(self, rows: Rows) -> np.ndarray:
-        """The lower triangle of each row's information on its linear predictors, with 0 at a limit."""
-        # On the edge it is infinite, and the weights serve only to tell which columns are identified.
-        information = self.model.weights[None, rows] if self.at_edge else self.full.information(rows)
-        return np.where(np.abs(information) <= self._least, 0.0, information)
-
-    def _summed_information(self) -> np.ndarray:
-        matrix = np.zeros((self.size, self.size))
-        pairs = list(zip(*np.tril_indices(self.model.predictor_count), strict=True))
-        for rows in row_blocks(self.part.sample.rows, self.columns.cells_a_row + len(pairs)):
-            designs = self._designs(rows)
-            for (a, b), information in zip(pairs, self._row_information(rows), strict=True):
-                (left, down), (right, across) = designs[a], designs[b]
-                product = dense(left.T @ scaled(right, information))
-                matrix[down, across] += product
-                if a != b:
-                    matrix[across, down] += product.T
-        return matrix
-
     def scores(self, rows: Rows) -> Block:
-        """The gradient of each row's weighted loss in each coefficient."""
-        designs, gradients = self._designs(rows), self.full.scores(rows)
-        if len(designs) == 1:
-            return scaled(designs[0][0], gradients[0])
-        scores = np.zeros((gradients.shape[1], self.size))
-        for (block, span), gradient in zip(designs, gradients, strict=True):
-            scores[:, span] += dense(scaled(block, gradient))
-        return scores
+        return self.coding.scores(self.full, rows)
 
     def information_roots(self, rows: Rows) -> Block:
-        """R such that R'R is the rows' information. Each has one row of R for each linear predictor."""
-        designs, information = self._designs(rows), self._row_information(rows)
-        if (count := len(designs)) == 1:
-            return scaled(designs[0][0], np.sqrt(np.maximum(information[0], 0.0)))
-        hessians, stacked = (
-            np.zeros((information.shape[1], count, count)),
-            np.zeros((information.shape[1], count, self.size)),
-        )
-        hessians[:, *np.tril_indices(count)] = information.T
-        for predictor, (block, span) in enumerate(designs):
-            stacked[:, predictor, span] = dense(block)
-        values, vectors = np.linalg.eigh(hessians)
-        return (np.sqrt(np.maximum(values, 0.0))[..., None] * vectors.mT @ stacked).reshape(-1, self.size)
+        return self.coding.information_roots(self.full, rows)
 
-    def _informed_blocks(self) -> Iterator[tuple[slice, Block, np.ndarray]]:
-        for rows in row_blocks(self.part.sample.rows, len(self.columns)):
-            information = self._row_information(rows)
-            yield rows, self.columns.block(self.part.sample.terms, rows, information.shape[1]), information[0]
-
-    @cached_property
-    def leverage(self) -> np.ndarray:
-        """Of one observation in each row, in a model of one linear predictor."""
-        leverage = np.full(self.part.sample.rows, np.nan)
-        if self.at_edge:
-            return leverage
-        for rows, block, information in self._informed_blocks():
-            leverage[rows] = information * np.einsum("ij,ji->i", dense(block), self.inverse @ block.T)
-        leverage = self.part.weights.per_observation(leverage)
-        return np.where(leverage > 1 - 1e-9, 1.0, np.maximum(leverage, 0.0))
+    def by_row(self, function: Callable[[FittedModel], np.ndarray]) -> np.ndarray:
+        """What the function gives each of the part's own rows, along its last axis."""
+        chunks = self.full.in_chunks(self._workers, self.size**2)
+        return np.concatenate(chunks.total(partial(_listed, function)), axis=-1)
 
     @cached_property
     def means(self) -> np.ndarray:
         """Each column's weighted mean, over the rows that are not at a limit."""
         if self.identified.all():
             return self.layout.moments[0]
-        weights = self.model.weights
-        blocks = self._informed_blocks()
-        sums = np.sum(
-            [block.T @ (weights[rows] * (information > 0)) for rows, block, information in blocks], axis=0
-        )
+        sums = self.pieces.total(self.coding.column_sums)
         return sums / sums[0]
 
     @cached_property

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from shapdist.drivers.regression import Regression
+from shapdist.drivers.rows import Coding
 from shapdist.families.model import Model
+from shapdist.model.fitted import FittedModel
 from shapdist.model.predicted import Predicted
 
 _SURROGATE_STREAM = 11
@@ -75,17 +78,25 @@ class Influence:
     cook: np.ndarray
 
 
-def influence_of(fit: Regression) -> Influence:
-    """Each row's residuals and influence, as in R, for a model of one linear predictor."""
-    model, frequency, h = fit.model, fit.part.sample.weights.frequency, fit.leverage
-    eta, counts = fit.full.predictors()[0], 1.0 if frequency is None else frequency
-    roots = np.sqrt(model.weights / counts)
+@np.errstate(all="ignore")
+def _influence_of_piece(coding: Coding, inverse: np.ndarray, scale: float, piece: FittedModel) -> np.ndarray:
+    """The fields of `Influence` at an exact variance. Cook's distance is over ``scale``."""
+    model, eta, h = piece.part.model, piece.predictors()[0], coding.leverage(inverse, piece)
+    roots = np.sqrt(piece.part.sample.weights.per_observation(model.weights))
     d, r = (roots * residuals for residuals in unit_residuals(model, eta))
     one_less_h = np.where(h < 1, 1 - h, np.nan)
     studentized = np.sign(d) * np.sqrt(d * d + h * r * r / one_less_h)
-    if not model.family.has_exact_variance:
-        deleted_deviance = np.maximum(np.sum(counts * d * d) - d * d / one_less_h, 0.0)
+    return np.array([model.mean(eta), d, r, studentized, h, r * r * h / (scale * one_less_h * one_less_h)])
+
+
+def influence_of(fit: Regression) -> Influence:
+    """Each row's residuals and influence, as in R, for a model of one linear predictor."""
+    scale = fit.dispersion * fit.full.rank
+    found = Influence(*fit.by_row(partial(_influence_of_piece, fit.coding, fit.inverse, scale)))
+    if not fit.model.family.has_exact_variance:
+        squares, h = np.square(found.residual), found.leverage
+        deviance = fit.part.sample.weights.frequencies @ squares
+        deleted = np.maximum(deviance - squares / np.where(h < 1, 1 - h, np.nan), 0.0)
         has_noise = fit.residual_df > 1 and np.isfinite(fit.dispersion)
-        studentized /= np.sqrt(deleted_deviance / (fit.residual_df - 1)) if has_noise else np.nan
-    cook = r * r * h / (fit.dispersion * fit.full.rank * one_less_h * one_less_h)
-    return Influence(model.mean(eta), d, r, studentized, h, cook)
+        found.studentized[:] /= np.sqrt(deleted / (fit.residual_df - 1)) if has_noise else np.nan
+    return found

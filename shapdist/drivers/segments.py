@@ -30,7 +30,8 @@ from shapdist.drivers.estimates import (
 )
 from shapdist.drivers.matrices import Block, dense
 from shapdist.drivers.model import Parameter, by_class, by_column
-from shapdist.drivers.regression import Regression, Rows
+from shapdist.drivers.regression import Regression
+from shapdist.drivers.rows import Rows
 from shapdist.drivers.scores import SHARES
 from shapdist.model.fitted import FittedModel, fit_full_model
 from shapdist.model.parts import NothingToExplain, Part

@@ -7,8 +7,9 @@ from scipy import sparse
 
 from shapdist.data.design import Design, ReplicateWeights
 from shapdist.drivers.matrices import Block, dense, row_blocks, scaled
-from shapdist.drivers.regression import Regression, Rows
+from shapdist.drivers.regression import Regression
 from shapdist.drivers.restating import restated
+from shapdist.drivers.rows import Rows
 
 Scores = Callable[[Rows], Block]
 # A refit that moves a coefficient so many times as far as the scores foretell has met separation.

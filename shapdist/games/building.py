@@ -1,6 +1,6 @@
 """From a segment's samples to its game: the fits, the work behind each, and what is known beforehand."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from shapdist.data.sample import Sample
 from shapdist.errors import InputError
 from shapdist.games import long_tables
 from shapdist.games.description import summary_of
+from shapdist.games.fitting import GameModels
 from shapdist.games.resampling import Resampler
 from shapdist.games.subsets import Work, shard_count
 from shapdist.inference.buckets import Buckets, ResamplingUnits, Sampling
@@ -24,12 +25,11 @@ from shapdist.inference.survey import design_buckets, design_use
 from shapdist.inference.withholding import ReasonsToWithhold, reasons_to_withhold
 from shapdist.model.fitted import FittedModel
 from shapdist.model.fitter import Fitter, Scorer
-from shapdist.model.folds import fold_shares
 from shapdist.model.gram import approximation_of, fastest_fitter
-from shapdist.model.heldout import HeldOut, hold_out
-from shapdist.model.nuisance import full_model
+from shapdist.model.heldout import HeldOut
 from shapdist.model.parts import Part, parts_of
 from shapdist.partitions.pieces import Pieces, Whole
+from shapdist.partitions.workers import Workers
 from shapdist.plan.game import FitKey, FitPlan, GamePlan, complete_groups
 from shapdist.plan.model import ModelPlan
 from shapdist.plan.scoring import Scoring
@@ -48,11 +48,10 @@ class Game:
     fitters : what gives the subsets their deviances, in each imputation, part and fold.
     """
 
-    def __init__(self, samples: Sequence[Sample], spec: GameSpec, key: FitKey) -> None:
-        """``samples`` are the imputations, and ``key`` names the segment."""
-        self.sample, self._spec = samples[0], spec
-        self.full_models = self._fit(samples)
-        self.fitters = dict(self._fitters(key))
+    def __init__(self, sample: Sample, spec: GameSpec, key: FitKey, models: GameModels) -> None:
+        """``sample`` is the first imputation, and ``key`` names the segment."""
+        self.sample, self._spec, self.full_models = sample, spec, models.fulls
+        self.fitters = dict(self._fitters(key, models))
         self._variations: dict[FitKey, tuple[Residuals, Grid | None]] = {}
         if any(self._full(key).backend.observed and self.scorer(key).null_score <= 0 for key in self.fitters):
             raise InputError(
@@ -60,27 +59,14 @@ class Game:
                 "worse than the null model. Use saturated: likelihood."
             )
 
-    def _fit(self, samples: Sequence[Sample]) -> list[list[FittedModel]]:
-        spec = self._spec.model
-        return [[full_model(part, spec) for part in parts_of(sample, spec)] for sample in samples]
-
-    def _hold_out(self, full: FittedModel) -> list[HeldOut]:
-        part, spec = full.part, self._spec
-        assert spec.folds
-        shares = fold_shares(self.sample, spec.folds)
-        return [
-            hold_out(part, share if part.rows is None else share[part.rows], spec.model) for share in shares
-        ]
-
-    def _fitters(self, segment: FitKey) -> Iterator[tuple[FitKey, Fitter]]:
+    def _fitters(self, segment: FitKey, models: GameModels) -> Iterator[tuple[FitKey, Fitter]]:
         for imputation, fulls in enumerate(self.full_models):
-            for full in fulls:
+            for full, folds in zip(fulls, models.folds[imputation], strict=True):
                 part, key = full.part, segment
                 if len(self.full_models) > 1:
                     key = key.model_copy(update={"imputation": imputation})
                 if part.name:
                     key = key.model_copy(update={"part": part.name})
-                folds = self._hold_out(full) if self._spec.folds else []
                 for fold, held_out in enumerate(folds):
                     own = key.model_copy(update={"fold": fold}) if len(folds) > 1 else key
                     yield own, held_out
@@ -218,12 +204,12 @@ class Game:
             has_free_scale=bool(resampler) and has_free_scale(full.backend),
         )
 
-    def describe(self) -> ModelPlan:
+    def describe(self, workers: Workers) -> ModelPlan:
         """What the reduce needs beside the shards, for the whole game and, in a hurdle, for each part."""
         fulls = self.full_models[0]
         if len(fulls) == 1:
-            return self._describe_part(0)
-        parts = {str(full.part.name): self._describe_part(index) for index, full in enumerate(fulls)}
+            return self._describe_part(0, workers)
+        parts = {str(full.part.name): self._describe_part(index, workers) for index, full in enumerate(fulls)}
         warnings = [
             f"In the {name} part: {text}" for name, part in parts.items() for text in part.summary.warnings
         ]
@@ -241,7 +227,7 @@ class Game:
             parts=parts,
         )
 
-    def _describe_part(self, index: int) -> ModelPlan:
+    def _describe_part(self, index: int, workers: Workers) -> ModelPlan:
         spec, fulls = self._spec, [fulls[index] for fulls in self.full_models]
         full, part = fulls[0], fulls[0].part
         folds = self.folds(full)
@@ -251,7 +237,9 @@ class Game:
         if spec.bootstrap and not folds:
             draws = [replace(self.sample, terms=terms, other_draws=()) for terms in self.sample.other_draws]
             parts = [each.part for each in fulls] + [parts_of(draw, spec.model)[index] for draw in draws]
-            preparation = preparation_of(full.backend, [each.sample for each in parts], len(fulls))
+            preparation = preparation_of(
+                [each.backend for each in fulls], [each.sample for each in parts], workers
+            )
         everyone = list(range(len(part.sample.players)))
         return ModelPlan(
             summary=summary_of(fulls, folds, spec.model),

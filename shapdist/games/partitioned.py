@@ -1,14 +1,16 @@
 """The game of rows in partitions. It differs from one in memory only in where its sums come from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from shapdist.config.game_spec import GameSpec
 from shapdist.data.sample import Sample
+from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
 from shapdist.games.building import Game, UnitsOf
+from shapdist.games.fitting import GameModels, fit_games
 from shapdist.inference.buckets import Buckets
 from shapdist.inference.hashed_units import HashedUnits
 from shapdist.inference.influence import FoldUnits
@@ -19,6 +21,7 @@ from shapdist.model.partitioned.drawing import Drawn, draw
 from shapdist.model.parts import NothingToExplain, Part
 from shapdist.model.recoding import Recoding
 from shapdist.partitions.pieces import Pieces
+from shapdist.partitions.workers import Threads
 from shapdist.plan.game import FitKey
 
 
@@ -32,20 +35,18 @@ class PartitionedGame(Game):
     def __init__(self, pieces: Pieces[Sample], drawn: Drawn, spec: GameSpec, key: FitKey) -> None:
         self._pieces, self._drawn = pieces, drawn
         self._fold_makers: dict[HeldOut, Callable[[Part], Fold]] = {}
-        super().__init__([drawn.sample], spec, key)
+        parts = fitted.partitioned_parts(pieces, drawn, spec.model)
+        fulls = pieces.together([partial(fitted.full_model, part, spec.model) for part in parts])
+        folds = [self._hold_out(full, spec) if spec.folds else [] for full in fulls]
+        super().__init__(drawn.sample, spec, key, GameModels([fulls], [folds]))
 
-    def _fit(self, samples: Sequence[Sample]) -> list[list[FittedModel]]:
-        spec = self._spec.model
-        parts = fitted.partitioned_parts(self._pieces, self._drawn, spec)
-        return [self._pieces.together([partial(fitted.full_model, part, spec) for part in parts])]
-
-    def _hold_out(self, full: FittedModel) -> list[HeldOut]:
-        spec, clusters = self._spec, self._drawn.census.clusters
+    def _hold_out(self, full: FittedModel, spec: GameSpec) -> list[HeldOut]:
+        clusters = self._drawn.census.clusters
         assert spec.folds
         assert isinstance(full, fitted.PartitionedModel)
         codes = None if clusters is None else np.flatnonzero(clusters.sums)
         recoding = Recoding.learned(full.source.pieces)
-        count = spec.folds.folds if self.sample.test is None else 1
+        count = spec.folds.folds if self._drawn.sample.test is None else 1
         rules = [fitted.FoldRule(spec.folds, index, codes, recoding) for index in range(count)]
         found = self._pieces.together(
             [partial(fitted.hold_out, full.source, spec.model, rule) for rule in rules]
@@ -75,5 +76,8 @@ def game_of(pieces: Pieces[Sample], outline: Sample, size: int, spec: GameSpec, 
     if drawn is None:
         raise NothingToExplain("It has no rows.")
     if drawn.sample.rows == drawn.census.rows:
-        return Game([drawn.sample], spec, key)
+        (models,) = fit_games([[drawn.sample]], spec, Threads())
+        if isinstance(models, InputError):
+            raise models
+        return Game(drawn.sample, spec, key, models)
     return PartitionedGame(pieces, drawn, spec, key)

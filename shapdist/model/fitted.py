@@ -1,7 +1,9 @@
 """A part of a model, fitted: its coefficients, deviance, predictions, scores and likelihood."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,11 +14,16 @@ from shapdist.data.sample import Term
 from shapdist.model.coefficients import Coefficients
 from shapdist.model.compiled.backends import backend_of
 from shapdist.model.compiled.glm import CompiledGlm
+from shapdist.model.compiled.tables import ModelRows
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, Convergence, SubsetFits
 from shapdist.model.parts import NothingToExplain, Part
 from shapdist.model.residuals import pearson_terms, row_deviances
 from shapdist.model.subsets import Listed
+from shapdist.partitions.passes import Partitioned, Passes
 from shapdist.partitions.pieces import Pieces, Whole
+from shapdist.partitions.workers import Workers
+
+_LEAST_CHUNK_ROWS, _LEAST_CHUNKS, _MOST_CHUNKS = 2**15, 4, 64
 
 
 class Size(NamedTuple):
@@ -53,6 +60,24 @@ class FittedModel:
         A piece has the whole's coefficients and deviances, but its own size, Pearson's χ² and dispersion.
         """
         return Whole(self)
+
+    def in_chunks(self, workers: Workers, cells: int) -> "Pieces[FittedModel]":
+        """The rows of ``part`` in their order. Where they are many, each chunk's sum is a task.
+
+        A chunk must outweigh its result, which has so many ``cells``.
+        """
+        rows = self.part.sample.rows
+        count = min(rows // max(_LEAST_CHUNK_ROWS, cells // 8), _MOST_CHUNKS)
+        # The rows of a risk set cannot be parted.
+        if count < _LEAST_CHUNKS or self.part.model.follow_up:
+            return Whole(self)
+        ends = np.linspace(0, rows, count + 1).astype(int)
+        parts = [self.part.take(slice(*span)) for span in pairwise(ends)]
+        return Partitioned(Passes(parts, workers), (partial(fitted_piece, self.backend.mover),))
+
+    def as_tasks(self, workers: Workers, cells: int) -> "Pieces[FittedModel]":
+        """Its `pieces`, for sums that take long enough to be shared out."""
+        return self.in_chunks(workers, cells)
 
     @cached_property
     def size(self) -> Size:
@@ -211,6 +236,11 @@ class FittedModel:
             )
 
         return by_chunks(of_chunk, len(model.response))
+
+
+def fitted_piece(mover: Callable[[ModelRows], CompiledGlm], part: Part) -> FittedModel:
+    """A fit on some of its rows. ``mover`` is its backend's."""
+    return FittedModel(part, mover(ModelRows(part.sample.terms, part.model)))
 
 
 def _pearson(piece: FittedModel) -> float:

@@ -233,7 +233,9 @@ class SubsetModel(Protocol):
     def newton_steps(self, rows: Rows, fits: SubsetFits) -> np.ndarray:
         """H⁻¹g, (subsets, coefficients), for each fit's gradient g on those rows and the information H."""
 
-    def refit(self, terms: Sequence[Term], model: Model, players: int) -> "SubsetModel":
+    def refit(
+        self, terms: Sequence[Term], model: Model, players: int, all_cores: bool = False
+    ) -> "SubsetModel":
         """A model of other terms or rows, fitted in the same way."""
 
     def reweighted(self, weights: np.ndarray) -> "Scorer | None":

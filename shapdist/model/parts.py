@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from shapdist.config.model_spec import ModelSpec
-from shapdist.data.sample import Sample, Term
+from shapdist.data.sample import Sample, Term, positions_in
 from shapdist.errors import InputError
 from shapdist.families.base import Component, ExposureUse, PartName
 from shapdist.families.catalog import family_of
@@ -63,9 +63,9 @@ class Part:
         """With ``zero_predictors``, a part has only some of the players."""
         return sorted({player for term in self.sample.terms for player in term.players})
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         """The part of some of its own rows, given by position."""
-        positions = rows if self.rows is None else self.rows[rows]
+        positions = positions_in(rows, self.sample.rows) if self.rows is None else self.rows[rows]
         return replace(self, sample=self.sample.take(rows), model=self.model.take(rows), rows=positions)
 
 

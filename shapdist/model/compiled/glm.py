@@ -1,9 +1,9 @@
 """A generalised linear model whose subsets the compiled walk fits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -25,6 +25,7 @@ from shapdist.model.compiled.batches import batches_of, by_subset, in_order_of, 
 from shapdist.model.compiled.cost import cheapest_order, cost_of
 from shapdist.model.compiled.rows import CompiledRows, PackedProducts
 from shapdist.model.compiled.sparse import SparseColumnProducts, sparse_newton_steps
+from shapdist.model.compiled.tables import ModelRows
 from shapdist.model.compiled.unseen import UnseenLevels, level_weights
 from shapdist.model.fitter import Columns, Cost, mask_column
 from shapdist.model.interface import (
@@ -84,8 +85,8 @@ class CompiledGlm:
         solver = kind(terms, model, len(names), rows, design, near=start, all_cores=all_cores, search=search)
         return cls(solver, names, spec)
 
-    def refit(self, terms: Sequence[Term], model: Model, players: int) -> Self:
-        return self.of(terms, model, self.names[:players], self.spec)
+    def refit(self, terms: Sequence[Term], model: Model, players: int, all_cores: bool = False) -> Self:
+        return self.of(terms, model, self.names[:players], self.spec, all_cores=all_cores)
 
     def reweighted(self, weights: np.ndarray) -> Self | None:
         """The model fitted with other weights, which may be 0; None if that leaves nothing to explain."""
@@ -109,6 +110,13 @@ class CompiledGlm:
         solver = copy(self._solver)
         solver.beta = coefficients
         return type(self)(solver, self.names, self.spec)
+
+    @property
+    def mover(self) -> Callable[[ModelRows], "CompiledGlm"]:
+        """What gives this fit on other rows. It holds no rows, and so can be sent to the workers."""
+        none = np.arange(0)
+        empty = ModelRows([term.take(none) for term in self.terms], self.model.take(none))
+        return partial(_moved, self._solver.on(empty.laid_out(self._solver.basis)), self.names, self.spec)
 
     @property
     def rows(self) -> Rows:
@@ -292,3 +300,7 @@ class CompiledGlm:
         """What is stored of those fits, under any score."""
         columns = {"deviance": deviances, "rank": fits.rank, "status": self.statuses.of(fits)}
         return mask_column(subsets) | columns
+
+
+def _moved(solver: Solver, names: Sequence[str], spec: ModelSpec, rows: ModelRows) -> CompiledGlm:
+    return CompiledGlm(solver.on(rows.laid_out(solver.basis)), names, spec)

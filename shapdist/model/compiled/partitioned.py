@@ -1,6 +1,6 @@
 """A generalised linear model of rows in partitions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -29,10 +29,6 @@ from shapdist.partitions.pieces import Pieces
 _PASSES = 2.2
 # Fits are kept up to this many coefficients, since replicates ask for the same subsets again.
 _MOST_KEPT = 2**23
-
-
-def _moved(solver: Solver, names: Sequence[str], spec: ModelSpec, rows: ModelRows) -> CompiledGlm:
-    return CompiledGlm(solver.on(rows.laid_out(solver.basis)), names, spec)
 
 
 def _sweep(
@@ -68,13 +64,6 @@ class PartitionedGlm(CompiledGlm):
         self._whole = tables.together([fit_all])[0]
         super().__init__(self._whole.on(simple.laid_out(own.basis)), names, spec)
         self._kept: dict[tuple[bytes, float], BatchFits] = {}
-
-    @property
-    def mover(self) -> Callable[[ModelRows], CompiledGlm]:
-        """What gives this fit on a partition's rows. It holds no rows, and so can be sent to the workers."""
-        none = np.arange(0)
-        empty = ModelRows([term.take(none) for term in self.terms], self.model.take(none))
-        return partial(_moved, self._solver.on(empty.laid_out(self._solver.basis)), self.names, self.spec)
 
     def refined(self) -> Self:
         fits = self.fit(Listed(self.full.members), COEFFICIENT_TOLERANCE)

@@ -13,7 +13,7 @@ from shapdist.families.weights import Weights
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.partitioned import PartitionedGlm
 from shapdist.model.compiled.tables import ModelRows
-from shapdist.model.fitted import FittedModel, Size, check_fit, with_nuisance
+from shapdist.model.fitted import FittedModel, Size, check_fit, fitted_piece, with_nuisance
 from shapdist.model.folds import fold_shares
 from shapdist.model.heldout import Fold, HeldOut, check_fold, training_model
 from shapdist.model.nuisance import NuisanceProfile
@@ -22,6 +22,7 @@ from shapdist.model.parts import Part, PartReader, parts_of
 from shapdist.model.recoding import Recoding
 from shapdist.partitions.hashing import uniform
 from shapdist.partitions.pieces import Pieces, both
+from shapdist.partitions.workers import Workers
 
 _AMOUNT_STREAM = 22
 # A Tweedie power is estimated on the quantiles of this many positive amounts, at most.
@@ -69,10 +70,6 @@ def _all_rows(part: Part) -> ModelRows:
     return ModelRows(part.sample.terms, part.model)
 
 
-def _piece(mover: Callable[[ModelRows], CompiledGlm], part: Part) -> FittedModel:
-    return FittedModel(part, mover(_all_rows(part)))
-
-
 @dataclass(frozen=True)
 class PartitionedModel(FittedModel):
     """A `FittedModel` of all rows of the ``source``. Its own ``part`` is a simple sample of them."""
@@ -83,7 +80,10 @@ class PartitionedModel(FittedModel):
 
     @cached_property
     def pieces(self) -> Pieces[FittedModel]:
-        return self.source.pieces.each(partial(_piece, self.backend.mover))
+        return self.source.pieces.each(partial(fitted_piece, self.backend.mover))
+
+    def as_tasks(self, workers: Workers, cells: int) -> Pieces[FittedModel]:
+        return self.pieces
 
     @cached_property
     def size(self) -> Size:
