@@ -67,11 +67,14 @@ def prepare(
     if lake := routes.lake_of(config, frame):
         from shapdist.analysis.partitioned import InPartitions
 
+        may_fall_back, config = config.route == "auto", routes.as_partitioned(config)
         try:
             routes.refuse_unbounded(config)
             return _of_rows(InPartitions.of(lake, data_spec(config), workers or Threads()), config)
         except NeedsAllRows as reason:
-            routes.check_fallback(config, lake, reason)
+            if not may_fall_back:
+                raise
+            routes.check_room_for(lake, str(reason))
     check = partial(refuse_if_too_large, config, keeps_shards=keeps_shards)
     workers = WhereFaster(workers or Threads())
     return _of_rows(InMemory(prepare_samples(data_spec(config), frame, check, workers), workers), config)

@@ -13,6 +13,7 @@ from shapdist.config.game_spec import GameSpec
 from shapdist.data.lake.opening import Lake
 from shapdist.data.lake.samples import PartitionedSample, learn_sample
 from shapdist.data.sample import Sample
+from shapdist.data.terms.limits import width_of
 from shapdist.errors import InputError, NeedsAllRows
 from shapdist.games.building import Game
 from shapdist.games.fitting import attempt
@@ -24,8 +25,8 @@ Value = TypeVar("Value")
 # The rows that a game keeps in memory, and the most that all games keep together.
 SAMPLE_ROWS = 100_000
 _ALL_SAMPLE_ROWS = 1_000_000
-# Each partition sends a Hessian, which is dense in the columns beside the largest factor.
-MOST_DENSE_COLUMNS = 2000
+# Each partition sends a Hessian, whose cells are all columns times those beside the largest factor.
+MOST_CELLS = 2_000_000
 
 
 def _of_segment(code: int, inside: bool, piece: Sample) -> Sample | None:
@@ -58,12 +59,13 @@ class InPartitions:
 
     def __post_init__(self) -> None:
         terms = self.rows.outline.terms
-        widths = [max(len(term.levels), 1) * max(len(term.values), 1) for term in terms]
-        largest = max((len(term.levels) for term in terms if not term.values), default=0)
-        if (dense := sum(widths) - largest) > MOST_DENSE_COLUMNS:
+        columns = sum(map(width_of, terms))
+        beside = columns - max((len(term.levels) for term in terms if not term.values), default=0)
+        if columns * beside > MOST_CELLS:
             raise NeedsAllRows(
-                f"predictors: the model has {dense:,} columns beside its largest factor, and rows in "
-                f"partitions can have {MOST_DENSE_COLUMNS:,}. Merge levels, or leave out a term."
+                f"predictors: the model has {columns:,} columns, {beside:,} of them beside its largest "
+                f"factor. For rows in partitions, the product of the two may be at most {MOST_CELLS:,}. "
+                "Merge levels, or leave out a term."
             )
 
     def games(self, spec: GameSpec, wanted: Sequence[Scope]) -> list[Game | InputError]:
@@ -75,6 +77,4 @@ class InPartitions:
         if segment is not None:
             pieces = pieces.each(partial(_of_segment, segment, inside))
             size = min(size, _ALL_SAMPLE_ROWS // len(outline.segments))
-        if spec.folds:
-            spec = replace(spec, folds=replace(spec.folds, by_position=True))
         return game_of(pieces, outline, size, spec, key)

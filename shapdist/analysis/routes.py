@@ -43,6 +43,11 @@ def lake_of(config: Config, frame: object) -> "Lake | None":
     return lake
 
 
+def as_partitioned(config: Config) -> Config:
+    """The config of a lake's rows. Its folds stay the same if the rows are read into memory after all."""
+    return config.model_copy(update={"route": "partitioned"})
+
+
 def _unbounded(config: Config) -> Iterator[tuple[str, str]]:
     """Each key that needs all rows at once, and what to do instead."""
     if config.event:
@@ -66,8 +71,6 @@ def refuse_unbounded(config: Config) -> None:
         )
 
 
-def check_fallback(config: Config, lake: "Lake", reason: NeedsAllRows) -> None:
-    """Raise unless the lake's rows may be read into memory after all, and have room there."""
-    if config.route == "partitioned":
-        raise reason
-    check_room(_COPIES * _bytes_of(lake), str(reason))
+def check_room_for(lake: "Lake", reason: str) -> None:
+    """Refuse to read the lake's rows into memory if they have no room there, and say why they must be."""
+    check_room(_COPIES * _bytes_of(lake), reason)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapdist.analysis import dense, models
+from shapdist.analysis import dense, models, routes
 from shapdist.config.model_spec import fold_spec, model_spec
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
@@ -188,6 +188,9 @@ def verify(
         raise InputError("A sensitivity analysis fits no subsets, so there is nothing to verify.")
     if count < 1:
         raise InputError("count must be 1 or more.")
+    if lake := routes.lake_of(config, None):
+        routes.check_room_for(lake, "verify refits with all rows in memory. Verify a run on fewer files.")
+        config = routes.as_partitioned(config)
     found = list(_differences(config, result, count))
     compared = [item for item in found if not isinstance(item, str)]
     reasons = Counter(item for item in found if isinstance(item, str))

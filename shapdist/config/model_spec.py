@@ -61,4 +61,4 @@ def model_spec(config: "Config") -> ModelSpec:
 
 
 def fold_spec(config: "Config") -> FoldSpec:
-    return FoldSpec(config.holdout.folds, config.seed)
+    return FoldSpec(config.holdout.folds, config.seed, by_position=config.route == "partitioned")

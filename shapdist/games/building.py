@@ -21,6 +21,7 @@ from shapdist.inference.imputations import preparation_of
 from shapdist.inference.influence import FoldUnits, HeldOutRows, InSample
 from shapdist.inference.observations import Observations
 from shapdist.inference.residuals import Residuals, has_free_scale
+from shapdist.inference.shuffling import Copier, copies_in_memory
 from shapdist.inference.survey import design_buckets, design_use
 from shapdist.inference.withholding import ReasonsToWithhold, reasons_to_withhold
 from shapdist.model.fitted import FittedModel
@@ -96,6 +97,9 @@ class Game:
 
     def _units_of(self, buckets: Buckets) -> UnitsOf:
         return partial(_units_among, buckets.units, self.sample.rows)
+
+    def _copier(self, full: FittedModel) -> Copier | None:
+        return partial(copies_in_memory, full.backend, full.part.sample.weights.frequency)
 
     def _fold_units(self, key: FitKey, fold: HeldOut, units_of: UnitsOf, count: int) -> Pieces[FoldUnits]:
         return Whole(FoldUnits(fold, units_of(self._full(key).part), count))
@@ -178,7 +182,9 @@ class Game:
             constants = {name: np.zeros_like(sums) for name, sums in constants.items()}
         sampling = Sampling.of(full.part.sample)
         observations = full.pieces.each(partial(_observations, units_of, buckets.count))
-        influence = InSample(full.backend, sampling, residuals, grid, buckets, observations)
+        # A grid's cells cannot trade places.
+        copier = None if grid else self._copier(full)
+        influence = InSample(full.backend, sampling, residuals, grid, buckets, observations, copier)
         return Resampler(scorer, influence, buckets, units, game_plan, constants, refit, shards)
 
     def _plan_of(self, name: str, key: FitKey, work: Work, game: GamePlan, loglik: float | None) -> FitPlan:

@@ -1,7 +1,7 @@
 """The game of rows in partitions. It differs from one in memory only in where its sums come from."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
 from shapdist.games.building import Game, UnitsOf
 from shapdist.games.fitting import GameModels, fit_games
+from shapdist.games.shuffled import copies_in_partitions
 from shapdist.inference.buckets import Buckets
 from shapdist.inference.hashed_units import HashedUnits
 from shapdist.inference.influence import FoldUnits
+from shapdist.inference.shuffling import Copier
 from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import Fold, HeldOut
 from shapdist.model.partitioned import fitted
@@ -57,12 +59,22 @@ class PartitionedGame(Game):
     def _grid_of(self, full: FittedModel) -> None:
         """Millions of rows are taken as a sample. As cells of a grid, they would have narrower intervals."""
 
+    @cached_property
+    def _units(self) -> HashedUnits:
+        coefficients = max(len(full.backend.coefficients) for full in self.full_models[0])
+        return HashedUnits.of(self._drawn.census, coefficients, self._spec.seed)
+
     def _buckets(self, replicates: int) -> Buckets:
-        units = HashedUnits.of(self._drawn.census, self._spec.seed)
+        units = self._units
         return Buckets(units(self.full_models[0][0].part), units.count, replicates, self._spec.seed)
 
     def _units_of(self, buckets: Buckets) -> UnitsOf:
-        return HashedUnits.of(self._drawn.census, self._spec.seed)
+        return self._units
+
+    def _copier(self, full: FittedModel) -> Copier | None:
+        """A row that stands for several observations would have to be written out, and is not shuffled."""
+        assert isinstance(full, fitted.PartitionedModel)
+        return partial(copies_in_partitions, full) if self.sample.weights.frequency is None else None
 
     def _fold_units(self, key: FitKey, fold: HeldOut, units_of: UnitsOf, count: int) -> Pieces[FoldUnits]:
         full = self._full(key)

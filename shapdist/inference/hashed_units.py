@@ -11,6 +11,8 @@ from shapdist.model.parts import Part
 from shapdist.partitions.hashing import uniform
 
 _POSITION_STREAM = 23
+# Each partition sends a score for each bucket and coefficient, so a wide model has fewer buckets.
+_MOST_SCORES, _LEAST_BUCKETS = 2**22, 256
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,12 @@ class HashedUnits:
     of_cluster: np.ndarray | None
 
     @classmethod
-    def of(cls, census: Census, seed: int) -> Self:
+    def of(cls, census: Census, coefficients: int, seed: int) -> Self:
+        most = min(max(_MOST_SCORES // coefficients, _LEAST_BUCKETS), MOST_BUCKETS)
         if census.clusters is None:
-            return cls(MOST_BUCKETS, seed, census.observations, None)
+            return cls(most, seed, census.observations, None)
         of_cluster, count = buckets_of_clusters(census.clusters.sums, seed)
-        return cls(count, seed, census.observations, of_cluster)
+        return cls(min(count, most), seed, census.observations, of_cluster % most)
 
     def _buckets(self, keys: np.ndarray) -> np.ndarray:
         return (uniform(keys, self.seed, _POSITION_STREAM) * self.count).astype(np.uint16)

@@ -24,10 +24,14 @@ def _saturated(model: Model, units: ResamplingUnits, count: int, observed: bool)
     return units.totals(model.weights * model.saturated_losses(observed), count)
 
 
-def _saturated_of(piece: Observations) -> tuple[np.ndarray, int]:
-    """The least loss by bucket, and the number of units."""
+def _saturated_of(piece: Observations) -> tuple[np.ndarray, int, int]:
+    """The least loss by bucket, and the numbers of units and of rows."""
     fitted = piece.fitted
-    return _saturated(fitted.model, piece.units, piece.count, fitted.observed), len(piece.units.buckets)
+    return (
+        _saturated(fitted.model, piece.units, piece.count, fitted.observed),
+        len(piece.units.buckets),
+        len(fitted.rows),
+    )
 
 
 def _scores_of(piece: Observations) -> np.ndarray:
@@ -62,8 +66,10 @@ class InSample:
         grid: Grid | None,
         buckets: Buckets,
         observations: Pieces[Observations],
+        copier: shuffling.Copier | None,
     ) -> None:
-        """``sampling`` is that of ``fitted.rows``."""
+        """``sampling`` is that of ``fitted.rows``. Without a ``copier``, no term is shuffled."""
+        self._copier = copier
         self.fitted, self._sampling, self._residuals, self._grid = fitted, sampling, residuals, grid
         self._buckets, self._observations = buckets, observations
         self._has_clusters = sampling.clusters is not None
@@ -72,7 +78,7 @@ class InSample:
             partial(observations.total, _saturated_of),
             partial(Dispersions, fitted, observations, self._has_clusters, residuals, grid, buckets),
         )
-        self._saturated, self.unit_count = sums
+        self._saturated, self.unit_count, self._rows = sums
         self._cell_scores = observations.total(partial(self._model_scores, grid)) if grid else None
 
     def _model_scores(self, grid: Grid, cells: Observations) -> np.ndarray:
@@ -121,10 +127,9 @@ class InSample:
             found.effect[is_axis], found.variance_effect[is_axis], found.absorbed[:] = 1, 0, 0
             found.omitted[~is_axis], found.doubt[:] = 1 / max(residuals.count - fitted.rank, 1), ~is_axis
         controls = np.nan, 0.0
-        # A grid's cells cannot trade places.
-        sparse = [] if self._grid else shuffling.sparse_player_sets(fitted, residuals)
-        for players in sparse:
-            gain = shuffling.shuffled_gain(fitted, self._sampling.weights.frequency, players, buckets.seed)
+        for players in shuffling.sparse_player_sets(fitted, residuals, self._rows) if self._copier else ():
+            assert self._copier
+            gain = shuffling.shuffled_gain(fitted, self._copier, players, buckets.seed)
             if players:
                 found.shuffled[players], found.shuffled_slope[players] = gain
             else:

@@ -4,6 +4,7 @@ Where a few observations carry each column, as with postcodes on heavy-tailed am
 gain is not that of a χ². This is Bartlett's correction of it.
 """
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from shapdist.model.interface import Convergence, SubsetModel
 from shapdist.model.subsets import Listed
 
 COPIES = 10
-_SHUFFLE_STREAM = 5
+SHUFFLE_STREAM = 5
 _MANY_COLUMNS = 4
 # A term is sparse with fewer effective observations than this for each column.
 _SPARSE_ROWS = 30
@@ -23,12 +24,16 @@ _SPARSE_ROWS = 30
 _MOST_EXPANDED = 10**6
 # A level that is fixed at its limit must not overflow when it becomes part of an offset.
 _OFFSET_RANGES = {"log": (-100, 100), "logit": (-30, 30), "probit": (-8, 8), "cloglog": (-30, 4)}
+# For each shuffled copy of some players' terms, its fit on top of each of some offsets.
+Copies = Iterable[Sequence[SubsetModel]]
+# From those players, the offsets' coefficients and a seed to the copies.
+Copier = Callable[[tuple[int, ...], Sequence[np.ndarray | None], int], Copies]
 
 
-def sparse_player_sets(fitted: SubsetModel, residuals: Residuals) -> list[tuple[int, ...]]:
+def sparse_player_sets(fitted: SubsetModel, residuals: Residuals, rows: int) -> list[tuple[int, ...]]:
     """The single players with sparse columns, and the empty set where the controls have them."""
     # A linear model's mean gain is that of its χ², whatever its errors.
-    if fitted.model.is_linear or residuals.count > max(_MOST_EXPANDED, 2 * len(fitted.rows)):
+    if fitted.model.is_linear or residuals.count > max(_MOST_EXPANDED, 2 * rows):
         return []
     least = max(_MANY_COLUMNS * fitted.model.equation_count, residuals.effective / _SPARSE_ROWS)
     parameters = fitted.parameters
@@ -39,26 +44,51 @@ def sparse_player_sets(fitted: SubsetModel, residuals: Residuals) -> list[tuple[
     ]
 
 
-def _shuffled_fit(fitted: SubsetModel, model: Model, terms: list[Term]) -> tuple[float, float]:
+def own_terms(terms: Sequence[Term], players: tuple[int, ...]) -> list[Term]:
+    """Those players' terms, as the one player of a model."""
+    return [replace(term, players=(0,)) for term in terms if term.players == players]
+
+
+def with_offset(fitted: SubsetModel, coefficients: np.ndarray | None) -> Model:
+    """The model of its rows, whose offset is the linear predictor at any given coefficients."""
+    if coefficients is None:
+        return fitted.model
+    limits = _OFFSET_RANGES.get(fitted.model.link, (-np.inf, np.inf))
+    return replace(fitted.model, offset=fitted.rows.linear_predictors(coefficients)[0].clip(*limits))
+
+
+def copies_in_memory(
+    fitted: SubsetModel,
+    frequency: np.ndarray | None,
+    players: tuple[int, ...],
+    offsets: Sequence[np.ndarray | None],
+    seed: int,
+) -> Copies:
+    """All offsets take the same copies, which keeps chance out of their difference."""
+    rows, models = np.arange(len(fitted.rows)), [with_offset(fitted, each) for each in offsets]
+    if frequency is not None:
+        copies = np.ceil(frequency).astype(np.intp)
+        rows = np.repeat(rows, copies)
+        models = [replace(model, weights=model.weights / copies).take(rows) for model in models]
+    rng, terms = np.random.default_rng([seed, SHUFFLE_STREAM, *players]), own_terms(fitted.terms, players)
+    for _ in range(COPIES):
+        order = rows[rng.permutation(len(rows))]
+        shuffled = [term.take(order) for term in terms]
+        yield [fitted.refit(shuffled, model, players=1) for model in models]
+
+
+def _gain(copy: SubsetModel) -> tuple[float, float]:
     """The deviance that the terms gain for each column, and that which they leave; NaN where they fail."""
-    copy = fitted.refit(terms, model, players=1)
-    if not copy.has_deviance or copy.status == Convergence.FAILED or copy.rank <= model.null_rank:
+    columns = copy.rank - copy.model.null_rank
+    if not copy.has_deviance or copy.status == Convergence.FAILED or columns <= 0:
         return np.nan, np.nan
-    left = copy.deviance
-    return (copy.null_deviance - left) / (copy.rank - model.null_rank), max(left, 0.01 * copy.null_deviance)
+    return (copy.null_deviance - copy.deviance) / columns, max(copy.deviance, 0.01 * copy.null_deviance)
 
 
 def shuffled_gain(
-    fitted: SubsetModel, frequency: np.ndarray | None, players: tuple[int, ...], seed: int
+    fitted: SubsetModel, copier: Copier, players: tuple[int, ...], seed: int
 ) -> tuple[float, float]:
     """What a column of those players gains on average in the full model, and the slope in the deviance."""
-    rows, model = np.arange(len(fitted.rows)), fitted.model
-    if frequency is not None:
-        copies = np.ceil(frequency).astype(np.intp)
-        rows, model = np.repeat(rows, copies), replace(model, weights=model.weights / copies)
-    model = model.take(rows)
-    terms = [replace(term, players=(0,)) for term in fitted.terms if term.players == players]
-
     # Two models stand in for all that the terms join: that of no player and that of all the others.
     members = np.repeat([[False], [True], [False], [True]], fitted.players, axis=1)
     members[:, players] = np.array([[False], [False], [True], [True]])
@@ -68,18 +98,8 @@ def shuffled_gain(
         np.where(fitted.parameters.of(players), 0.0, fits.coefficients[:2]),
         fits.deviance[2:],
     )
-    joined, limits = [model], _OFFSET_RANGES.get(model.link, (-np.inf, np.inf))
-    if model.family.has_order:
-        offsets = (fitted.rows.linear_predictors(coefficients)[0] for coefficients in without)
-        joined = [replace(model, offset=offset.clip(*limits)[rows]) for offset in offsets]
-
-    # Both models take the same copies, which keeps chance out of the slope.
-    rng, found = np.random.default_rng([seed, _SHUFFLE_STREAM, *players]), []
-    for _ in range(COPIES):
-        order = rows[rng.permutation(len(rows))]
-        shuffled = [term.take(order) for term in terms]
-        if np.isfinite(pair := [_shuffled_fit(fitted, each, shuffled) for each in joined]).all():
-            found.append(pair)
+    copies = copier(players, list(without) if fitted.model.family.has_order else [None], seed)
+    found = [pair for fits in copies if np.isfinite(pair := list(map(_gain, fits))).all()]
     if not found:
         return np.nan, 0.0
     gains, left = np.mean(found, axis=0).T

@@ -9,6 +9,8 @@ import pytest
 import shapdist
 from shapdist.analysis import routes
 from shapdist.config import game_spec
+from shapdist.errors import NeedsAllRows
+from shapdist.inference import shuffling
 from tests.analysis.lakes import as_if_large, policies, write_lake
 
 PLAYERS = ["x", "area", "flag", "noise"]
@@ -94,6 +96,15 @@ def test_the_routes_agree(lake, case):
         assert ((ours.corrected - theirs.corrected).abs() <= 0.25 * chance + 0.01 * theirs.se).all()
 
 
+def test_sparse_levels_are_shuffled_on_both_routes(lake):
+    keys = {"response": "cost > 2500", "family": "binomial", "predictors": ["x", "C(hospital)"]}
+    with mock.patch.object(shuffling, "shuffled_gain", wraps=shuffling.shuffled_gain) as shuffled_gain:
+        results = both_routes(lake, **keys)
+    assert shuffled_gain.call_count == 2
+    ours, theirs = (result.importance.loc["C(hospital)"] for result in results)
+    assert ours.shapley - ours.corrected == pytest.approx(theirs.shapley - theirs.corrected, rel=0.15)
+
+
 def test_the_size_chooses_the_route(lake):
     config = shapdist.config.load.config_from_keys({"data": str(lake), "predictors": PLAYERS} | CLAIMS)
     assert routes.lake_of(config, None) is None
@@ -114,6 +125,15 @@ def test_what_needs_all_rows_is_refused_unless_they_fit(lake, keys, named):
     keys = CLAIMS | {"predictors": ["x"]} | keys
     with pytest.raises(shapdist.InputError, match=f"{named}.*needs all rows"):
         shapdist.analyze(lake, route="partitioned", **keys)
+
+
+def test_rows_that_fall_back_to_memory_keep_their_folds(lake):
+    keys = CLAIMS | {"predictors": ["x", "kind"], "measure": "heldout_kl", "holdout": {"folds": 2}}
+    with as_if_large(), mock.patch.object(routes, "MOST_BYTES_IN_MEMORY", 0):
+        partitioned = shapdist.analyze(lake, bootstrap=False, **keys)
+        with mock.patch.object(routes, "refuse_unbounded", side_effect=NeedsAllRows):
+            in_memory = shapdist.analyze(lake, bootstrap=False, **keys)
+    assert in_memory.to_dict()["total"] == pytest.approx(partitioned.to_dict()["total"], abs=1e-8)
 
 
 def test_a_frame_has_no_partitions():

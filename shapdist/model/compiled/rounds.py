@@ -33,6 +33,16 @@ def _gradients(batches: Sequence[tuple[np.ndarray, np.ndarray]], table: Table) -
     return tuple(table.sums(members, betas, layout.GRADIENT) for members, betas in batches)
 
 
+def _error(before: np.ndarray | float, left: np.ndarray | float) -> np.ndarray:
+    """How far off a deviance may be, once the gain that is ``left`` has been taken from it.
+
+    That gain is misjudged as much as the Hessian is, and the last step has shown how much that is: the share
+    of the gain ``before`` it that a step leaves is the square of the Hessian's relative error.
+    """
+    with np.errstate(all="ignore"):
+        return left * np.where(np.isfinite(before), np.fmin(2 * np.sqrt(left / before), 1), 1)
+
+
 class Rounds:
     """Newton's method with the gradients of all rows, and a `Surrogate` for the starts and the Hessians.
 
@@ -60,7 +70,7 @@ class Rounds:
             stepped = Threads().map(self._step, list(zip(live.values(), sums, strict=True)))
             for (index, before), after in zip(list(live.items()), stepped, strict=True):
                 del live[index]
-                if np.all(after.left < enough):
+                if np.all(_error(before.left, after.left) < enough):
                     done[index] = after.fits
                 elif np.all(after.left < np.maximum(_LEAST_PROGRESS * before.left, enough)):
                     live[index] = after
@@ -70,6 +80,7 @@ class Rounds:
         done |= dict(zip(rest, self._tables.together(exact, at_once), strict=True))
         return [done[index] for index in range(len(batches))]
 
+    @np.errstate(all="ignore")
     def _step(self, batch_and_sums: tuple[_Batch, np.ndarray]) -> _Batch:
         """The batch after a Newton step, with the deviances that the step should reach."""
         batch, sums = batch_and_sums

@@ -32,6 +32,7 @@ class Surrogate:
         self._hessian = whole.hessian[:, None] - hessian
         self._matrix = whole.design.unpack_sparse(self._hessian[:, 0])
 
+    @np.errstate(all="ignore")
     def _sweep(
         self, members: np.ndarray, betas: np.ndarray, mode: int, settings: np.ndarray | None = None
     ) -> np.ndarray:

@@ -47,11 +47,13 @@ class PartitionedPart:
         pieces = self.pieces.each(partial(with_nuisance, value=nuisance))
         return replace(self, pieces=pieces, drawn=with_nuisance(self.drawn, nuisance))
 
-    def fit(self, rows_of: Callable[[Part], ModelRows], spec: ModelSpec) -> PartitionedGlm:
-        """The model of what ``rows_of`` makes of any of the part's rows."""
+    def fit(
+        self, rows_of: Callable[[Part], ModelRows], spec: ModelSpec, most: int | None = None
+    ) -> PartitionedGlm:
+        """The model of what ``rows_of`` makes of the part's rows, with at ``most`` so many players."""
         terms, model, fitted = rows_of(self.drawn)
         weighted = ModelRows(terms, replace(model, weights=model.weights / self.inclusion), fitted)
-        simple, players = rows_of(self.drawn.take(self.simple)), self.drawn.sample.players
+        simple, players = rows_of(self.drawn.take(self.simple)), self.drawn.sample.players[:most]
         return PartitionedGlm(self.pieces.each(rows_of), weighted, simple, players, spec)
 
 
