@@ -1,6 +1,6 @@
 """The game of rows in partitions. It differs from one in memory only in where its sums come from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
