@@ -106,17 +106,13 @@ def open_lake(spec: DataSpec) -> Lake | None:
         else:
             return None
         entries = {file.path.removeprefix(storage.path).lstrip("/"): file for file in found}
-        reader = ParquetReader({name: partial(storage.open, file) for name, file in entries.items()}, source)
+        openers = {name: partial(storage.open, file) for name, file in entries.items()}
+        reader = ParquetReader(openers, source, keeps_footers=False)
         reader.warnings += passed_over(others)
         # A worker may have another working directory.
         files = _files(spec, source, storage.path if storage.is_local else storage.url, reader)
     sizes = [
-        (
-            name,
-            file,
-            [part.metadata.row_group(group).num_rows for group in range(part.metadata.num_row_groups)],
-        )
-        for (name, file), part in zip(entries.items(), reader.parts, strict=True)
+        (name, file, part.sizes) for (name, file), part in zip(entries.items(), reader.parts, strict=True)
     ]
     row_bytes = sum(2 if stored.has_words else 8 for stored in files.stored.values())
     partitions = partitions_of(sizes, min(PARTITION_ROWS, PARTITION_BYTES // max(row_bytes, 1)))

@@ -107,9 +107,11 @@ def _table(storage: Storage, span: Span, names: Sequence[str], plain: Collection
     def as_codes(name: str) -> bool:
         if name in plain or not part.has_dictionary(name, span.groups):
             return False
+        if span.start is None:
+            return True
         # Where a writer has given its dictionary up, Arrow's would grow over all the batches of a row group.
-        chunk = part.metadata.row_group(span.groups.start).column(part.leaves[name,])
-        return span.start is None or chunk.total_uncompressed_size < 3 * chunk.num_values + 2**22
+        chunk = part.stored_chunk(name, span.groups.start)
+        return chunk.total_uncompressed_size < 3 * chunk.num_values + 2**22
 
     if span.start is None:
         with part.opened() as file:
@@ -119,7 +121,7 @@ def _table(storage: Storage, span: Span, names: Sequence[str], plain: Collection
         reader = part.reader(part.opened(), names, as_codes, _BUFFER_BYTES)
         cursor = _Cursor(key, reader.iter_batches(_BATCH_ROWS, span.groups, names, use_threads=False))
     table = cursor.read(span.start, span.start + span.rows)
-    if cursor.place < part.metadata.row_group(span.groups.start).num_rows:
+    if cursor.place < part.sizes[span.groups.start]:
         with _idle_lock:
             _idle.append(cursor)
     return table

@@ -7,9 +7,8 @@ import numpy as np
 
 from shapdist.partitions.pieces import Pieces
 
-# An interval between two edges is gathered if it has no more numbers than this, and is else divided.
+# Of the numbers between two edges, about so many at most are gathered.
 MOST_GATHERED = 100_000
-_DIVISIONS = 1024
 # So many distinct numbers are listed in a pass, and in all.
 DISTINCT_A_PASS = 2**22
 MOST_DISTINCT = 2**24
@@ -29,11 +28,13 @@ def quantiles(pieces: Pieces[np.ndarray], some: np.ndarray, shares: np.ndarray) 
         upper = np.searchsorted(up_to, ranks, "right")
         is_between = ranks < below[upper]
         ends = np.unique(upper[is_between])
-        if len(crowded := ends[below[ends] - up_to[ends - 1] > MOST_GATHERED]):
-            edges = np.union1d(edges, np.linspace(edges[crowded - 1], edges[crowded], _DIVISIONS))
+        steps = -((up_to[ends - 1] - below[ends]) // MOST_GATHERED)
+        gathered = pieces.total(partial(_between, edges[ends - 1], edges[ends], steps)) if len(ends) else ()
+        if (steps > 1).any():
+            # Too many lie there, and a spread of them makes a finer histogram.
+            edges = np.union1d(edges, np.concatenate([part for parts in gathered for part in parts]))
             continue
         pairs = edges[upper]
-        gathered = pieces.total(partial(_between, edges[ends - 1], edges[ends])) if len(ends) else ()
         for end, parts in zip(ends, gathered, strict=True):
             is_own = is_between & (upper == end)
             pairs[is_own] = np.sort(np.concatenate(parts))[ranks[is_own] - up_to[end - 1]]
@@ -47,8 +48,12 @@ def _cumulative_counts(edges: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarr
     return np.searchsorted(rising, edges, "left"), np.searchsorted(rising, edges, "right")
 
 
-def _between(lows: np.ndarray, highs: np.ndarray, numbers: np.ndarray) -> tuple[list[np.ndarray], ...]:
-    return tuple([numbers[(low < numbers) & (numbers < high)]] for low, high in zip(lows, highs, strict=True))
+def _between(
+    lows: np.ndarray, highs: np.ndarray, steps: np.ndarray, numbers: np.ndarray
+) -> tuple[list[np.ndarray], ...]:
+    """For each interval, every ``step``-th of the numbers within it, in rising order."""
+    intervals = zip(lows, highs, steps, strict=True)
+    return tuple([np.sort(numbers[(a < numbers) & (numbers < b)])[::step].copy()] for a, b, step in intervals)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ import base64
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import IO
+from functools import partial
+from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
@@ -23,22 +24,47 @@ from shapdist.errors import InputError
 _FOOTERS_AT_ONCE = 16
 
 
-class ParquetPart:
-    """One file. A folder on its path that is named key=value gives it the column ``key``."""
+class _Footer(NamedTuple):
+    metadata: pq.FileMetaData
+    schema: pa.Schema
+    leaves: dict[tuple[str, ...], int]
 
-    def __init__(self, path: str, opened: Callable[[], IO[bytes]]) -> None:
-        self.opened = opened
-        with opened() as file:
-            reader = _reader(file)
-            self.metadata, self.schema = reader.metadata, reader.schema_arrow
-        self.types = dict(zip(self.schema.names, self.schema.types, strict=True))
-        self.leaves = {tuple(names): index for index, names in enumerate(reader.reader.column_paths)}
-        self.partition = folder_values(path)
+
+class ParquetPart:
+    """One file. A folder on its path that is named key=value gives it the column ``key``.
+
+    A footer takes some 50 kB, and is not kept where only the columns' types and the rows' number are wanted.
+    """
+
+    def __init__(self, path: str, opened: Callable[[], IO[bytes]], keeps_footer: bool = True) -> None:
+        self.opened, self.partition = opened, folder_values(path)
+        self._footer: _Footer | None = None
+        self.types = dict(zip((schema := self.footer.schema).names, schema.types, strict=True))
+        metadata = self.footer.metadata
+        self.sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        self.rows = metadata.num_rows
+        # The order is that of the dictionary of text, and is stored nowhere else.
+        ordered = [name for name, kind in self.types.items() if getattr(kind, "ordered", False)]
+        self.lost_orders = [name for name in ordered if not self.has_dictionary(name)]
+        if not keeps_footer:
+            self._footer = None
+
+    @property
+    def footer(self) -> _Footer:
+        if self._footer is None:
+            with self.opened() as file:
+                reader = _reader(file)
+                leaves = {tuple(names): index for index, names in enumerate(reader.reader.column_paths)}
+                self._footer = _Footer(reader.metadata, reader.schema_arrow, leaves)
+        return self._footer
+
+    def stored_chunk(self, name: str, group: int) -> pq.ColumnChunkMetaData:
+        return self.footer.metadata.row_group(group).column(self.footer.leaves[name,])
 
     def has_dictionary(self, name: str, groups: Iterable[int] | None = None) -> bool:
         """Whether each of these row groups, or of all, holds the column as a dictionary and codes."""
-        found = map(self.metadata.row_group, groups or range(self.metadata.num_row_groups))
-        stored = (" ".join(group.column(self.leaves[name,]).encodings) for group in found if group.num_rows)
+        filled = (group for group in groups or range(len(self.sizes)) if self.sizes[group])
+        stored = (" ".join(self.stored_chunk(name, group).encodings) for group in filled)
         return all("DICTIONARY" in encodings and "DELTA" not in encodings for encodings in stored)
 
     def reader(
@@ -48,7 +74,8 @@ class ParquetPart:
         types = {name: self.types[name] for name in names if name in self.types}
         categoricals = [name for name, kind in types.items() if pa.types.is_dictionary(kind)]
         coded = list(filter(as_codes, categoricals + [name for name in types if is_text(types[name])]))
-        metadata = self.metadata if set(categoricals) <= set(coded) else _without_arrow_types(self.metadata)
+        metadata = self.footer.metadata
+        metadata = metadata if set(categoricals) <= set(coded) else _without_arrow_types(metadata)
         return _reader(file, metadata=metadata, read_dictionary=coded or None, buffer_size=buffer_size)
 
     def chunks(self, name: str, rows: np.ndarray | None) -> Iterator[pa.Array]:
@@ -56,8 +83,7 @@ class ParquetPart:
         is_stored, start = name in self.types, 0
         with self.opened() as file:
             reader = self.reader(file, [name], self.has_dictionary)
-            for group in range(self.metadata.num_row_groups):
-                size = self.metadata.row_group(group).num_rows
+            for group, size in enumerate(self.sizes):
                 kept = _within(rows, start, size)
                 start += size
                 if not is_stored or (kept is not None and not len(kept)):
@@ -72,11 +98,13 @@ class ParquetPart:
 class ParquetReader(FileReader):
     """A reader of one or more files as one run of rows. ``files`` opens each, by its path in the folder."""
 
-    def __init__(self, files: Mapping[str, Callable[[], IO[bytes]]], source: Source) -> None:
-        self.parts = _parts(files)
-        self.count = sum(part.metadata.num_rows for part in self.parts)
-        self.categoricals = _categoricals(self.parts[0])
-        first = self.parts[0].schema.names
+    def __init__(
+        self, files: Mapping[str, Callable[[], IO[bytes]]], source: Source, keeps_footers: bool = True
+    ) -> None:
+        self.parts = _parts(files, partial(ParquetPart, keeps_footer=keeps_footers))
+        self.count = sum(part.rows for part in self.parts)
+        self.categoricals = _categoricals(self.parts[0].footer)
+        first = self.parts[0].footer.schema.names
         later = dict.fromkeys(name for part in self.parts for name in part.types)
         later |= dict.fromkeys(name for part in self.parts for name in part.partition)
         headers = first + [name for name in later if name not in self.parts[0].types]
@@ -88,11 +116,9 @@ class ParquetReader(FileReader):
         name = self.headers[position]
         holders = [part for part in self.parts if name in part.types]
         kinds = frozenset(part.types[name] for part in holders) - {pa.null()}
-        # The order is that of the dictionary of text, and is stored nowhere else.
         is_coded = bool(kinds) and all(map(pa.types.is_dictionary, kinds))
-        has_lost_order = self.categoricals.get(name, False) and not (
-            is_coded and all(part.has_dictionary(name) for part in holders)
-        )
+        is_kept = is_coded and not any(name in part.lost_orders for part in holders)
+        has_lost_order = self.categoricals.get(name, False) and not is_kept
         return Stored(name, kinds, not holders, name in self.categoricals, has_lost_order)
 
     def read(self, position: int, rows: np.ndarray | None) -> Column:
@@ -116,22 +142,24 @@ class ParquetReader(FileReader):
     def _chunks(self, name: str, rows: np.ndarray | None) -> Iterator[pa.Array]:
         start = 0
         for part in self.parts:
-            yield from part.chunks(name, _within(rows, start, part.metadata.num_rows))
-            start += part.metadata.num_rows
+            yield from part.chunks(name, _within(rows, start, part.rows))
+            start += part.rows
 
     def _from_folders(self, stored: Stored, style: Style, rows: np.ndarray | None) -> Column:
         cells = pa.array([part.partition.get(stored.name) for part in self.parts], pa.string())
         files = np.arange(len(cells), dtype=code_type(len(cells)))
-        codes = np.repeat(files, [part.metadata.num_rows for part in self.parts])
+        codes = np.repeat(files, [part.rows for part in self.parts])
         return column_from_cells(cells, codes, folders_style(style), rows)
 
 
-def _parts(files: Mapping[str, Callable[[], IO[bytes]]]) -> list[ParquetPart]:
+def _parts(
+    files: Mapping[str, Callable[[], IO[bytes]]], part: Callable[..., ParquetPart]
+) -> list[ParquetPart]:
     """The files with their footers read, several at once, as a store takes long to answer."""
     if len(files) <= _FOOTERS_AT_ONCE:
-        return [ParquetPart(path, opened) for path, opened in files.items()]
+        return list(map(part, files, files.values()))
     with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
-        return list(pool.map(ParquetPart, files, files.values()))
+        return list(pool.map(part, files, files.values()))
 
 
 def folder_values(path: str) -> dict[str, str | None]:
@@ -164,14 +192,14 @@ def _within(rows: np.ndarray | None, start: int, size: int) -> np.ndarray | None
     return None if rows is None else rows[slice(*np.searchsorted(rows, [start, start + size]))] - start
 
 
-def _categoricals(part: ParquetPart) -> dict[str, bool]:
+def _categoricals(footer: _Footer) -> dict[str, bool]:
     """Whether each categorical is ordered. Parquet has no such type, so its writers leave notes."""
     found = {
         entry["name"]: bool((entry.get("metadata") or {}).get("ordered"))
-        for entry in (part.schema.pandas_metadata or {}).get("columns", [])
+        for entry in (footer.schema.pandas_metadata or {}).get("columns", [])
         if entry["pandas_type"] == "categorical"
     }
-    if note := (part.metadata.metadata or {}).get(b"ARROW:schema"):
+    if note := (footer.metadata.metadata or {}).get(b"ARROW:schema"):
         schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(note)))
         found |= {field.name: True for field in schema if getattr(field.type, "ordered", False)}
     return found
