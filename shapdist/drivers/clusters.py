@@ -40,12 +40,14 @@ class SandwichRows:
     roots : from some rows to R such that R'R is their information.
     predictors : the number of linear predictors, which is the number of rows of R for each row of the data.
     whitening : W such that WW' is the inverse information.
+    inflation : what stands in, under CR2, for the leverage of absorbed factors that cross the clusters.
     """
 
     scores: Callable[[Rows], Block]
     roots: Callable[[Rows], Block]
     predictors: int
     whitening: np.ndarray
+    inflation: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -201,6 +201,7 @@ class Layout:
     columns : those that are linearly independent of the earlier ones.
     listed : those that a table of coefficients shows, which include the aliased ones.
     moments : the Gram matrix of ``columns``, over the sum of the weights. Its first row holds their means.
+    absorbed : the positions of the large factors that have no columns.
     """
 
     columns: Columns
@@ -208,6 +209,7 @@ class Layout:
     moments: np.ndarray
     aliased: tuple[Column, ...]
     aliases: np.ndarray
+    absorbed: tuple[int, ...]
 
 
 def _gram_of(columns: Columns, piece: FittedModel) -> np.ndarray:
@@ -215,14 +217,17 @@ def _gram_of(columns: Columns, piece: FittedModel) -> np.ndarray:
 
 
 def layout_of(
-    terms: Sequence[Term], weights: np.ndarray, pieces: Pieces[FittedModel] | None = None
+    terms: Sequence[Term], weights: np.ndarray, pieces: Pieces[FittedModel] | None = None, absorbed: tuple[int, ...] = ()
 ) -> Layout:
     """The columns of those terms, with the aliased ones found from the weighted Gram matrix.
 
     That is summed over the ``pieces``, if any are given.
     """
     # An interaction comes after its margins, so that it is measured against them.
-    order = sorted(range(len(terms)), key=lambda index: max(len(terms[index].players), 1))
+    order = sorted(
+        (index for index in range(len(terms)) if index not in absorbed),
+        key=lambda index: max(len(terms[index].players), 1),
+    )
     found = [Column(INTERCEPT), *(column for index in order for column in _columns_of(index, terms, weights))]
     check_width(len(found))
     seen: Counter[str] = Counter()
@@ -239,4 +244,5 @@ def layout_of(
         moments[np.ix_(kept, kept)] / moments[0, 0],
         tuple(column for column, keep in zip(found, kept, strict=True) if not keep),
         linalg.cho_solve((root, True), moments[np.ix_(kept, ~kept)]),
+        absorbed,
     )

@@ -10,12 +10,14 @@ from scipy import linalg
 from shapdist.config.driver_spec import ErrorsSpec
 from shapdist.data.design import ReplicateWeights
 from shapdist.data.sample import Sample
+from shapdist.drivers.absorbing import levels_across
 from shapdist.drivers.clusters import Leverages, SandwichRows, corrected_covariance
 from shapdist.drivers.estimates import JointTest
 from shapdist.drivers.matrices import Block, dense, independent, row_blocks, scaled, wald
 from shapdist.drivers.regression import Regression
 from shapdist.drivers.rows import Coding, Rows
 from shapdist.drivers.survey import design_meat, refitted_covariance, summed_products
+from shapdist.errors import InputError
 from shapdist.inference.survey import fits_the_strata, unit_count
 from shapdist.model.fitted import FittedModel
 from shapdist.model.parts import Part
@@ -105,6 +107,11 @@ def row_meat(fit: Regression, errors: ErrorsSpec, observations: float, rank: int
     """
     factor = _small_sample_factor(observations, {"linearised": 1, "hc0": 0}.get(errors.kind, rank))
     power = {"hc2": 1, "hc3": 2}.get(errors.kind, 0)
+    if power and len(fit.layout.absorbed) > 1:
+        raise InputError(
+            f"robust_se: {errors.kind} needs each row's leverage, which a model with several factors of so "
+            "many levels does not give. Use robust_se: hc1."
+        )
     return fit.pieces.total(partial(_meat_of, fit.coding, fit.inverse, factor, power))
 
 
@@ -133,7 +140,11 @@ def sandwich_rows(fit: Regression) -> SandwichRows:
     whitening = np.zeros((fit.size, int(fit.identified.sum())))
     root = independent(fit.information[np.ix_(fit.identified, fit.identified)], 0.0)[1]
     whitening[fit.identified] = linalg.solve_triangular(root, np.eye(len(root)), lower=True).T
-    return SandwichRows(fit.scores, fit.information_roots, fit.model.predictor_count, whitening)
+    inflation, clusters = 1.0, fit.part.sample.cluster
+    if fit.layout.absorbed and clusters is not None:
+        across = levels_across(fit.part, fit.layout.absorbed, fit.full.rank - len(root), clusters)
+        inflation = _small_sample_factor(fit.observations, across)
+    return SandwichRows(fit.scores, fit.information_roots, fit.model.predictor_count, whitening, inflation)
 
 
 def clustered(model: SandwichRows, clusters: np.ndarray, errors: ErrorsSpec) -> Covariance:
@@ -145,7 +156,7 @@ def clustered(model: SandwichRows, clusters: np.ndarray, errors: ErrorsSpec) -> 
         inverse = model.whitening @ model.whitening.T
         return Covariance(inverse @ cluster_meat(model.scores, size, clusters) @ inverse, df, True)
     matrix, leverages = corrected_covariance(model, clusters)
-    return Covariance(matrix, df, True, leverages, model.whitening)
+    return Covariance(matrix * model.inflation, df, True, leverages, model.whitening)
 
 
 def of_design(model: SandwichRows, sample: Sample, errors: ErrorsSpec) -> Covariance:

@@ -202,8 +202,14 @@ def _curve(fits: Imputations, designs: list[_Designs], focus: int) -> Effect | N
 def effects_of(fits: Imputations, players: list[int]) -> dict[str, list[Effect]]:
     """By player's name, the effect of each of its terms. A player without any is left out."""
     sample, designs, found = fits[0][0].part.sample, [_Designs(fit) for fit, _ in fits], {}
+    # An absorbed term has no coefficients, and an absorbed interaction holds its members' too.
+    absorbed = {player for index in fits[0][0].layout.absorbed for player in sample.terms[index].players}
     for player in players:
-        own = [index for index, term in enumerate(sample.terms) if term.players == (player,)]
+        own = [
+            index
+            for index, term in enumerate(sample.terms)
+            if term.players == (player,) and player not in absorbed
+        ]
         if curves := [curve for index in own if (curve := _curve(fits, designs, index))]:
             found[sample.players[player]] = curves
     return found

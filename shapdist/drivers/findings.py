@@ -88,6 +88,11 @@ class Findings:
         diagnostics, drawn = self._diagnostics(most_points)
         model = model_tables(self._with_errors, self.players, self._spec)
         self._warn_of_clusters(model)
+        if absorbed := [self.part.sample.terms[index].name for index in self.fits[0].layout.absorbed]:
+            self.warnings.append(
+                f"The levels of {listed(absorbed)} are too many to list, and are absorbed: the other "
+                "coefficients and their errors allow for them, and the intercept is at their mean effect."
+            )
         effects = EffectPlots(effects=effects_of(self._with_errors, self.players))
         return ModelTables(model=model, diagnostics=diagnostics), ModelPlots(model=effects, diagnostics=drawn)
 
@@ -120,7 +125,15 @@ class Findings:
         return checks, DiagnosticPlots(points=residuals, heat_map=heat_map)
 
     def _warn_of_clusters(self, model: FullModel) -> None:
-        untested = [player for player, test in model.anova.items() if test.df and test.p is None]
+        sample = self.part.sample
+        absorbed = {
+            sample.players[p] for index in self.fits[0].layout.absorbed for p in sample.terms[index].players
+        }
+        untested = [
+            player
+            for player, test in model.anova.items()
+            if test.df and test.p is None and player not in absorbed
+        ]
         if untested and self._with_errors[0][1].is_clustered:
             self.warnings.append(
                 f"There is no clustered test of {listed(untested)}: it needs several clusters behind each "

@@ -5,14 +5,16 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from shapdist.drivers.columns import Layout, check_width, layout_of
+from shapdist.chunks import by_chunks
+from shapdist.drivers.absorbing import partialled, terms_to_absorb, without_held
+from shapdist.drivers.columns import MAX_COEFFICIENTS, Layout, check_width, layout_of
 from shapdist.drivers.matrices import (
     ALIAS_TOLERANCE,
     Block,
     inverted,
 )
 from shapdist.drivers.restating import restated
-from shapdist.drivers.rows import Coding, Rows
+from shapdist.drivers.rows import Coding, Rows, row_information
 from shapdist.model.fitted import FittedModel
 from shapdist.model.interface import Convergence
 from shapdist.partitions.workers import Threads, Workers
@@ -59,10 +61,20 @@ class Regression:
     ) -> None:
         """A ``layout`` of more rows gives coefficients that can be set beside those rows' own."""
         self.full, self._workers = full.refined(), workers or Threads()
-        self.pieces = self.full.as_tasks(self._workers, len(full.backend.coefficients) ** 2)
+        self.pieces = self.full.as_tasks(self._workers, min(len(full.backend.coefficients), MAX_COEFFICIENTS) ** 2)
         self.part, self.model = full.part, full.part.model
-        self.layout = layout or layout_of(self.part.sample.terms, self.model.weights, self.pieces)
+        statuses = full.status, self.full.status
+        self.at_edge, diverged = Convergence.AT_EDGE in statuses, Convergence.DIVERGED in statuses
+        least = _least_information(self.full, diverged)
+        terms, weights = self.part.sample.terms, self.model.weights
+        self.layout = layout or layout_of(terms, weights, self.pieces, terms_to_absorb(full))
         self.columns = self.layout.columns
+        if self.layout.absorbed:
+            working = partial(row_information, self.full, at_edge=self.at_edge, least=least)
+            weights = by_chunks(lambda rows: working(rows)[0], len(weights))
+            self.columns = columns = partialled(self.full, self.layout, weights)
+            if not layout:
+                self.layout, self.columns = without_held(self.layout, columns.kept), columns.only_kept()
         self.is_ordered = self.model.family.has_thresholds
         self.intercepts = self.model.classes - 1 if self.is_ordered else 1
         self.width = self.intercepts + len(self.columns) - 1
@@ -70,17 +82,22 @@ class Regression:
         check_width(self.size)
         self.observations = full.size.observations
         self.residual_df = self.observations - full.rank
-        statuses = full.status, self.full.status
-        self.at_edge, diverged = Convergence.AT_EDGE in statuses, Convergence.DIVERGED in statuses
-        least = _least_information(self.full, diverged)
         self.coding = Coding(self.columns, self.intercepts, self.width, self.size, self.at_edge, least)
 
         self.information = self.pieces.total(self.coding.information)
         tolerance = _LIMIT_TOLERANCE if diverged else ALIAS_TOLERANCE
         self.identified, self.inverse = inverted(self.information, tolerance)
-        beta = restated(self.full.coefficients, self.part.sample.terms, self.layout)
+        beta = self.coefficients_of(self.full)
         # Of all the solutions, this is the one with 0 where a coefficient is not identified.
         self.beta = beta - self._null_space @ beta[~self.identified]
+
+    def coefficients_of(self, fit: FittedModel) -> np.ndarray:
+        """Those of a fit of the same terms and rows, in the layout's columns."""
+        if not self.layout.absorbed:
+            return restated(fit.coefficients, self.part.sample.terms, self.layout)
+        # The columns are orthogonal to the factors, so a regression of the linear predictor finds them.
+        eta, offset = fit.predictors()[0], self.model.offset
+        return self.inverse @ self.coding.products(self.full, eta if offset is None else eta - offset)
 
     @cached_property
     def dispersion(self) -> float:
@@ -127,7 +144,7 @@ class Regression:
     @cached_property
     def means(self) -> np.ndarray:
         """Each column's weighted mean, over the rows that are not at a limit."""
-        if self.identified.all():
+        if self.identified.all() or self.layout.absorbed:
             return self.layout.moments[0]
         sums = self.pieces.total(self.coding.column_sums)
         return sums / sums[0]

@@ -12,6 +12,13 @@ from shapdist.model.fitted import FittedModel
 Rows = slice | np.ndarray
 
 
+def row_information(piece: FittedModel, rows: Rows, at_edge: bool, least: float) -> np.ndarray:
+    """The lower triangle of each row's information on its linear predictors, with 0 at a limit."""
+    # On the edge it is infinite, and the weights serve only to tell which columns are identified.
+    information = piece.part.model.weights[None, rows] if at_edge else piece.information(rows)
+    return np.where(np.abs(information) <= least, 0.0, information)
+
+
 @dataclass(frozen=True)
 class Coding:
     """How a `Regression` reads rows. It holds none, so its methods serve as tasks on any ``piece`` of them.
@@ -42,10 +49,7 @@ class Coding:
         return [(block[:, 1:], slice(self.intercepts, None)), *((c, slice(self.intercepts)) for c in cuts)]
 
     def _row_information(self, piece: FittedModel, rows: Rows) -> np.ndarray:
-        """The lower triangle of each row's information on its linear predictors, with 0 at a limit."""
-        # On the edge it is infinite, and the weights serve only to tell which columns are identified.
-        information = piece.part.model.weights[None, rows] if self.at_edge else piece.information(rows)
-        return np.where(np.abs(information) <= self.least, 0.0, information)
+        return row_information(piece, rows, self.at_edge, self.least)
 
     @np.errstate(all="ignore")
     def information(self, piece: FittedModel) -> np.ndarray:
@@ -90,6 +94,13 @@ class Coding:
     def _informed(self, piece: FittedModel) -> Iterator[tuple[slice, np.ndarray]]:
         for rows in row_blocks(piece.part.sample.rows, self.columns.cells_a_row):
             yield rows, self._row_information(piece, rows)[0]
+
+    def products(self, piece: FittedModel, values: np.ndarray) -> np.ndarray:
+        """X'Wv for a value v in each row, where W is the information on one linear predictor."""
+        terms, sums = piece.part.sample.terms, np.zeros(len(self.columns))
+        for rows, information in self._informed(piece):
+            sums += self.columns.block(terms, rows, len(information)).T @ (information * values[rows])
+        return sums
 
     def leverage(self, inverse: np.ndarray, piece: FittedModel) -> np.ndarray:
         """Of one observation in each row, under one linear predictor and that ``inverse`` information."""

@@ -7,7 +7,7 @@ import numpy as np
 from shapdist.config.driver_spec import DriverSpec
 from shapdist.config.wording import listed, quoted
 from shapdist.data.sample import Term
-from shapdist.drivers.columns import levels_with_rows
+from shapdist.drivers.columns import MAX_COEFFICIENTS, levels_with_rows
 from shapdist.drivers.covariance import Covariance, independent_units, variance_of_mean
 from shapdist.drivers.estimates import Estimates, adjusted_p, f_tail, table_of, two_sided
 from shapdist.drivers.regression import Regression
@@ -42,6 +42,11 @@ def relative_weights(fit: Regression, covariance: Covariance, players: list[int]
     of its own.
     """
     terms, full, kept = fit.part.sample.terms, fit.full, set(fit.columns.each)
+    if fit.layout.absorbed:
+        raise NoScore(
+            f"needs a column for every level, and {listed([terms[index].name for index in fit.layout.absorbed])} "
+            f"bring the model over {MAX_COEFFICIENTS:,}. Merge rare levels, or leave out this score."
+        )
     aliased = [terms[column.term] for column in fit.layout.listed if column not in kept]
     if names := [term.name for term in aliased if term.players and _varies(term)]:
         raise NoScore(

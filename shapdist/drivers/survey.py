@@ -1,6 +1,7 @@
 """The variance of sums and of coefficients under a survey's design, as R's survey package has it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +9,6 @@ from scipy import sparse
 from shapdist.data.design import Design, ReplicateWeights
 from shapdist.drivers.matrices import Block, dense, row_blocks, scaled
 from shapdist.drivers.regression import Regression
-from shapdist.drivers.restating import restated
 from shapdist.drivers.rows import Rows
 
 Scores = Callable[[Rows], Block]
@@ -63,7 +63,7 @@ def refitted_covariance(fit: Regression, design: ReplicateWeights) -> np.ndarray
     """
     moves = -fit.inverse @ _contrasts(fit.scores, fit.size, design)
     limits = _MOST_BEYOND_LINEAR * np.linalg.norm(moves, axis=1)
-    backend, terms = fit.full.backend, fit.part.sample.terms
+    backend = fit.full.backend
     for index, scale in enumerate(design.scales if fit.identified.all() else ()):
         factors = 1 + design.changes[design.patterns, index].astype(float)
         if factors.min() < -1e-6:
@@ -71,7 +71,9 @@ def refitted_covariance(fit: Regression, design: ReplicateWeights) -> np.ndarray
         refitted = backend.reweighted(backend.model.weights * np.where(factors > 1e-6, factors, 0.0))
         if refitted is None or (refitted.rank, refitted.status) != (backend.rank, backend.status):
             continue
-        move = np.sqrt(scale) * (restated(refitted.refined().by_term(), terms, fit.layout) - fit.beta)
+        move = np.sqrt(scale) * (
+            fit.coefficients_of(replace(fit.full, backend=refitted.refined())) - fit.beta
+        )
         if (np.abs(move) <= limits).all():
             moves[:, index] = move
     return moves @ moves.T

@@ -1,6 +1,6 @@
 """A part of a model, fitted: its coefficients, deviance, predictions, scores and likelihood."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -12,6 +12,7 @@ from shapdist.chunks import by_chunks
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Term
 from shapdist.model.coefficients import Coefficients
+from shapdist.model.compiled.absorbing import level_effects
 from shapdist.model.compiled.backends import backend_of
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.tables import ModelRows
@@ -140,6 +141,12 @@ class FittedModel:
         own = self.backend
         backend = own.of(part.sample.terms, part.model, own.names, own.spec, rows=rows)
         return type(self)(part, backend.refined())
+
+    def level_effects(
+        self, positions: Sequence[int], weights: np.ndarray, sums: Sequence[np.ndarray]
+    ) -> list[np.ndarray]:
+        """The weighted regression of some columns on those large factors, from their sums by level."""
+        return level_effects([self.part.sample.terms[position] for position in positions], weights, sums)
 
     def without_term(self, position: int) -> Self:
         """The model that predicts with that term's coefficients at 0, and all others as they are."""
