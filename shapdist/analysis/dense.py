@@ -68,11 +68,15 @@ def basis_of(terms: Sequence[Term], rows: int) -> np.ndarray:
     return np.column_stack([np.ones(rows), q[:, np.abs(r.diagonal()) > _ALIASED] * np.sqrt(rows)])
 
 
+def weights_of(model: Model, test: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' weights in the fit, and in its deviance."""
+    weights = model.weights
+    return (weights, weights) if test is None else (weights * (1 - test), weights * test)
+
+
 def refit(model: Model, basis: np.ndarray, test: np.ndarray | None, observed: bool) -> Refit:
     """With ``test``, the share of each row that is held out, the deviance is that of those shares."""
-    fitted, scored = (
-        (model.weights,) * 2 if test is None else (model.weights * (1 - test), model.weights * test)
-    )
+    fitted, scored = weights_of(model, test)
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         # Its warnings are of separation and of unusual links, which the run has dealt with.
         warnings.simplefilter("ignore")
@@ -84,11 +88,25 @@ def refit(model: Model, basis: np.ndarray, test: np.ndarray | None, observed: bo
             return Refit(np.nan, False)
 
 
-def _glm(model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray) -> Refit:
+def family_of(model: Model) -> families.Family:
     kind = FAMILIES[model.family_name]
     held = {"var_power": model.nuisance} if kind is families.Tweedie else {}
     held |= {"alpha": 1 / model.nuisance} if kind is families.NegativeBinomial else {}
-    family = kind(LINKS[model.link](), check_link=False, **held)
+    return kind(LINKS[model.link](), check_link=False, **held)
+
+
+def deviance_at(model: Model, family: families.Family, eta: np.ndarray, weights: np.ndarray) -> float:
+    """NaN where a mean is out of its range."""
+    mean, counted = family.link.inverse(eta), weights > 0
+    signed = (eta if model.link == "sqrt" else mean)[counted]
+    is_in_range = signed.min() >= 0 and (not isinstance(family, families.Binomial) or signed.max() <= 1)
+    if not is_in_range and not isinstance(family, families.Gaussian):
+        return np.nan
+    return float(family.deviance(model.response[counted], mean[counted], weights[counted]))
+
+
+def _glm(model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray) -> Refit:
+    family = family_of(model)
     y, rows = model.response, fitted > 0
     offset = np.zeros(len(y)) if model.offset is None else model.offset
     glm = generalized_linear_model.GLM(
@@ -96,13 +114,7 @@ def _glm(model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray
     )
 
     def deviance(beta: np.ndarray, weights: np.ndarray) -> float:
-        eta = basis @ beta + offset
-        mean, counted = family.link.inverse(eta), weights > 0
-        signed = (eta if model.link == "sqrt" else mean)[counted]
-        is_in_range = signed.min() >= 0 and (kind is not families.Binomial or signed.max() <= 1)
-        if not is_in_range and kind is not families.Gaussian:
-            return np.nan
-        return float(family.deviance(y[counted], mean[counted], weights[counted]))
+        return deviance_at(model, family, basis @ beta + offset, weights)
 
     start = np.zeros(basis.shape[1])
     start[0] = family.link(np.average(y, weights=fitted)) - offset.mean()

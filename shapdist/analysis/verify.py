@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapdist.analysis import dense, models, routes
+from shapdist.analysis import dense, models, routes, sparse
 from shapdist.config.model_spec import fold_spec, model_spec
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
@@ -75,13 +75,21 @@ class _Refitter:
         self.null_deviance = null.deviance
 
     def _refit(self, terms: list[Term]) -> dense.Refit:
+        model, factors = self.part.model, sparse.many_levelled(terms, self.part.model)
+        terms = [term for term in terms if not any(term is factor for factor in factors)]
         rows, width = self.part.sample.rows, dense.width_of(terms) * max(self.part.model.classes - 1, 1)
         if rows * width > _MOST_CELLS or width > _MOST_COLUMNS:
             raise _Unverifiable("the dense matrix is too large for statsmodels")
         basis = dense.basis_of(terms, rows)
+        unseen = _Unverifiable("statsmodels cannot predict a level that the training rows lack")
+        if factors:
+            matrix = sparse.Matrix.of(basis, factors)
+            if self._test is not None and not matrix.predicts_all(self._test < 1):
+                raise unseen
+            return sparse.refit(model, matrix, self._test)
         if self._test is not None and np.linalg.matrix_rank(basis[self._test < 1]) < basis.shape[1]:
-            raise _Unverifiable("statsmodels cannot predict a level that the training rows lack")
-        return dense.refit(self.part.model, basis, self._test, self._observed)
+            raise unseen
+        return dense.refit(model, basis, self._test, self._observed)
 
     def difference(self, players: set[int], deviance: float, status: str) -> float:
         at_limit = status in ("separated", "boundary")

@@ -57,7 +57,9 @@ class PartialledColumns(Columns):
             block -= effects[np.asarray(terms[position].codes)[rows]]
         return block * self.kept
 
-    def quadratic_forms(self, matrix: np.ndarray, terms: Sequence[Term], rows: slice, count: int) -> np.ndarray:
+    def quadratic_forms(
+        self, matrix: np.ndarray, terms: Sequence[Term], rows: slice, count: int
+    ) -> np.ndarray:
         """For the inverse information. They are NaN with several factors, where each would take a solve."""
         if len(self.effects) > 1:
             return np.full(count, np.nan)

@@ -217,7 +217,10 @@ def _gram_of(columns: Columns, piece: FittedModel) -> np.ndarray:
 
 
 def layout_of(
-    terms: Sequence[Term], weights: np.ndarray, pieces: Pieces[FittedModel] | None = None, absorbed: tuple[int, ...] = ()
+    terms: Sequence[Term],
+    weights: np.ndarray,
+    pieces: Pieces[FittedModel] | None = None,
+    absorbed: tuple[int, ...] = (),
 ) -> Layout:
     """The columns of those terms, with the aliased ones found from the weighted Gram matrix.
 

@@ -61,7 +61,9 @@ class Regression:
     ) -> None:
         """A ``layout`` of more rows gives coefficients that can be set beside those rows' own."""
         self.full, self._workers = full.refined(), workers or Threads()
-        self.pieces = self.full.as_tasks(self._workers, min(len(full.backend.coefficients), MAX_COEFFICIENTS) ** 2)
+        self.pieces = self.full.as_tasks(
+            self._workers, min(len(full.backend.coefficients), MAX_COEFFICIENTS) ** 2
+        )
         self.part, self.model = full.part, full.part.model
         statuses = full.status, self.full.status
         self.at_edge, diverged = Convergence.AT_EDGE in statuses, Convergence.DIVERGED in statuses

@@ -43,9 +43,10 @@ def relative_weights(fit: Regression, covariance: Covariance, players: list[int]
     """
     terms, full, kept = fit.part.sample.terms, fit.full, set(fit.columns.each)
     if fit.layout.absorbed:
+        large = listed([terms[index].name for index in fit.layout.absorbed])
         raise NoScore(
-            f"needs a column for every level, and {listed([terms[index].name for index in fit.layout.absorbed])} "
-            f"bring the model over {MAX_COEFFICIENTS:,}. Merge rare levels, or leave out this score."
+            f"needs a column for every level, and those of {large} make over {MAX_COEFFICIENTS:,}. "
+            "Merge rare levels, or leave out this score."
         )
     aliased = [terms[column.term] for column in fit.layout.listed if column not in kept]
     if names := [term.name for term in aliased if term.players and _varies(term)]:

@@ -36,6 +36,16 @@ def assert_agrees(verification, count):
     assert "They agree" in str(verification)
 
 
+@pytest.mark.parametrize("keys", [{}, {"family": "gamma"}, {"family": "gaussian", "measure": "heldout_kl"}])
+def test_factors_of_many_levels_are_verified_on_sparse_matrices(stored, keys):
+    rng, rows = np.random.default_rng(0), 6000
+    a, b = rng.integers(120, size=(2, rows))
+    y = rng.poisson(np.exp(np.sin(a) + np.cos(b))) * (a != 5) + (keys.get("family") == "gamma")
+    frame = pd.DataFrame({"a": a, "b": b, "x": rng.normal(size=rows), "y": y})
+    keys = {"response": "y", "family": "poisson", "predictors": ["C(a)", "C(b)", "x"]} | keys
+    assert_agrees(verify(*stored(frame, keys), 4), 4)
+
+
 @pytest.mark.parametrize("family", NAMES)
 def test_every_family_is_verified(stored, family):
     analysis = draw(2, family, family_of(family).default_link, "aliased", 400, 3)
