@@ -1,7 +1,8 @@
 """What a sweep reads of a table: a cursor for each block that some lane holds.
 
 Small factors share a cursor, as one factor of their levels' combinations, so that a row costs one load and
-one store for them all. Its coefficients and its gradient lie behind the model's own.
+one store for them all. Its coefficients and its gradient lie behind the model's own. A number of few values,
+such as a flag, counts as a small factor, whose coefficients are its slope times those values.
 """
 
 from shapdist.jit.decorators import inner
@@ -11,6 +12,7 @@ from shapdist.kernel.lanes import (
     codes,
     doubles,
     integers,
+    join_codes,
     load,
     prefetch,
     shift,
@@ -20,6 +22,7 @@ from shapdist.kernel.lanes import (
 from shapdist.kernel.layout import (
     BLOCK_SIZE,
     CODES,
+    CODING_CELLS,
     FACTOR,
     FIRST,
     GROUP,
@@ -66,8 +69,13 @@ def open_cursors(state: State, beta: Pointer, most_cells: int) -> None:
     cursors, bounds = integers(state.cursors), integers(state.bounds)
     for column in range(state.columns):
         vectors(state.effects)[column], vectors(state.gradient)[column] = beta[column], splat(0.0)
+    for level in range(state.coded_count):
+        slope, place = beta[integers(state.coded_columns)[level]], state.columns + level
+        vectors(state.effects)[place] = slope * doubles(state.coded_values)[level]
+        vectors(state.gradient)[place] = splat(0.0)
     count = group = bounds[0] = state.chosen_count = 0
-    for index in range(state.block_count):
+    first = state.block_count * (most_cells >= CODING_CELLS)
+    for index in range(first, first + state.block_count):
         block = shift(integers(state.blocks), index * BLOCK_SIZE)
         while group < block[GROUP]:
             group += 1
@@ -82,7 +90,7 @@ def open_cursors(state: State, beta: Pointer, most_cells: int) -> None:
         choice[_BLOCK], choice[_CURSOR], choice[_RADIX] = index, at, cursor[WIDTH] * (at < count)
         state.chosen_count += 1
         if at < count:
-            _join(state, cursor, block, state.columns + at * most_cells)
+            _join(state, cursor, block, state.columns + state.coded_count + at * most_cells)
         else:
             cursor[FIRST], cursor[WIDTH] = block[FIRST], block[WIDTH]
             count += 1
@@ -99,15 +107,12 @@ def move_cursors(state: State, table: Pointer, start: int, rows: int) -> None:
         cursor = shift(integers(state.cursors), choice[_CURSOR] * CURSOR_SIZE)
         levels = table[TABLE_HEAD + block[CODES]] + 2 * start
         if block[CODES] >= 0:
-            prefetch(codes(levels + 4 * TILE))
-            prefetch(codes(levels + 5 * TILE))
+            for line in range(4 * TILE, 6 * TILE, 64):
+                prefetch(codes(levels + line))
         if choice[_RADIX]:
-            # Four codes a word: none outgrows its 16 bits.
-            joint, radix = state.joint_codes + 2 * TILE * index, choice[_RADIX]
-            old, own, new = integers(cursor[CODES]), integers(levels), integers(joint)
-            for word in range(0, rows // 4, 2):
-                new[word] = old[word] + own[word] * radix
-                new[word + 1] = old[word + 1] + own[word + 1] * radix
+            joint, low, radix = state.joint_codes + 2 * TILE * choice[_CURSOR], cursor[CODES], choice[_RADIX]
+            for byte in range(0, 2 * rows, 2 * LANES):
+                join_codes(joint + byte, low + byte, levels + byte, radix)
             levels = joint
         cursor[CODES] = levels
         values = table[TABLE_HEAD + block[VALUES]] + 8 * start if block[VALUES] >= 0 else state.ones
@@ -123,17 +128,20 @@ def move_cursors(state: State, table: Pointer, start: int, rows: int) -> None:
 
 @inner
 def close_cursors(state: State) -> None:
-    """Sum the gradient of shared cursors out to their factors."""
+    """Sum the gradient of shared cursors out to their factors, and that of coded numbers to their slopes."""
     gradient = vectors(state.gradient)
     for index in range(state.chosen_count - 1, -1, -1):
         choice = shift(integers(state.chosen), index * _CHOICE_SIZE)
         block = shift(integers(state.blocks), choice[_BLOCK] * BLOCK_SIZE)
         first = integers(state.cursors)[choice[_CURSOR] * CURSOR_SIZE + FIRST]
         shared, size = shift(gradient, first), max(choice[_RADIX], 1)
-        for level in range(block[WIDTH] if first >= state.columns else 0):
+        for level in range(block[WIDTH] if first >= state.columns + state.coded_count else 0):
             total = splat(0.0)
             for cell in range(size):
                 total += shared[level * size + cell]
                 if level:
                     shared[cell] += shared[level * size + cell]
             gradient[block[FIRST] + level] += total
+    for level in range(state.coded_count):
+        column, value = integers(state.coded_columns)[level], doubles(state.coded_values)[level]
+        gradient[column] += gradient[state.columns + level] * value

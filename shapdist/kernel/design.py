@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 # Rows that are looked at to judge a number column's mean, spread and repeats.
 _SUBSAMPLE = 1024
 _MAX_CODES = 2**16
+# A sweep reads a number with at most this many values as a factor, which can share its work with others.
+_FEW_VALUES = 8
 # A longer column is centred anew in each sweep, which costs 2% of the time and saves a copy of it.
 _MOST_COPIED = 2**23
 # Cells of a packed Hessian, each of 64 bytes. A thread holds a few such matrices.
@@ -113,13 +115,13 @@ def _standardisation(column: np.ndarray) -> tuple[float, float]:
     return middle, 1 / max(half or 1.0, 1e-300)
 
 
-def _as_codes(column: np.ndarray) -> tuple[np.ndarray, int] | None:
-    """Codes that tell a column's values apart, and their number, if values repeat enough to merge rows."""
+def _as_codes(column: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Codes that tell a column's values apart, and those values, if they repeat enough to merge rows."""
     seen = np.sort(_subsample(column))
     if np.count_nonzero(seen[1:] != seen[:-1]) > 0.7 * len(seen):
         return None
     codes, values = pd.factorize(column)
-    return (codes.astype(np.uint16), len(values)) if len(values) <= _MAX_CODES else None
+    return (codes.astype(np.uint16), values) if len(values) <= _MAX_CODES else None
 
 
 def calls_for_sparse(terms: Sequence[Term], model: Model) -> bool:
@@ -171,6 +173,7 @@ class Design:
         self._is_dense = model.follow_up is not None
         self._mergeable = mergeable and not self._is_dense
         self._columns: list[tuple[np.ndarray, int, int]] = []
+        self._few_values: dict[int, np.ndarray] = {}
         shared = [CoefficientBlock(-1, -1, 0, 1, 0, NUMBER, INTERCEPT)]
         for index, term in enumerate(terms):
             shared += self._add_term(index, term)
@@ -197,7 +200,9 @@ class Design:
     def _add_numbers(self, column: np.ndarray, player_set: int) -> int:
         coded = _as_codes(column) if self._mergeable else None
         if coded:
-            self._add(*coded, player_set)
+            place = self._add(coded[0], len(coded[1]), player_set)
+            if len(coded[1]) <= _FEW_VALUES:
+                self._few_values[place] = coded[1]
         return self._add(np.ascontiguousarray(column, np.float64), coded is not None, player_set)
 
     def _add_term(self, index: int, term: Term) -> list[CoefficientBlock]:
@@ -249,8 +254,8 @@ class Design:
             self.blocks.append(CoefficientBlock(place[block.codes], place[block.values], first, *block[3:]))
             count = first + block.width
         self.columns = count
-        self.packed_blocks = np.array([block[:6] for block in self.blocks], np.int64)
-        self.scalings = np.array([(block.centre, block.scale) for block in self.blocks])
+        # A number's codes were added just before it.
+        self._pack({place[old + 1]: (place[old], values) for old, values in self._few_values.items()})
 
         player_set_of, turn = [0] * count, [0] * count
         for block in self.blocks:
@@ -283,6 +288,31 @@ class Design:
     def terms_of(self, members: np.ndarray) -> np.ndarray:
         """From whether each player is in a subset to whether each term is."""
         return self.active_sets(members)[self._player_sets_of_terms]
+
+    def _pack(self, few_values: dict[int, tuple[int, np.ndarray]]) -> None:
+        """List the blocks for compiled code: as they are, and again with numbers of few values as factors.
+
+        ``few_values`` has such a table column's codes, as another column, and the values that they stand for.
+        """
+        values: list[float] = []
+        coded, columns = [], []
+        for block in self.blocks:
+            if block.kind == NUMBER and block.values in few_values:
+                codes, own = few_values[block.values]
+                first, group = self.columns + len(values), block.predictor * KINDS + FACTOR
+                coded.append(CoefficientBlock(codes, -1, first, len(own), block.player_set, group))
+                columns += [block.first] * len(own)
+                values += ((own - block.centre) * block.scale).tolist()
+            else:
+                coded.append(block)
+        # The widest factors come first, which leaves the fewest cursors. The intercept comes last, so that
+        # the other terms are added up while the sum is small and rounds finely.
+        both = self.blocks + sorted(
+            coded, key=lambda block: (block.group, -block.width, block.term == INTERCEPT)
+        )
+        self.packed_blocks = np.array([block[:6] for block in both], np.int64)
+        self.scalings = np.array([(block.centre, block.scale) for block in both])
+        self.coded_columns, self.coded_values = np.array(columns, np.int64), np.array(values, float)
 
     def members_first(self, fitted: np.ndarray, free: np.ndarray) -> np.ndarray:
         """Which columns are not aliased, had an interaction on the diagonal come after its members.

@@ -1,4 +1,4 @@
-"""A numba type for eight doubles that are worked on together, and pointers to reach them.
+"""numba types for eight doubles or singles that are worked on together, and pointers to reach them.
 
 Each lane belongs to another subset. A factor's coefficient is then one vector load for eight models, where
 vectors along the rows would need a gather. Comparisons give 1 or 0 in each lane, so ``*`` is "and".
@@ -19,6 +19,7 @@ from shapdist.kernel.tracing import Traced, spread
 
 LANES = 8
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+SINGLE_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 # An intrinsic is called without its first parameter, which a type checker cannot know.
 intrinsic: Any = extending.intrinsic
@@ -29,17 +30,18 @@ Pointer = Any
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, number: Any) -> None:
+        self.number = number
+        super().__init__(name=f"Lanes({number})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, VECTOR)
+        super().__init__(manager, kind, VECTOR if kind.number == types.float64 else SINGLE_VECTOR)
 
 
-_LANES = _LanesType()
+DOUBLE_LANES, SINGLE_LANES = _LanesType(types.float64), _LanesType(types.float32)
 
 
 def aligned(*shape: int) -> np.ndarray:
@@ -60,8 +62,9 @@ def _define(name: Any, operation: Callable[..., Any], arity: int, always: bool =
     """Let compiled code call ``name`` on vectors, and on numbers beside them."""
 
     def result_type(*kinds: Any) -> Any:
-        fits = all(kind == _LANES or isinstance(kind, types.Number | types.Boolean) for kind in kinds)
-        return _LANES if fits and (always or _LANES in kinds) else None
+        result = SINGLE_LANES if SINGLE_LANES in kinds or kinds == (types.float32,) else DOUBLE_LANES
+        fits = all(kind == result or isinstance(kind, types.Number | types.Boolean) for kind in kinds)
+        return result if fits and (always or result in kinds) else None
 
     typers: dict[int, Callable[..., Any]] = {
         1: lambda a: result_type(a),
@@ -71,10 +74,11 @@ def _define(name: Any, operation: Callable[..., Any], arity: int, always: bool =
     type_callable(name)(lambda _: typers[arity])
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = signature.return_type
         vectors = [
             Traced(builder, value)
-            if kind == _LANES
-            else spread(builder, context.cast(builder, value, kind, types.float64), LANES)
+            if kind == result
+            else spread(builder, context.cast(builder, value, kind, result.number), LANES)
             for kind, value in zip(signature.args, values, strict=True)
         ]
         return operation(*vectors).value
@@ -117,7 +121,7 @@ def any_lane(typing: Any, flags: Any) -> Any:
         holds = builder.fcmp_ordered("!=", values[0], VECTOR([0.0] * LANES))
         return builder.icmp_unsigned("!=", builder.bitcast(holds, ir.IntType(LANES)), ir.IntType(LANES)(0))
 
-    return types.boolean(_LANES), generate
+    return types.boolean(DOUBLE_LANES), generate
 
 
 def _pointer_maker(item: Any) -> Callable[[Any], Pointer]:
@@ -139,11 +143,23 @@ def _pointer_maker(item: Any) -> Callable[[Any], Pointer]:
     return point
 
 
-vectors = _pointer_maker(_LANES)
+vectors = _pointer_maker(DOUBLE_LANES)
+single_vectors = _pointer_maker(SINGLE_LANES)
 doubles = _pointer_maker(types.float64)
+singles = _pointer_maker(types.float32)
 integers = _pointer_maker(types.int64)
 halves = _pointer_maker(types.uint32)
 codes = _pointer_maker(types.uint16)
+
+
+@intrinsic
+def numbers_like(typing: Any, like: Any, address: Any) -> Any:
+    """A pointer to numbers of the same precision as the vectors that ``like`` points to."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[1], context.get_value_type(signature.return_type))
+
+    return types.CPointer(like.dtype.number)(like, types.int64), generate
 
 
 @intrinsic
@@ -163,20 +179,37 @@ def load(typing: Any, pointer: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(builder.bitcast(values[0], VECTOR.as_pointer()), align=8)
 
-    return _LANES(pointer), generate
+    return DOUBLE_LANES(pointer), generate
+
+
+@intrinsic
+def join_codes(typing: Any, joint: Any, low: Any, high: Any, radix: Any) -> Any:
+    """Write ``low + radix * high`` to ``joint``, for the next eight codes at those addresses."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(16), LANES)
+        joint, low, high = (builder.inttoptr(value, kind.as_pointer()) for value in values[:3])
+        radix = spread(builder, builder.trunc(values[3], kind.element), LANES).value
+        scaled = builder.mul(builder.load(high, align=2), radix)
+        builder.store(builder.add(builder.load(low, align=2), scaled), joint, align=2)
+        return context.get_dummy_value()
+
+    return types.void(*[types.int64] * 4), generate
 
 
 @intrinsic(prefer_literal=True)
-def registers(typing: Any, count: Any) -> Any:
-    """Room for a constant number of vectors, which stay in registers if only short loops index them."""
+def registers(typing: Any, count: Any, like: Any) -> Any:
+    """Room for some vectors like those at ``like``. They stay in registers if only short loops index them."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if "+avx512f" not in context.codegen().magic_tuple()[2]:  # Narrower registers do not hold them all.
             align_stack(builder)
-        room = cgutils.alloca_once(builder, ir.ArrayType(VECTOR, count.literal_value))
-        return builder.bitcast(room, VECTOR.as_pointer())
+        room = cgutils.alloca_once(
+            builder, ir.ArrayType(context.get_value_type(like.dtype), count.literal_value)
+        )
+        return builder.bitcast(room, context.get_value_type(like))
 
-    return types.CPointer(_LANES)(count), generate
+    return like(count, like), generate
 
 
 @intrinsic

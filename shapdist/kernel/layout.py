@@ -14,20 +14,23 @@ from typing import Any
 import numpy as np
 
 # Rows whose linear predictors stay in the first-level cache between the three steps of a sweep.
-TILE = 64
+TILE = 128
 # Rows that the loops take at once. A table has at least this many.
 STRIDE = 8
 # Rows whose keys are worked out at once, in merging.
 KEY_CHUNK = 256
 # Factors share a cursor only if the table has this many rows for each of their levels' combinations.
 ROWS_A_CELL = 16
+# Numbers of few values are read as codes if cursors may have this many cells.
+CODING_CELLS = 32
 SECANT_PAIRS = 4
 
 # The fields of a block. Blocks are sorted by group: linear predictor * KINDS + kind.
 CODES, VALUES, FIRST, WIDTH, PLAYER_SET, GROUP, BLOCK_SIZE = range(7)
 FACTOR, SLOPES, NUMBER, KINDS = range(4)
 # The head of a table. Its columns' addresses follow, codes before numbers.
-ROWS, RESPONSES, WEIGHTS, ARENA_TOP, TABLE_HEAD = range(5)
+# A sweep in single precision notes two doubles in it: the sum of its weights, and its squared rounding error.
+ROWS, RESPONSES, WEIGHTS, ARENA_TOP, TOTAL_WEIGHT, SQUARED_ERROR, TABLE_HEAD = range(7)
 # The fields of a batch's step in a schedule. Batches count from 1: 0 is the model that the walk starts from.
 PARENT, SLOT, DESCENDANTS, HINTS, STEP_SIZE = range(5)
 # What a sweep computes beside the loss.
@@ -44,6 +47,7 @@ _INTEGERS = {
     "diagonal": "the first coefficients, those of the largest factor, whose block of the Hessian is diagonal",
     "hessian_size": "vectors in a packed Hessian",
     "block_count": "",
+    "coded_count": "the values of all numbers that are read as codes",
     "player_set_count": "",
     "code_columns": "",
     "table_size": "words in a table",
@@ -72,8 +76,12 @@ _ADDRESSES = {
     "own_sweep": "or 0: the sweep of a loss that is no sum over rows, which takes the usual one's arguments",
     "risk_sets": "what that sweep reads beside the table",
     "settings": "its nuisance parameter, barrier and centre",
-    "blocks": "",
+    "single_sweep": "or 0: a function that sweeps in single precision, where that is precise enough",
+    "single": "what that function works with",
+    "blocks": "as they are, and then again with numbers of few values as factors",
     "scalings": "by block: the centre and the scale of its numbers",
+    "coded_columns": "by level of such a factor: the coefficient that it stands for",
+    "coded_values": "by level of such a factor: its number",
     "row_start": "by coefficient: where its row of a packed Hessian starts",
     "order": "the coefficients in the order of elimination: of aliased ones, the later is left out",
     "player_set_of": "by coefficient",
@@ -103,6 +111,7 @@ _NUMBERS = {
     "scale": "the null deviance",
     "tolerance": "the Newton decrement, over the null deviance, at which a fit stops",
     "noise": "the rounding error of a loss",
+    "sweep_error": "the last sweep's standard error from single precision, or 0",
 }
 # Scratch space, by what its length in vectors follows.
 SCRATCH_BY_BLOCK = ("chosen", "bounds", "cursors", "present", "wanted")
@@ -111,7 +120,7 @@ SCRATCH_BY_COLUMN = (
     *("point", "live_gradient", "direction", "change"),
 )
 SCRATCH_OTHER = (
-    *("etas", "curvatures", "losses", "ones", "padded", "keys", "factors", "secants"),
+    *("etas", "curvatures", "losses", "ones", "zeros", "padded", "keys", "factors", "secants"),
     *("effects", "gradient", "joint_codes", "standardised"),
 )
 

@@ -9,6 +9,7 @@ from shapdist.kernel.layout import (
     KEY_CHUNK,
     RESPONSES,
     ROWS,
+    SQUARED_ERROR,
     STRIDE,
     TABLE_HEAD,
     TILE,
@@ -140,7 +141,7 @@ def merge(state: State, table: Pointer, merged: Pointer, descendants: int) -> No
 
     words, sums = shift(integers(state.groups), GROUP_SIZE), shift(doubles(state.groups), GROUP_SIZE)
     sources = halves(state.slots)
-    merged[ROWS], merged[RESPONSES], merged[WEIGHTS] = rows, top, top + 8 * rows
+    merged[ROWS], merged[RESPONSES], merged[WEIGHTS], merged[SQUARED_ERROR] = rows, top, top + 8 * rows, 0
     for row in range(rows):
         # The padding repeats the last row, without weight.
         group = min(row, count - 1) * GROUP_SIZE

@@ -50,6 +50,8 @@ _CAREFUL = 1e-10
 _STALLED = 1e-12
 # A step under separation moves some row by about 1; a step that has converged moves all by nearly nothing.
 _STILL = 1e-3
+# A loss in single precision is off by at most this many of its standard errors.
+_ERRORS = 6.0
 
 
 @inner
@@ -153,13 +155,14 @@ def minimise(
     if barrier:
         best = splat(np.inf)
     pairs = accepted = retreats = slow = 0
-    built = False
+    built, best_error = False, 0.0
     for _ in range(_MAX_SWEEPS):
         exact = exact or careful
         built = built or exact
         loss = _sweep_trial(state, table, HESSIAN if exact else GRADIENT, hessian)
         report[SWEEPS] += 1.0
-        worse = 1.0 - (loss <= best + state.noise) * (loss > -np.inf)
+        noise = state.noise + _ERRORS * (state.sweep_error + best_error)
+        worse = 1.0 - (loss <= best + noise) * (loss > -np.inf)
         if any_lane(worse):
             retreats += 1
             if accepted == 0:
@@ -180,7 +183,7 @@ def minimise(
         pairs = 0 if exact or accepted == 0 else min(pairs + 1, SECANT_PAIRS)
         if exact:
             singular = factorise(state, hessian, not exact)
-        best, decrement = loss, _find_direction(state, pairs)
+        best, best_error, decrement = loss, state.sweep_error, _find_direction(state, pairs)
         accepted += 1
         crawling = decrement > previous * 0.1
         stalled = crawling * (decrement < state.scale * _STALLED)

@@ -1,5 +1,6 @@
 """What one pass over a table computes at given coefficients. It takes no step, and knows of no fit."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from shapdist.kernel import layout
 from shapdist.kernel.design import Design, RowTable
 from shapdist.kernel.lanes import LANES, aligned
 from shapdist.kernel.losses import loss_address
+from shapdist.kernel.rounding import Probes, measure_rounding
 from shapdist.kernel.sums import linear_predictors
 from shapdist.kernel.workspace import Workspace
 
@@ -56,6 +58,25 @@ class Passes:
             space.set(settings=settings)
         are_alike = (members == members[:, :1]).all() and (betas == betas[:, :1]).all()
         return space.sums_at(betas, mode, slice(1 if are_alike else None))
+
+    def gradients(
+        self,
+        table: RowTable,
+        batches: Sequence[tuple[np.ndarray, np.ndarray]],
+        probes: Probes | None,
+        tolerance: float,
+    ) -> Iterator[np.ndarray]:
+        """The loss and gradient of each batch of members and coefficients, as (1 + coefficients, lanes).
+
+        With ``probes``, they are in single precision where this table's part of a deviance stays right to
+        twice the ``tolerance``.
+        """
+        rounding = probes and measure_rounding(self, table, probes)
+        for members, betas in batches:
+            space = self.workspace(table, members)
+            if rounding:
+                rounding.allow(space, tolerance)
+            yield space.sums_at(betas, layout.GRADIENT, slice(None))
 
     def bucket_sums(
         self,

@@ -16,6 +16,7 @@ from shapdist.kernel.laid_out import LaidOut
 from shapdist.kernel.lanes import LANES
 from shapdist.kernel.limits import RoleSums, assign_roles, role_sums
 from shapdist.kernel.passes import Passes
+from shapdist.kernel.rounding import Probes, Rounding, is_worth_measuring, measure_rounding
 from shapdist.kernel.schedule import Schedule, alone, apart, in_batches
 from shapdist.kernel.sharing import cut, walk_shared, walk_swept
 from shapdist.kernel.starts import Minima, Search
@@ -160,6 +161,7 @@ class Solver(LaidOut):
         """The same fit, with other rows in the place of its own. They must have its basis."""
         solver = self.swept_by(None)
         vars(solver).pop("table", None)
+        vars(solver).pop("rounding", None)
         vars(solver).update(vars(other))
         solver.passes = replace(self.passes, design=other.design, model=other.model)
         return solver
@@ -227,6 +229,19 @@ class Solver(LaidOut):
         )
         return space
 
+    @property
+    def probes(self) -> Probes | None:
+        """Where to measure the error of single precision; None where all steps take exact Hessians."""
+        if self._careful or self._outcome != layout.CONVERGED:
+            return None
+        null = self.null_beta + self.roles.fixed_values
+        return Probes(self.players, null, self.beta, self._spreads * (self.roles.free > 0))
+
+    @cached_property
+    def rounding(self) -> Rounding | None:
+        """What single precision does to this table's sweeps; None where it is of no use."""
+        return self.probes and measure_rounding(self.passes, self.table, self.probes)
+
     @cached_property
     def _in_null(self) -> np.ndarray:
         """Which coefficients the null model has: controls are not among them."""
@@ -254,6 +269,8 @@ class Solver(LaidOut):
         """
         batches, slots = len(schedule.members), int(schedule.steps[:, layout.SLOT].max()) + 1
         space = self.workspace(self.table, schedule.members, slots, only_null)
+        if not self._sweep and is_worth_measuring(batches, len(self.table), tolerance) and self.rounding:
+            self.rounding.allow(space, tolerance * self.null_deviance)
         if not (parts or self._sweep):
             self._allow_merging(space, slots)
         betas, reports = space.vectors("betas", batches + 1), space.vectors("reports", batches + 1)

@@ -1,5 +1,7 @@
 """One pass over a table: the loss of eight models, with its gradient and perhaps its Hessian."""
 
+import numpy as np
+
 from shapdist.jit.decorators import inner
 from shapdist.kernel.cursors import CURSOR_SIZE, close_cursors, move_cursors, open_cursors
 from shapdist.kernel.lanes import (
@@ -9,6 +11,7 @@ from shapdist.kernel.lanes import (
     codes,
     doubles,
     integers,
+    numbers_like,
     prefetch,
     registers,
     shift,
@@ -38,23 +41,26 @@ from shapdist.kernel.layout import (
 
 
 @inner
-def predict(cursors: Pointer, bounds: Pointer, beta: Pointer, etas: Pointer, rows: int) -> None:
+def predict(
+    cursors: Pointer, bounds: Pointer, beta: Pointer, etas: Pointer, rows: int, starts: Pointer
+) -> None:
+    """Put X beta in ``etas``, added to each row's start. All numbers have the precision of ``beta``."""
     factors, slopes, numbers, end = bounds[FACTOR], bounds[SLOPES], bounds[NUMBER], bounds[KINDS]
-    eta = registers(STRIDE)
+    eta = registers(STRIDE, etas)
     for i in range(0, rows, STRIDE):
         for row in range(STRIDE):
-            eta[row] = splat(0.0)
+            eta[row] = splat(starts[i + row])
         for at in range(factors * CURSOR_SIZE, slopes * CURSOR_SIZE, CURSOR_SIZE):
             level, effect = shift(codes(cursors[at + CODES]), i), shift(beta, cursors[at + FIRST])
             for row in range(STRIDE):
                 eta[row] += effect[level[row]]
         for at in range(slopes * CURSOR_SIZE, numbers * CURSOR_SIZE, CURSOR_SIZE):
             level, effect = shift(codes(cursors[at + CODES]), i), shift(beta, cursors[at + FIRST])
-            x = shift(doubles(cursors[at + VALUES]), i)
+            x = shift(numbers_like(etas, cursors[at + VALUES]), i)
             for row in range(STRIDE):
                 eta[row] += effect[level[row]] * x[row]
         for at in range(numbers * CURSOR_SIZE, end * CURSOR_SIZE, CURSOR_SIZE):
-            x, slope = shift(doubles(cursors[at + VALUES]), i), beta[cursors[at + FIRST]]
+            x, slope = shift(numbers_like(etas, cursors[at + VALUES]), i), beta[cursors[at + FIRST]]
             prefetch(shift(x, TILE))
             for row in range(STRIDE):
                 eta[row] += slope * x[row]
@@ -68,7 +74,7 @@ def add_products(
 ) -> None:
     """Add X' terms to ``sums``, for one linear predictor's blocks before ``end``."""
     factors, slopes, numbers = bounds[FACTOR], min(bounds[SLOPES], end), min(bounds[NUMBER], end)
-    term = registers(STRIDE)
+    term = registers(STRIDE, terms)
     for i in range(0, rows, STRIDE):
         for row in range(STRIDE):
             term[row] = terms[i + row]
@@ -78,11 +84,11 @@ def add_products(
                 into[level[row]] += term[row]
         for at in range(slopes * CURSOR_SIZE, numbers * CURSOR_SIZE, CURSOR_SIZE):
             level, into = shift(codes(cursors[at + CODES]), i), shift(sums, cursors[at + FIRST])
-            x = shift(doubles(cursors[at + VALUES]), i)
+            x = shift(numbers_like(terms, cursors[at + VALUES]), i)
             for row in range(STRIDE):
                 into[level[row]] += term[row] * x[row]
         for at in range(numbers * CURSOR_SIZE, end * CURSOR_SIZE, CURSOR_SIZE):
-            x = shift(doubles(cursors[at + VALUES]), i)
+            x = shift(numbers_like(terms, cursors[at + VALUES]), i)
             total = term[0] * x[0]
             for row in range(1, STRIDE):
                 total += term[row] * x[row]
@@ -159,6 +165,20 @@ def _add_to_buckets(state: State, buckets: Pointer, output: Pointer, rows: int) 
 
 
 @inner
+def next_tile(state: State, table: Pointer, done: int) -> tuple[int, int, Pointer]:
+    """Move the cursors past the rows that are done. Returns the tile's first row, length and weights."""
+    start, rows = done, min(TILE, (table[ROWS] - done) // STRIDE * STRIDE)
+    weights = shift(doubles(table[WEIGHTS]), start)
+    if rows == 0:
+        # The last rows fill no stride, so it reaches back, with no weight on the rows that are done.
+        start, rows, weights = table[ROWS] - STRIDE, STRIDE, doubles(state.padded)
+        for i in range(STRIDE):
+            weights[i] = doubles(table[WEIGHTS])[start + i] * (start + i >= done)
+    move_cursors(state, table, start, rows)
+    return start, rows, weights
+
+
+@inner
 def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointer) -> Lanes:
     """Return the loss at ``beta``, over the blocks of the marked player sets.
 
@@ -168,6 +188,11 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
     if state.own_sweep:
         call(state.own_sweep, (state, table, integers(beta), mode, integers(output)))
         return vectors(state.losses)[TILE]
+    state.sweep_error = 0.0
+    if state.single_sweep and mode == GRADIENT:
+        call(state.single_sweep, (state, table, integers(beta)))
+        if state.sweep_error:
+            return vectors(state.losses)[TILE]
     cursors, bounds = integers(state.cursors), integers(state.bounds)
     effects, gradient = vectors(state.effects), vectors(state.gradient)
     etas, losses, total = vectors(state.etas), vectors(state.losses), splat(0.0)
@@ -176,19 +201,18 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
     for cell in range(state.hessian_size if mode == HESSIAN else state.output_size if mode == BUCKETS else 0):
         output[cell] = total
 
-    start = 0
+    start = np.int64(0)
     while start < table[ROWS]:
-        rows = min(TILE, (table[ROWS] - start) // STRIDE * STRIDE)
-        weights = shift(doubles(table[WEIGHTS]), start)
-        if rows == 0:
-            # The last rows fill no stride, so it reaches back, with no weight on the rows that are done.
-            rows, done = STRIDE, start
-            start, weights = table[ROWS] - STRIDE, doubles(state.padded)
-            for i in range(STRIDE):
-                weights[i] = doubles(table[WEIGHTS])[start + i] * (start + i >= done)
-        move_cursors(state, table, start, rows)
+        start, rows, weights = next_tile(state, table, start)
         for predictor in range(state.predictor_count):
-            predict(cursors, shift(bounds, predictor * KINDS), effects, shift(etas, predictor * TILE), rows)
+            predict(
+                cursors,
+                shift(bounds, predictor * KINDS),
+                effects,
+                shift(etas, predictor * TILE),
+                rows,
+                doubles(state.zeros),
+            )
             for i in range(rows if mode == PREDICTORS else 0):
                 doubles(output)[predictor * table[ROWS] + start + i] = doubles(
                     shift(etas, predictor * TILE + i)

@@ -1,13 +1,14 @@
 """NumPy arithmetic that writes LLVM vector instructions, so that a family is written once.
 
-The C library's exp and log take one number at a time. Those here are polynomials, right to about 1e-13,
-and run in every lane at once.
+The C library's exp and log take one number at a time. Those here are polynomials, and run in every lane at
+once. In double precision they are right to about 1e-13. In single precision they round, but their bias, which
+a sum over many rows would keep, is under 1e-9.
 """
 
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -18,16 +19,58 @@ from scipy import special
 
 # Fused multiply-adds are allowed; the assumption that nothing is NaN is not.
 _FLAGS = ("contract",)
-# Below this, exp stops falling, so that no product of two of its values is a slow subnormal number.
-_LOWEST_EXPONENT = -300.0
+_SHORT_POLYNOMIAL = 7
+
+
+class _Precision(NamedTuple):
+    """A floating-point format, and how the functions are computed in it.
+
+    Attributes
+    ----------
+    exponents : where exp stops falling, so that no product of two of its values is a slow subnormal number,
+        and where it is infinite.
+    degrees : those of the polynomials for exp, log and log1p.
+    """
+
+    dtype: type[np.floating]
+    exponents: tuple[float, float]
+    degrees: tuple[int, int, int]
+
+    @property
+    def width(self) -> int:
+        return np.finfo(self.dtype).bits
+
+    @property
+    def digits(self) -> int:
+        return np.finfo(self.dtype).nmant
+
+    @property
+    def exponent_bias(self) -> int:
+        return np.finfo(self.dtype).maxexp - 1
+
+    @property
+    def rest_of_log_2(self) -> float:
+        """What log 2 loses in this format."""
+        return math.log(2) - float(self.dtype(math.log(2)))
+
+    def bits(self, number: float) -> int:
+        return int(np.array(number, self.dtype).view(f"i{self.width // 8}"))
+
+
+_DOUBLE = _Precision(np.float64, (-300.0, 710.0), (8, 6, 7))
+_SINGLE = _Precision(np.float32, (-30.0, 88.8), (6, 4, 5))
 
 
 class Traced(NDArrayOperatorsMixin):
-    """A vector of doubles in the function being built. A comparison gives 1 or 0 in each lane."""
+    """A vector of numbers in the function being built. A comparison gives 1 or 0 in each lane."""
 
     def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
         self.builder = builder
         self.value = value
+
+    @property
+    def precision(self) -> _Precision:
+        return _SINGLE if isinstance(self.value.type.element, ir.FloatType) else _DOUBLE
 
     def like(self, other: Any) -> "Traced":
         """That vector itself, or a number in every lane."""
@@ -43,8 +86,8 @@ class Traced(NDArrayOperatorsMixin):
 
 
 def spread(builder: ir.IRBuilder, scalar: ir.Value, width: int) -> Traced:
-    """A double in each of ``width`` lanes."""
-    empty = ir.VectorType(ir.DoubleType(), width)(ir.Undefined)
+    """A number in each of ``width`` lanes."""
+    empty = ir.VectorType(scalar.type, width)(ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
     return Traced(builder, shuffle(builder, first, [0] * width))
 
@@ -70,51 +113,69 @@ def _select(condition: Traced, yes: Traced, no: Traced) -> Traced:
     return Traced(yes.builder, yes.builder.select(holds, yes.value, no.value))
 
 
-def _abs(x: Traced) -> Traced:
-    kind = x.value.type
-    name = f"llvm.fabs.v{kind.count}f64"
-    function = cgutils.get_or_insert_function(x.builder.module, ir.FunctionType(kind, [kind]), name)
-    return Traced(x.builder, x.builder.call(function, [x.value]))
+def _intrinsic(name: str) -> Callable[..., Traced]:
+    def call(*vectors: Traced) -> Traced:
+        builder, kind = vectors[0].builder, vectors[0].value.type
+        signature = ir.FunctionType(kind, [kind] * len(vectors))
+        full_name = f"llvm.{name}.v{kind.count}f{vectors[0].precision.width}"
+        function = cgutils.get_or_insert_function(builder.module, signature, full_name)
+        return Traced(builder, builder.call(function, [vector.value for vector in vectors]))
+
+    return call
+
+
+_abs = _intrinsic("fabs")
+# a b + c, rounded once where the processor can. A tiny c would be lost beside a product that is rounded.
+fused = _intrinsic("fmuladd")
 
 
 def _on_bits(x: Traced, *steps: tuple[str, int]) -> Any:
-    """Apply integer instructions, each with a constant, to the bits of the doubles."""
-    integers = ir.VectorType(ir.IntType(64), x.value.type.count)
+    """Apply integer instructions, each with a constant, to the bits of the numbers."""
+    integers = ir.VectorType(ir.IntType(x.precision.width), x.value.type.count)
     bits = x.builder.bitcast(x.value, integers)
     for instruction, constant in steps:
         bits = getattr(x.builder, instruction)(bits, integers([constant] * integers.count))
     return Traced(x.builder, x.builder.bitcast(bits, x.value.type))
 
 
-def _bits(number: float) -> int:
-    return int(np.float64(number).view(np.int64))
+def _horner(x: Any, coefficients: np.ndarray) -> Any:
+    total = float(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + float(coefficient)
+    return total
 
 
 def _polynomial(x: Any, coefficients: np.ndarray) -> Any:
-    """Horner's rule on the even and the odd powers apart, which halves the chain of dependent steps."""
-    square = x * x
-    halves = []
-    for half in (coefficients[0::2], coefficients[1::2]):
-        total = float(half[-1])
-        for coefficient in half[-2::-1]:
-            total = total * square + float(coefficient)
-        halves.append(total)
-    return halves[0] + x * halves[1]
+    """A long one takes the even and the odd powers apart, which halves the chain of dependent steps."""
+    if len(coefficients) <= _SHORT_POLYNOMIAL:
+        return _horner(x, coefficients)
+    return _horner(x * x, coefficients[0::2]) + x * _horner(x * x, coefficients[1::2])
 
 
-def _economised(series: list[float], domain: tuple[float, float], degree: int) -> np.ndarray:
-    """The polynomial of that degree that is nearest to a long power series all over the domain."""
-    return Polynomial(series).convert(domain, Chebyshev).cutdeg(degree).convert(kind=Polynomial).coef
+def _economised(series: list[float], domain: tuple[float, float], degree: int, dtype: Any) -> np.ndarray:
+    """The polynomial of that degree that is nearest to a long power series all over the domain.
+
+    Its coefficients are rounded to the type from the lowest up, and the higher ones make up for that.
+    """
+    result = Polynomial(series).convert(domain, Chebyshev).cutdeg(degree).convert(kind=Polynomial).coef
+    result = result.astype(float)
+    powers = np.vander(np.linspace(*domain, 64), degree + 1, increasing=True)
+    for k in range(degree):
+        if lost := result[k] - float(dtype(result[k])):
+            result[k + 1 :] = result[k + 1 :] + lost * np.linalg.lstsq(powers[:, k + 1 :], powers[:, k])[0]
+    return result
 
 
 @cache
-def _coefficients(function: str) -> np.ndarray:
+def _coefficients(function: str, precision: _Precision) -> np.ndarray:
+    of_exp, of_log, of_log1p = precision.degrees
     if function == "exp":
-        return _economised([1 / math.factorial(k + 1) for k in range(18)], (-0.3466, 0.3466), 8)
+        series = [1 / math.factorial(k + 1) for k in range(18)]
+        return _economised(series, (-0.3466, 0.3466), of_exp, precision.dtype)
     if function == "log":
-        return _economised([2 / (2 * k + 1) for k in range(14)], (0, 0.02944), 6)
+        return _economised([2 / (2 * k + 1) for k in range(14)], (0, 0.02944), of_log, precision.dtype)
     if function == "log1p":
-        return _economised([2 / (2 * k + 1) for k in range(20)], (0, 1 / 9), 7)
+        return _economised([2 / (2 * k + 1) for k in range(20)], (0, 1 / 9), of_log1p, precision.dtype)
 
     def tamed(u: np.ndarray) -> np.ndarray:
         x = 4 * (1 + u) / (1 - u)
@@ -124,13 +185,21 @@ def _coefficients(function: str) -> np.ndarray:
 
 
 def _exp_parts(x: Any) -> tuple[Any, Any]:
-    """Return 2**n and exp(r) - 1, where x = n log 2 + r. From 710 on, 2**n is infinite."""
-    x = np.minimum(np.maximum(x, _LOWEST_EXPONENT), 710.0)
+    """Return 2**n and exp(r) - 1, where x = n log 2 + r."""
+    precision = x.precision
+    rest = np.minimum(np.maximum(x, precision.exponents[0]), precision.exponents[1])
     # Adding this leaves the rounded exponent, with its bias, in the lowest bits.
-    rounder = 1.5 * 2.0**52 + 1023
-    shifted = x * (1 / math.log(2)) + rounder
-    rest = x - (shifted - rounder) * math.log(2)
-    return _on_bits(shifted, ("shl", 52)), rest * _polynomial(rest, _coefficients("exp"))
+    rounder = 1.5 * 2.0**precision.digits + precision.exponent_bias
+    shifted = rest * (1 / math.log(2)) + rounder
+    rest = rest - (shifted - rounder) * math.log(2)
+    power, series = (
+        _on_bits(shifted, ("shl", precision.digits)),
+        _polynomial(rest, _coefficients("exp", precision)),
+    )
+    if not precision.rest_of_log_2:
+        return power, rest * series
+    missed = (shifted - rounder) * -precision.rest_of_log_2
+    return power, fused(rest, series, missed * rest + missed)
 
 
 def _exp(x: Any) -> Any:
@@ -145,11 +214,15 @@ def _expm1(x: Any) -> Any:
 
 def _log(x: Any) -> Any:
     """Outside (0, infinity) it is NaN, which makes the solver turn back."""
-    recentre = ("add", _bits(1.0) - _bits(math.sqrt(0.5)))
-    exponent = _on_bits(x, recentre, ("lshr", 52), ("or_", _bits(2.0**52))) - (2.0**52 + 1023)
-    mantissa = _on_bits(x, recentre, ("and_", 2**52 - 1), ("add", _bits(math.sqrt(0.5))))
+    precision = x.precision
+    bits, digits = precision.bits, precision.digits
+    recentre = ("add", bits(1.0) - bits(math.sqrt(0.5)))
+    exponent = _on_bits(x, recentre, ("lshr", digits), ("or_", bits(2.0**digits)))
+    exponent = exponent - (2.0**digits + precision.exponent_bias)
+    mantissa = _on_bits(x, recentre, ("and_", 2**digits - 1), ("add", bits(math.sqrt(0.5))))
     ratio = (mantissa - 1) / (mantissa + 1)
-    value = exponent * math.log(2) + ratio * _polynomial(ratio * ratio, _coefficients("log"))
+    series = _polynomial(ratio * ratio, _coefficients("log", precision))
+    value = exponent * math.log(2) + fused(ratio, series, exponent * precision.rest_of_log_2)
     return np.where(x > 0, np.where(x < np.inf, value, np.nan), np.nan)
 
 
@@ -163,12 +236,12 @@ def _logaddexp(a: Any, b: Any) -> Any:
     """The log is of a number from 1 to 2, which needs no exponent taken out, nor a check."""
     tail = _exp(-_abs(a - b))
     ratio = tail / (2 + tail)
-    return np.maximum(a, b) + ratio * _polynomial(ratio * ratio, _coefficients("log1p"))
+    return np.maximum(a, b) + ratio * _polynomial(ratio * ratio, _coefficients("log1p", a.precision))
 
 
 def _erfcx(x: Any) -> Any:
     """For x >= 0. Times 1 + 2x, it is a smooth function of (x - 4) / (x + 4) between -1 and 1."""
-    return _polynomial((x - 4) / (x + 4), _coefficients("erfcx")) / (1 + 2 * x)
+    return _polynomial((x - 4) / (x + 4), _coefficients("erfcx", x.precision)) / (1 + 2 * x)
 
 
 _UFUNCS: dict[Any, Callable[..., Any]] = {

@@ -15,7 +15,7 @@ from shapdist.kernel.walk import run
 _MAX_MERGED_ROWS = 2**22
 # With more, the coefficients and gradients of factors that share cursors would leave the first-level cache.
 _MOST_CELLS = 128
-_ONES = np.ones(TILE)
+_ONES, _ZEROS = np.ones(TILE), np.zeros(TILE)
 _FIELDS = {name: index for index, name in enumerate(layout.STATE.names or ())}
 
 
@@ -39,7 +39,9 @@ class Workspace:
             layout.SCRATCH_BY_COLUMN, columns
         )
         most_cells = min(_MOST_CELLS // predictor_count, len(table) // layout.ROWS_A_CELL)
-        sizes |= dict.fromkeys(("effects", "gradient"), columns + most_cells * len(design.blocks))
+        sizes |= dict.fromkeys(
+            ("effects", "gradient"), columns + len(design.coded_values) + most_cells * len(design.blocks)
+        )
         sizes |= {
             "joint_codes": 2 * TILE * len(design.blocks) // (8 * LANES),
             "standardised": TILE * len(design.blocks) // LANES,
@@ -68,13 +70,8 @@ class Workspace:
 
         self._tables = np.zeros((slots + 1, TABLE_HEAD + width), np.int64)
         rows = self._table
-        self._tables[0] = (
-            len(rows),
-            address(rows.response),
-            address(rows.weights),
-            0,
-            *map(address, rows.columns),
-        )
+        self._tables[0, :ARENA_TOP] = len(rows), address(rows.response), address(rows.weights)
+        self._tables[0, TABLE_HEAD:] = [*map(address, rows.columns)]
         self.set(
             predictor_count=predictor_count,
             columns=columns,
@@ -88,11 +85,15 @@ class Workspace:
             most_cells=most_cells,
             blocks=design.packed_blocks,
             scalings=design.scalings,
+            coded_count=len(design.coded_values),
+            coded_columns=design.coded_columns,
+            coded_values=design.coded_values,
             row_start=design.row_start,
             order=design.order,
             player_set_of=design.player_set_of,
             tables=self._tables,
             ones=_ONES,
+            zeros=_ZEROS,
             needs=design.needs,
             radices=design.radices,
         )

@@ -71,7 +71,7 @@ def _add_row(state: State, table: Pointer, row: int, risk: Lanes, moments: Point
 def _subtract(state: State, fields: Pointer, count: int, weights: Pointer, hessian: Pointer) -> None:
     """Take the waiting means' weighted outer products off the Hessian."""
     means, held = shift(vectors(fields[MOMENTS]), _MEANS), integers(fields[HELD_COLUMNS])
-    scaled = registers(MEANS_AT_ONCE)
+    scaled = registers(MEANS_AT_ONCE, hessian)
     for i in range(count):
         row = shift(hessian, integers(state.row_start)[held[i]])
         for k in range(MEANS_AT_ONCE):
@@ -89,7 +89,7 @@ def start_hessian(state: State, fields: Pointer, table: Pointer, hessian: Pointe
     """Set a dense packed Hessian to minus the sum over the denominators of weight × mean × mean'."""
     moments, held = vectors(fields[MOMENTS]), integers(fields[HELD_COLUMNS])
     risks, totals, leavers = vectors(fields[RISKS]), vectors(fields[TOTALS]), halves(fields[LEAVERS])
-    count, weights, waiting = _list_columns(state, held), registers(MEANS_AT_ONCE), 0
+    count, weights, waiting = _list_columns(state, held), registers(MEANS_AT_ONCE, hessian), 0
     for cell in range(state.hessian_size):
         hessian[cell] = splat(0.0)
     for cell in range(state.columns * MOMENT_VECTORS):

@@ -113,7 +113,7 @@ def _sweep(state: State, table: Pointer, coefficients: Pointer, mode: int, out: 
     for start in range(0, count, TILE):
         rows = min(TILE, count - start)
         move_cursors(state, table, start, rows)
-        predict(cursors, bounds, effects, etas, rows)
+        predict(cursors, bounds, effects, etas, rows, doubles(state.zeros))
         total, linear = _find_risks(state, fields, table, start, rows, total)
         loss -= linear
     if fields[HAS_LEAVERS]:
@@ -129,7 +129,7 @@ def _sweep(state: State, table: Pointer, coefficients: Pointer, mode: int, out: 
         move_cursors(state, table, start, rows)
         _expect_events(state, fields, start, rows)
         if mode == BUCKETS:
-            predict(cursors, bounds, effects, etas, rows)
+            predict(cursors, bounds, effects, etas, rows, doubles(state.zeros))
             _add_to_buckets(state, fields, table, start, rows, output)
             continue
         for i in range(rows):

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from shapdist.kernel import layout
+from shapdist.kernel.rounding import is_worth_measuring
 from shapdist.kernel.schedule import apart
 from shapdist.kernel.solver import BatchFits, Solver
 from shapdist.model.compiled.surrogate import Surrogate
@@ -27,10 +28,6 @@ class _Batch:
     members: np.ndarray
     fits: BatchFits
     left: np.ndarray | float = np.inf
-
-
-def _gradients(batches: Sequence[tuple[np.ndarray, np.ndarray]], table: Table) -> tuple[np.ndarray, ...]:
-    return tuple(table.sums(members, betas, layout.GRADIENT) for members, betas in batches)
 
 
 def _error(before: np.ndarray | float, left: np.ndarray | float) -> np.ndarray:
@@ -63,10 +60,13 @@ class Rounds:
             if start.outcome.max() <= worst
         }
         done: dict[int, BatchFits] = {}
-        enough = tolerance * self._solver.scale
+        enough, rows = tolerance * self._solver.scale, self._solver.roles.rows
         while live:
             asked = [(batch.members, batch.fits.betas[0]) for batch in live.values()]
-            sums = self._tables.total(partial(_gradients, asked))
+            probes = self._solver.probes if is_worth_measuring(len(asked), rows, tolerance) else None
+            sums = self._tables.total(
+                partial(Table.gradients, batches=asked, probes=probes, tolerance=enough / rows)
+            )
             stepped = Threads().map(self._step, list(zip(live.values(), sums, strict=True)))
             for (index, before), after in zip(list(live.items()), stepped, strict=True):
                 del live[index]
@@ -85,7 +85,7 @@ class Rounds:
         """The batch after a Newton step, with the deviances that the step should reach."""
         batch, sums = batch_and_sums
         fits, betas = batch.fits, batch.fits.betas[0]
-        loss, gradient = sums[0], np.broadcast_to(sums[1:], betas.shape)
+        loss, gradient = sums[0], sums[1:]
         step = self._surrogate.step(batch.members, betas, gradient)
         left = np.where(np.isfinite(loss), (step * gradient).sum(axis=0), np.nan)
         deviance = np.maximum(2 * (loss - self._solver.saturated_loss) - left, 0.0)

@@ -11,6 +11,7 @@ from shapdist.families.model import Model
 from shapdist.kernel.laid_out import Basis, LaidOut
 from shapdist.kernel.limits import RoleSums, role_sums
 from shapdist.kernel.passes import Passes
+from shapdist.kernel.rounding import Probes
 from shapdist.kernel.sums import cross_products
 from shapdist.model.compiled.unseen import level_weights
 
@@ -44,6 +45,14 @@ class Table:
         """A batch's loss, gradient and perhaps Hessian, as `Passes.sums` gives them."""
         rows = self.rows
         return Passes(rows.design, rows.model, self.mean).sums(rows.table, members, betas, mode, settings)
+
+    def gradients(
+        self, batches: Sequence[tuple[np.ndarray, np.ndarray]], probes: Probes | None, tolerance: float
+    ) -> tuple[np.ndarray, ...]:
+        """Its `Passes.gradients`, for a ``tolerance`` of each row."""
+        rows = self.rows
+        passes = Passes(rows.design, rows.model, self.mean)
+        return tuple(passes.gradients(rows.table, batches, probes, tolerance * len(rows.table)))
 
     def role_sums(self) -> RoleSums:
         return role_sums(self.rows.design, self.rows.table, self.rows.model, all_cores=False)
