@@ -1,11 +1,14 @@
 """Kill a worker or the whole run at a random moment, and check that the results are always identical.
 
-python -m benchmarks.chaos [KILLS [SEED]]
+python -m benchmarks.chaos [KILLS [SEED]] [--lake MILLIONS]
 
 Each round starts in an empty folder, takes one blow, and is run again if that ended it. Its result.json and
-every shard must then equal an undisturbed run's, byte for byte.
+every shard must then equal an undisturbed run's, byte for byte. With `--lake`, the job takes the partitioned
+route over so many million rows, and a blow may fall in any pass.
 """
 
+import argparse
+import json
 import os
 import random
 import shutil
@@ -18,6 +21,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.commands import running_prefect, scratch, timed
+from benchmarks.lake import write_lake
 from benchmarks.workloads import synthetic
 from tests.pipeline.servers import started, until
 
@@ -38,14 +42,22 @@ def workers_of(run: psutil.Popen) -> list[psutil.Process]:
     return workers
 
 
-def disturb(command: tuple, out: Path, blow: str, shards: int, rng: random.Random) -> tuple[int, int]:
-    """Strike once so many shards are stored. Returns how many were by then, and the run's exit status."""
+def shards_in(out: Path) -> int:
+    return len(list(out.glob("*/*.parquet")))
+
+
+def disturb(
+    command: tuple, out: Path, blow: str, shards: int, seconds: float, rng: random.Random
+) -> tuple[int, int]:
+    """Strike ``seconds`` after so many shards are stored. Returns their number then, and the exit status."""
     with started(*command) as run:
-        until(lambda: workers_of(run) and len(list(out.glob("*/*.parquet"))) >= shards)
-        time.sleep(rng.uniform(0, 0.1))
-        found = len(list(out.glob("*/*.parquet")))
+        until(lambda: workers_of(run) and shards_in(out) >= shards)
+        time.sleep(seconds)
+        found = shards_in(out)
+        if run.poll() is not None or not (workers := workers_of(run)):
+            return -1, 0
         if blow == "SIGKILL to a worker":
-            rng.choice(workers_of(run)).kill()
+            rng.choice(workers).kill()
         elif blow == "SIGKILL to the run":
             run.kill()
         else:
@@ -54,19 +66,35 @@ def disturb(command: tuple, out: Path, blow: str, shards: int, rng: random.Rando
         return found, run.returncode
 
 
-def main(kills: int = 20, seed: int = 0) -> int:
+def lake_config(folder: Path, millions: float) -> Path:
+    keys = write_lake(folder / "lake", round(millions * 1e6), 10)
+    (folder / "lake.yaml").write_text(
+        json.dumps(keys | {"data": "lake", "output": "out", "route": "partitioned"})
+    )
+    return folder / "lake.yaml"
+
+
+def main(kills: int, seed: int, lake: float | None) -> int:
     rng = random.Random(seed)
     identical = 0
     with scratch() as folder, running_prefect():
-        config = synthetic("binomial", 20_000, 12, []).write_config(folder, bootstrap={"replicates": 100})
+        if lake:
+            config = lake_config(folder, lake)
+        else:
+            config = synthetic("binomial", 20_000, 12, []).write_config(folder, bootstrap={"replicates": 100})
         out, command = folder / "out", ("shapdist", "run", config, "--workers", 2)
-        timed("-m", "shapdist", "run", config)
+        seconds = timed("-m", "shapdist", "run", config)[0]
         undisturbed = stored(out)
         shards = len(undisturbed) - 1
         for number in range(kills):
-            shutil.rmtree(out)
-            blow = BLOWS[number % len(BLOWS)]
-            found, status = disturb(command, out, blow, rng.randrange(shards - 2), rng)
+            blow, found = BLOWS[number % len(BLOWS)], -1
+            # A blow that comes after the work has ended does not count.
+            while found < 0:
+                shutil.rmtree(out, ignore_errors=True)
+                moment = (
+                    (0, rng.uniform(0, seconds)) if lake else (rng.randrange(shards - 2), rng.uniform(0, 0.1))
+                )
+                found, status = disturb(command, out, blow, *moment, rng)
             if status:
                 # On another kind of cluster.
                 timed("-m", "shapdist", "run", config)
@@ -79,4 +107,8 @@ def main(kills: int = 20, seed: int = 0) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("kills", type=int, nargs="?", default=20)
+    parser.add_argument("seed", type=int, nargs="?", default=0)
+    parser.add_argument("--lake", type=float)
+    sys.exit(main(**vars(parser.parse_args())))
