@@ -6,28 +6,30 @@ from typing import Any
 
 import pandas as pd
 
-from shapdist.analysis import routes
 from shapdist.analysis.analysed import Analysed, InMemory, Scope
 from shapdist.analysis.fingerprint import Fingerprinter, is_of_first_release
-from shapdist.analysis.footprint import footprint_of, refuse_if_too_large
+from shapdist.analysis.footprint import footprint_of
 from shapdist.analysis.model_result import model_result
 from shapdist.analysis.naming import header_of
+from shapdist.analysis.placing import Site
 from shapdist.analysis.prepared import Prepared
 from shapdist.analysis.reducing import FinishedGame, subsets_of
+from shapdist.analysis.routing import Router
 from shapdist.config.data_spec import data_spec
 from shapdist.config.game_spec import game_spec
 from shapdist.config.schema import Config
 from shapdist.config.wording import quoted
 from shapdist.data.prepare.samples import prepare_samples
 from shapdist.data.sample import Sample
-from shapdist.errors import InputError, NeedsAllRows
+from shapdist.engine.local import OwnThreads
+from shapdist.errors import InputError
 from shapdist.games.building import Game
 from shapdist.games.job import Read
 from shapdist.games.resampling import has_room_in_full
 from shapdist.games.subsets import SubsetJob, choose_method
 from shapdist.model.gram import has_approximation
 from shapdist.model.parts import NothingToExplain
-from shapdist.partitions.workers import Threads, WhereFaster, Workers
+from shapdist.partitions.workers import Workers
 from shapdist.plan.game import FitKey
 from shapdist.plan.run import RunPlan, SegmentPlan
 from shapdist.results.manifest import Document
@@ -57,27 +59,19 @@ def _games(rows: Analysed, config: Config) -> tuple[dict[str | None, Game], list
 
 
 def prepare(
-    config: Config, frame: Any = None, *, keeps_shards: bool = False, workers: Workers | None = None
+    config: Config,
+    frame: Any = None,
+    *,
+    keeps_shards: bool = False,
+    workers: Workers | None = None,
+    site: Site | None = None,
 ) -> Prepared[RunPlan]:
     """Read and check the data, fit the full models, and lay out the work.
 
     A caller that `keeps_shards` in memory needs room for them too. The ``workers`` are by default this
-    process's threads.
+    process's threads, and the ``site`` is this process.
     """
-    if lake := routes.lake_of(config, frame):
-        from shapdist.analysis.partitioned import InPartitions
-
-        may_fall_back, config = config.route == "auto", routes.as_partitioned(config)
-        try:
-            routes.refuse_unbounded(config)
-            return _of_rows(InPartitions.of(lake, data_spec(config), workers or Threads()), config)
-        except NeedsAllRows as reason:
-            if not may_fall_back:
-                raise
-            routes.check_room_for(lake, str(reason))
-    check = partial(refuse_if_too_large, config, keeps_shards=keeps_shards)
-    workers = WhereFaster(workers or Threads())
-    return _of_rows(InMemory(prepare_samples(data_spec(config), frame, check, workers), workers), config)
+    return Router(_of_rows, frame, workers or OwnThreads(), site or Site(), keeps_shards).prepare(config)
 
 
 def _of_rows(rows: Analysed, config: Config) -> Prepared[RunPlan]:

@@ -28,6 +28,7 @@ class Prepared(Generic[Plan_co]):
     fingerprints : gives digests of all that the shards depend on, and not of the in-sample measure, the
         level or the cluster. It is a function, as only stored runs need them.
     passes : those over the partitions, where the job holds no rows. Its shards are then evaluated here.
+    lake : the digest of those partitions' files.
     """
 
     job: Job
@@ -36,3 +37,4 @@ class Prepared(Generic[Plan_co]):
     footprint: Footprint
     predictions: "pd.DataFrame | None" = None
     passes: Passes | None = None
+    lake: str | None = None

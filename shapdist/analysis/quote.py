@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from numba.core.event import install_timer
 
-from shapdist.analysis.placing import placement_of
+from shapdist.analysis.placing import placement_of, sent_job
 from shapdist.analysis.stages import prepare
 from shapdist.config.running import Dask
 from shapdist.config.schema import Config
@@ -96,7 +96,9 @@ def quote(config: Config | SensitivityConfig, cluster: Dask, cores: int, workers
         seconds=FIXED_SECONDS + preparing + fitting + disk / REDUCE_BYTES_A_SECOND,
         fitting_seconds=fitting,
         memory_bytes=int(FIXED_BYTES + command + placement.local_workers),
-        worker_memory_bytes=prepared.footprint.in_worker(held_bytes(prepared.job), cluster.threads or 1),
+        worker_memory_bytes=prepared.footprint.in_worker(
+            held_bytes(sent_job(prepared)), cluster.threads or 1
+        ),
         disk_bytes=int(disk),
         at_least=at_least,
         warnings=plan.warnings,

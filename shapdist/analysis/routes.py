@@ -24,23 +24,29 @@ def _bytes_of(lake: "Lake") -> int:
     return lake.rows * (lake.row_bytes + _MODEL_ROW_BYTES)
 
 
-def lake_of(config: Config, frame: object) -> "Lake | None":
-    """The data as a lake, if they are to be read in partitions where the config allows that."""
-    if config.route == "memory":
-        return None
+def is_large(lake: "Lake") -> bool:
+    return _bytes_of(lake) > MOST_BYTES_IN_MEMORY
+
+
+def source_lake(config: Config, frame: object) -> "Lake | None":
+    """The data as a lake, if they can be read in partitions and the config does not forbid that."""
     lake = None
-    if frame is None:
+    if frame is None and config.route != "memory":
         from shapdist.data.lake.opening import open_lake
 
         lake = open_lake(data_spec(config))
-    if config.route == "auto":
-        return lake if lake and _bytes_of(lake) > MOST_BYTES_IN_MEMORY else None
-    if lake is None:
+    if lake is None and config.route == "partitioned":
         raise InputError(
             "route: partitioned needs a Parquet file or folder, on a disk or in object storage. Save the "
             "data so, or leave out route."
         )
     return lake
+
+
+def lake_of(config: Config, frame: object) -> "Lake | None":
+    """The data as a lake, if they are to be read in partitions where the config allows that."""
+    lake = source_lake(config, frame)
+    return lake if lake and (config.route == "partitioned" or is_large(lake)) else None
 
 
 def as_partitioned(config: Config) -> Config:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from shapdist.analysis.placing import Site
 from shapdist.analysis.prepared import AnyPlan, Prepared
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
@@ -15,7 +16,11 @@ from shapdist.results.result import Result
 
 
 def prepare(
-    config: Config | SensitivityConfig, frame: Any = None, *, workers: Workers | None = None
+    config: Config | SensitivityConfig,
+    frame: Any = None,
+    *,
+    workers: Workers | None = None,
+    site: Site | None = None,
 ) -> Prepared[AnyPlan]:
     """Check the input and lay out the work. ``frame`` stands in for the config's data."""
     if isinstance(config, SensitivityConfig):
@@ -24,7 +29,7 @@ def prepare(
         return effects.prepare(config)
     from shapdist.analysis import models
 
-    return models.prepare(config, frame, workers=workers)
+    return models.prepare(config, frame, workers=workers, site=site)
 
 
 def reduce(

@@ -6,7 +6,9 @@ from typing import Any
 
 from shapdist.analysis import models
 from shapdist.analysis.covariance import analyze_covariance
+from shapdist.analysis.placing import Site
 from shapdist.config.load import config_from_keys
+from shapdist.config.running import Dask
 from shapdist.config.wording import counted
 from shapdist.data.terms.fitted import is_from_statsmodels, translate
 from shapdist.engine.local import evaluate, workers_of
@@ -71,7 +73,8 @@ def _with_dropped_rows(record: AnyResult, dropped: int) -> ModelResult:
 def analyze_keys(keys: Mapping[str, object], frame: Any = None, client: Any = None) -> Result:
     """The result of the config with these keys. ``frame`` stands in for its data."""
     config = config_from_keys(keys)
-    prepared = models.prepare(config, frame, keeps_shards=True, workers=workers_of(client))
+    site = Site() if client is None else Site(Dask(scheduler=client.scheduler.address))
+    prepared = models.prepare(config, frame, keeps_shards=True, workers=workers_of(client), site=site)
     footprint = prepared.footprint if client is None else prepared.footprint.without_evaluating()
     threads = threads_with_room(footprint, keeps_shards=True)
     read = evaluate(prepared.job, client, threads=threads, passes=prepared.passes)

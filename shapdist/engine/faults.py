@@ -10,5 +10,9 @@ class SetupError(InputError):
     """The config, the cluster or the folder is not as a run needs it."""
 
 
+class NoRoom(SetupError):
+    """A job needs more memory than this machine or a worker has."""
+
+
 class RunError(RuntimeError):
     """A run was cut short from outside, as by a full disk. The same command resumes it."""

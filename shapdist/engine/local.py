@@ -1,19 +1,28 @@
 """Evaluating a job whose shards stay in memory."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from shapdist.engine.executor import Executor, PassExecutor, ThreadExecutor
+from shapdist.engine.memory import threads_for_partitions
 from shapdist.engine.rounds import run_rounds
 from shapdist.engine.store import MemoryStore
 from shapdist.games.job import Job, Read
 from shapdist.partitions.passes import Passes
-from shapdist.partitions.workers import Threads, Workers
+from shapdist.partitions.workers import Item, Threads, Value, Workers
+
+
+class OwnThreads(Threads):
+    """`Workers` in this process. No more of them read partitions at once than there is room for."""
+
+    def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
+        return Threads(min(self.cores, threads_for_partitions()), self.on_item).total(function, items)
 
 
 def workers_of(client: Any) -> Workers:
     """Those of a dask.distributed client, or without one this process's threads."""
     if client is None:
-        return Threads()
+        return OwnThreads()
     from shapdist.engine.dask_workers import DaskWorkers
 
     return DaskWorkers(client)

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, replace
 
 from shapdist import cgroups
-from shapdist.engine.faults import SetupError
+from shapdist.engine.faults import NoRoom
 from shapdist.games.job import Job
 from shapdist.threads import usable_cores
 
@@ -15,6 +15,8 @@ WORKER_BYTES = 300_000_000
 SURE_SHARE = 0.8
 # Less than this is not worth the time that a look at the machine takes.
 _TRIFLE = 50_000_000
+# The most that a thread takes for a partition, whose size is bounded.
+_PARTITION_BYTES = 320_000_000
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,19 @@ class Footprint:
         """The footprint in the process that reduces, where other processes evaluate the shards."""
         return replace(self, process=0, thread=0)
 
+    def in_partitions(self, partition: int) -> "Footprint":
+        """The footprint where a thread works on a partition of so many bytes, and shards run in the driver.
+
+        The driver runs several shards at once, and a worker holds their sums until it has added them up.
+        """
+        return replace(self, thread=partition + self.thread, reduce=max(self.reduce, 4 * self.thread))
+
     def in_worker(self, held: int, threads: int) -> int:
         """The peak of a worker process, for a job that holds so many bytes."""
         return WORKER_BYTES + held + self.process + threads * self.thread
 
 
-def held_bytes(job: Job) -> int:
+def held_bytes(job: Job | None) -> int:
     """The size of the job as a worker gets it. Its arrays are not copied for this."""
     import cloudpickle
 
@@ -83,7 +92,7 @@ def check_room(more: float, advice: str, *, alone: bool = True) -> None:
         return
     used, usable = resident_bytes(), usable_bytes(alone=alone)
     if used + SURE_SHARE * more > usable:
-        raise SetupError(
+        raise NoRoom(
             f"This job needs about {(used + more) / 1e9:,.1f} GB of memory, and {usable / 1e9:,.1f} GB can "
             f"be used here. {advice}".rstrip()
         )
@@ -95,5 +104,14 @@ def threads_with_room(footprint: Footprint, *, keeps_shards: bool) -> int:
     if kept + footprint.here(cores) < _TRIFLE:
         return cores
     check_room(kept + footprint.here(1), footprint.advice)
-    room = usable_bytes() - resident_bytes() - kept - footprint.process
-    return max(1, min(cores, int(SURE_SHARE * room / max(footprint.thread, 1))))
+    return _threads(footprint.thread, kept + footprint.process)
+
+
+def threads_for_partitions() -> int:
+    """How many threads of this process may each work on a partition, whatever the job."""
+    return _threads(_PARTITION_BYTES, 0)
+
+
+def _threads(each: int, beside: int) -> int:
+    room = usable_bytes() - resident_bytes() - beside
+    return max(1, min(usable_cores(), int(SURE_SHARE * room / max(each, 1))))

@@ -10,9 +10,10 @@ from shapdist.engine.dask_executor import DaskExecutor
 from shapdist.engine.dask_workers import DaskWorkers
 from shapdist.engine.executor import OnStored
 from shapdist.engine.faults import SetupError
+from shapdist.engine.local import OwnThreads
 from shapdist.engine.store import Store
 from shapdist.games.job import Job, Shard
-from shapdist.partitions.workers import Threads, Workers
+from shapdist.partitions.workers import Workers
 from shapdist.pipeline.bars import Bars
 from shapdist.pipeline.request import cores_of
 from shapdist.pipeline.supervision import RunCluster
@@ -54,7 +55,7 @@ class RunWorkers:
     @contextmanager
     def _in_use(self, on_item: Callable[[], None] = lambda: None) -> Iterator[Workers]:
         if not self.cluster.wanted.has_processes:
-            yield Threads(self.cluster.wanted.threads or 0, on_item)
+            yield OwnThreads(self.cluster.wanted.threads or 0, on_item)
             return
         with self.cluster.in_use() as client:
             try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from shapdist import __version__
-from shapdist.analysis.placing import placement_of
+from shapdist.analysis.placing import Site, placement_of
 from shapdist.analysis.prepared import Prepared
 from shapdist.analysis.stages import prepare, reduce
 from shapdist.config.wording import without_credentials
@@ -54,8 +54,9 @@ def cluster_of(settings: Settings) -> RunCluster:
 def prepare_job(settings: Settings, cluster: RunCluster) -> Prepared:
     """Read and check the data, and lay out the work. It writes nothing, so wrong input disturbs no folder."""
     Directory(settings.output).open()
+    site = Site(settings.cluster, cluster.check_memory)
     with closing(Bars()) as bars:
-        return prepare(settings.config, workers=RunWorkers(cluster, bars))
+        return prepare(settings.config, workers=RunWorkers(cluster, bars), site=site)
 
 
 @contextmanager

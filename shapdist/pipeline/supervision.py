@@ -4,26 +4,31 @@ import pkgutil
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
+from dask.utils import parse_bytes
 from distributed import KilledWorker
 
 from shapdist import __version__
 from shapdist.config.running import Dask
 from shapdist.engine.dask_tasks import Supervisor
-from shapdist.engine.faults import RESUME, RunError
+from shapdist.engine.faults import RESUME, RunError, SetupError
+from shapdist.engine.memory import WORKER_BYTES
 from shapdist.engine.serialised import PYTHON, other_python, other_version
 from shapdist.pipeline.cluster import connect
 from shapdist.pipeline.signals import signals_held
-from shapdist.pipeline.watch import LOST, watch
+from shapdist.pipeline.watch import LOST, watch, workers_of
+from shapdist.pipeline.worker import too_small
 from shapdist.waiting import ends_within, in_background
 
 Value = TypeVar("Value")
 WAIT_SECONDS = 20
 SLURM_WAIT_SECONDS = 3600
 _WORKERS_CHECK_SECONDS = 10
+# A job that needs less than this of a worker would need no less on another route.
+_WORTH_ASKING = WORKER_BYTES + 100_000_000
 _VERSION = "shapdist:__version__"
 
 
@@ -108,6 +113,18 @@ class RunCluster(Supervisor):
     def briefly(self, request: Callable[[], Value]) -> Value | None:
         answer = in_background(request)
         return self.call(answer.result) if ends_within(_WORKERS_CHECK_SECONDS, answer, self.check) else None
+
+    def check_memory(self, needed: int) -> None:
+        """Raise NoRoom if a worker may not use so many bytes. No cluster is started to find that out."""
+        limits = {"A Dask worker": parse_bytes(self.wanted.memory)} if self.wanted.memory else {}
+        if self.wanted.scheduler and needed > _WORTH_ASKING:
+            # A cluster's faults matter only once it has work, and are raised again then.
+            with suppress(SetupError, RunError), self.in_use() as client:
+                workers = self.call(partial(workers_of, client))
+                limits = {f"The Dask worker at {at}": each["memory_limit"] for at, each in workers.items()}
+        for who, limit in limits.items():
+            if error := too_small(who, limit, needed):
+                raise error
 
     def _check_scheduler(self) -> None:
         # No check sends code: bytecode would crash another version of Python, and with it a shared cluster.

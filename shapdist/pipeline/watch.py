@@ -18,6 +18,7 @@ class _Worker(TypedDict):
 
     status: str
     last_seen: float
+    memory_limit: int
 
 
 def watch(client: Client, wait: float, may_fall_silent: bool, stop: threading.Event) -> None:
@@ -30,7 +31,7 @@ def watch(client: Client, wait: float, may_fall_silent: bool, stop: threading.Ev
     idle = silent = 0.0
     heard: dict[str, float] = {}
     while not stop.wait(pause):
-        workers = _workers(client)
+        workers = workers_of(client)
         if tend := getattr(client.cluster, "tend", None):
             tend(bool(workers))
         before = heard
@@ -50,7 +51,8 @@ def watch(client: Client, wait: float, may_fall_silent: bool, stop: threading.Ev
             )
 
 
-def _workers(client: Any) -> dict[str, _Worker]:
+def workers_of(client: Any) -> dict[str, _Worker]:
+    """What the scheduler knows of its workers, by their addresses."""
     answer = in_background(lambda: client.sync(client.scheduler.identity, n_workers=-1))
     if not ends_within(SCHEDULER_SECONDS, answer):
         raise RunError(

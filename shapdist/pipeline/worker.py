@@ -11,7 +11,7 @@ from shapdist.config.wording import without_credentials
 from shapdist.engine.batches import Batch
 from shapdist.engine.dask_tasks import Failure
 from shapdist.engine.executor import evaluate_shards
-from shapdist.engine.faults import RESUME, RunError, SetupError
+from shapdist.engine.faults import RESUME, NoRoom, RunError, SetupError
 from shapdist.engine.memory import SURE_SHARE
 from shapdist.engine.serialised import PYTHON, Serialised, other_python, other_version
 from shapdist.engine.store import Tables
@@ -29,6 +29,16 @@ class WorkerRequirements:
     writer: ShardWriter
 
 
+def too_small(who: str, limit: int | None, needed: int) -> NoRoom | None:
+    """The error for a worker whose limit of memory is surely below what it needs."""
+    if not limit or limit >= SURE_SHARE * needed:
+        return None
+    return NoRoom(
+        f"{who} may use {format_bytes(limit)} of memory, and this job needs about {format_bytes(needed)}. "
+        "Start fewer workers, with more memory and threads each."
+    )
+
+
 def check_worker(requirements: WorkerRequirements, dask_worker: Worker) -> Exception | None:
     """The error that says why this worker cannot serve the run, or None where it can."""
     who = f"The Dask worker at {dask_worker.address}"
@@ -36,13 +46,8 @@ def check_worker(requirements: WorkerRequirements, dask_worker: Worker) -> Excep
         return other_version(who, shapdist.__version__, requirements.version)
     if requirements.python != PYTHON:
         return other_python(who, PYTHON, requirements.python)
-    limit = dask_worker.memory_manager.memory_limit
-    if limit and limit < SURE_SHARE * requirements.memory_bytes:
-        return SetupError(
-            f"{who} may use {format_bytes(limit)} of memory, and this job needs about "
-            f"{format_bytes(requirements.memory_bytes)}. Start fewer workers, with more memory and threads "
-            "each."
-        )
+    if error := too_small(who, dask_worker.memory_manager.memory_limit, requirements.memory_bytes):
+        return error
     lease = requirements.writer.lease
     try:
         if lease.is_held():

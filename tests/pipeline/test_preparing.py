@@ -18,7 +18,7 @@ def test_the_stage_runs_while_the_data_are_prepared_and_fails_with_their_error(
 
     release = threading.Event()
 
-    def slow_and_wrong(config, workers):
+    def slow_and_wrong(config, **_):
         release.wait(PATIENCE)
         raise shapdist.InputError("Row 7 is wrong.")
 

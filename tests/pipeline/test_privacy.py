@@ -177,7 +177,7 @@ def test_no_password_reaches_a_scheduler_or_prefects_parameters(tmp_path, web, p
 def test_the_segment_in_which_a_fit_fails_is_not_logged(tmp_path, prefect, monkeypatch):
     from shapdist.pipeline.flow import run_config
 
-    def fail(config, workers):
+    def fail(config, **_):
         raise shapdist.FitError(f'In segment "{SECRET}": there is no fit.')
 
     monkeypatch.setattr("shapdist.pipeline.stages.prepare", fail)

@@ -9,6 +9,7 @@ import numpy as np
 
 from shapdist.config.data_spec import DataSpec
 from shapdist.config.source import Source
+from shapdist.config.wording import without_credentials
 from shapdist.data.column import Column
 from shapdist.data.lake.partitions import Partition, partitions_of
 from shapdist.data.read.cells import Style
@@ -86,6 +87,15 @@ class Lake:
     row_bytes: int
     digest: str
     check_access: AccessCheck
+
+    def anonymous(self) -> "Lake":
+        """The same lake without the credentials in its URL, for workers that must bring their own."""
+        source = self.files.source.model_copy(update={"path": without_credentials(self.files.source.path)})
+        files = replace(self.files, source=source, url=without_credentials(self.files.url))
+        return replace(
+            self, files=files, check_access=AccessCheck(source, files.url, self.check_access.files)
+        )
+
     is_searched: bool
 
 

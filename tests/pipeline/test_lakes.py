@@ -1,0 +1,97 @@
+"""Stored runs on the partitioned route, with real Dask worker processes."""
+
+import json
+import os
+from unittest import mock
+
+import fsspec
+import pytest
+from distributed import Client
+
+import shapdist
+from shapdist.analysis import routes
+from shapdist.engine.faults import NoRoom
+from tests.analysis.lakes import as_if_large, policies, write_lake
+from tests.engine.test_object_store import s3  # noqa: F401
+from tests.pipeline.runs import write_config
+
+pytestmark = pytest.mark.usefixtures("prefect", "large")
+KEYS = {
+    "response": "claims",
+    "family": "poisson",
+    "exposure": "exposure",
+    "predictors": ["x", "area", "kind"],
+    "bootstrap": {"replicates": 40},
+}
+
+
+@pytest.fixture
+def large():
+    with as_if_large(), mock.patch.object(routes, "MOST_BYTES_IN_MEMORY", 0):
+        yield
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    return write_lake(policies(), tmp_path_factory.mktemp("lake"))
+
+
+@pytest.fixture(scope="module")
+def expected(lake):
+    with as_if_large():
+        return shapdist.analyze(lake, route="partitioned", **KEYS).to_dict()
+
+
+def copied(lake, url):
+    files, root = fsspec.url_to_fs(url)
+    for path in lake.iterdir():
+        files.pipe_file(f"{root}/{path.name}", path.read_bytes())
+    return url
+
+
+def route_of(folder):
+    return json.loads((folder / "out" / "manifest.json").read_text())["plan"]["route"]
+
+
+def test_workers_read_a_lake_on_s3_to_the_numbers_of_one_process(tmp_path, cluster, lake, expected, s3):  # noqa: F811
+    config = write_config(tmp_path, data=copied(lake, f"s3://lake/{tmp_path.name}"), **KEYS)
+    settings = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+    with Client(cluster.address, set_as_default=False) as client:
+        client.run(lambda: os.environ.update(settings))
+        try:
+            assert shapdist.run(config, scheduler=cluster.address).to_dict() == expected
+        finally:
+            client.run(lambda: [os.environ.pop(name) for name in settings])
+    assert route_of(tmp_path) == "partitioned"
+
+
+def test_workers_that_cannot_see_the_lake_are_named_or_sent_its_rows(tmp_path, cluster, lake, expected):
+    keys = KEYS | {"data": copied(lake, f"memory://{tmp_path.name}"), "dask": {"scheduler": cluster.address}}
+    with pytest.raises(shapdist.InputError, match=r"worker at tcp://\S+ cannot read the data"):
+        shapdist.run(write_config(tmp_path, route="partitioned", **keys))
+    assert not (tmp_path / "out").exists()
+    result = shapdist.run(write_config(tmp_path, **keys)).to_dict()
+    assert route_of(tmp_path) == "memory"
+    assert "could not read the data" in " ".join(result["warnings"])
+    assert result["total"] == pytest.approx(expected["total"], abs=1e-8)
+
+
+def test_rows_without_room_in_memory_are_read_in_partitions(lake, expected):
+    with (
+        mock.patch.object(routes, "MOST_BYTES_IN_MEMORY", 10**9),
+        mock.patch("shapdist.analysis.routing.refuse_if_too_large", side_effect=NoRoom("It needs 9 GB.")),
+    ):
+        result = shapdist.analyze(lake, **KEYS).to_dict()
+        with pytest.raises(NoRoom, match="It needs 9 GB"):
+            shapdist.analyze(lake, **KEYS | {"bootstrap": {"refit": True}})
+    assert result["importance"] == expected["importance"]
+    assert "had no room in memory" in " ".join(result["warnings"])
+
+
+def test_workers_that_are_too_small_for_a_partition_are_never_started(tmp_path, lake):
+    config = write_config(tmp_path, data=str(lake), dask={"workers": 1, "memory": "100MB"}, **KEYS)
+    with (
+        mock.patch("shapdist.pipeline.supervision.connect", side_effect=AssertionError),
+        pytest.raises(NoRoom, match=r"may use 95\.37 MiB of memory, and this job needs about"),
+    ):
+        shapdist.run(config)
