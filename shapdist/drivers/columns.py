@@ -12,6 +12,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from shapdist.data.sample import Term
+from shapdist.data.terms.members import members_of
 from shapdist.drivers.matrices import Block, dense, independent, row_blocks, scaled
 from shapdist.errors import InputError
 from shapdist.model.fitted import FittedModel
@@ -62,20 +63,6 @@ def levels_with_rows(term: Term) -> np.ndarray:
     """The codes of a factor's levels that occur. The first is its reference level."""
     assert term.codes is not None
     return np.flatnonzero(np.bincount(term.codes, minlength=len(term.levels)))
-
-
-def members_of(interaction: Term, terms: Sequence[Term]) -> list[int]:
-    """The positions in ``terms`` of the terms that an interaction multiplies, in the order of its name."""
-
-    def spelling(name: str, players: set[int]) -> Iterator[list[int]]:
-        if not name and not players:
-            yield []
-        for index, term in enumerate(terms):
-            if len(term.players) == 1 and term.players[0] in players and name.startswith(f"{term.name}:"):
-                for rest in spelling(name[len(term.name) + 1 :], players - set(term.players)):
-                    yield [index, *rest]
-
-    return next(spelling(f"{interaction.name}:", set(interaction.players)))
 
 
 def member_levels(interaction: Term, member: Term) -> np.ndarray:

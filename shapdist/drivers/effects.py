@@ -10,7 +10,8 @@ import numpy as np
 from scipy import special
 
 from shapdist.data.sample import Term
-from shapdist.drivers.columns import Column, levels_with_rows, member_levels, members_of
+from shapdist.data.terms.members import members_of
+from shapdist.drivers.columns import Column, levels_with_rows, member_levels
 from shapdist.drivers.covariance import Covariance
 from shapdist.drivers.estimates import Estimates, pooled, significant
 from shapdist.drivers.model import Imputations

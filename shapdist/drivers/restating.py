@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from shapdist.data.sample import Term
-from shapdist.drivers.columns import Column, Layout, levels_with_rows, member_levels, members_of
+from shapdist.data.terms.members import members_of
+from shapdist.drivers.columns import Column, Layout, levels_with_rows, member_levels
 from shapdist.model.coefficients import Coefficients, Effect
 
 

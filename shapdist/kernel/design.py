@@ -26,10 +26,9 @@ _MOST_COPIED = 2**23
 # Cells of a packed Hessian, each of 64 bytes. A thread holds a few such matrices.
 _MAX_HESSIAN = 6_000_000
 # Beyond this many columns, cells, or operations to factor those, a design with a large factor is sparse.
-_SPARSE_COLUMNS, _SPARSE_CELLS, _SPARSE_OPERATIONS = 20_000, 1e6, 3e8
-# An interaction with more cells is too wide for the Hessian's dense part, and may take its diagonal block. A
-# smaller one follows its members, whose own effects then predict a cell that held-out fit has not seen.
-_MANY_CELLS = 2000
+_SPARSE_COLUMNS, _SPARSE_CELLS, _SPARSE_OPERATIONS = 20_000, 1e6, 3e7
+# The further passes of conjugate gradients cost as much as this many of those operations for each row.
+_OPERATIONS_A_ROW = 300
 # By term and column, the centre and the scale of the numbers.
 Standardisations = dict[tuple[int, int], tuple[float, float]]
 
@@ -134,11 +133,13 @@ def calls_for_sparse(terms: Sequence[Term], model: Model) -> bool:
         return True
     # Only a packed Hessian follows a fit to the edge of its range, or tries several starts.
     is_plain = model.is_convex and not model.is_bounded
-    return is_plain and (dense * columns > _SPARSE_CELLS or dense * dense * columns > _SPARSE_OPERATIONS)
+    operations = _SPARSE_OPERATIONS + _OPERATIONS_A_ROW * min(len(model.response), 10**6)
+    return is_plain and (dense * columns > _SPARSE_CELLS or dense * dense * columns > operations)
 
 
 def _may_be_diagonal(term: Term) -> bool:
-    return not term.values and (len(term.players) < 2 or len(term.levels) > _MANY_CELLS)
+    """A small interaction follows its members, and holds only what they leave."""
+    return is_large(term) or not (term.values or len(term.players) > 1)
 
 
 class Design:

@@ -38,10 +38,20 @@ def test_the_cells_give_the_same_fits_and_statuses_before_their_members_as_after
     frame = crossed(6, 2_000).assign(twin=lambda rows: rows.a)
     keys = KEYS | {"family": family, "predictors": ["a", "b", third], "bootstrap": False}
     after = shapdist.analyze(frame, **keys)
-    monkeypatch.setattr("shapdist.kernel.design._MANY_CELLS", 10)
+    monkeypatch.setattr("shapdist.data.terms.limits.LARGE_LEVELS", 10)
     before = shapdist.analyze(frame, **keys)
     expected, found = (each.subsets.set_index("mask").sort_index() for each in (after, before))
     assert_allclose(found.deviance, expected.deviance, rtol=0, atol=1e-8 * expected.deviance[0])
     assert found[["rank", "status"]].to_dict() == expected[["rank", "status"]].to_dict()
     assert before.warnings == after.warnings
     assert ("aliased" in set(found.status)) == (third == "twin")
+
+
+@pytest.mark.parametrize("most_columns", [0, 10_000], ids=["sparse", "packed"])
+def test_a_cell_that_the_training_rows_lack_keeps_its_members_effects(most_columns, monkeypatch):
+    monkeypatch.setattr("shapdist.kernel.design._SPARSE_COLUMNS", most_columns)
+    a, b = np.divmod(np.arange(600) % 150, 10)
+    frame = pd.DataFrame({"a": [f"{level}:00" for level in a], "b": pd.Categorical(b), "y": a + np.sqrt(b)})
+    frame["test"] = (a + b) % 13 == 0
+    keys = {"family": "gaussian", "measure": "heldout_kl", "holdout": {"column": "test"}, "bootstrap": False}
+    assert shapdist.analyze(frame, **KEYS, **keys).total == pytest.approx(1)

@@ -1,13 +1,16 @@
 """Levels that a fold's training rows lack or separate, and the coefficients that predict them.
 
 Such a level is predicted at its factor's weighted mean effect: its limit would make a test deviance infinite.
+A cell of an interaction keeps the effects of its members' levels.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
+from shapdist.data.terms.members import levels_in_cells
 from shapdist.errors import FitError
 from shapdist.kernel.design import CoefficientBlock, Design, RowTable
 from shapdist.kernel.layout import FACTOR
@@ -18,6 +21,7 @@ from shapdist.model.interface import Convergence, SubsetFits
 _RUNAWAY = 8.0
 # Levels that hold more of the training rows than this are no accident of a fold: the response is separated.
 _RARE = 0.25
+_BACKFITS = 10
 
 
 def _levelled(design: Design) -> list[CoefficientBlock]:
@@ -33,6 +37,17 @@ def level_weights(design: Design, table: RowTable, has_order: bool) -> np.ndarra
     return sums
 
 
+def _additive(effects: np.ndarray, weights: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """The weighted fit of cells' effects, (fits, cells), by their ``members``' levels, by backfitting."""
+    fitted, cells = np.zeros(effects.shape), np.arange(effects.shape[1])
+    indicators = [sparse.csr_array((np.ones(len(cells)), (cells, levels))) for levels in members]
+    totals = [(weights @ each).clip(1e-300) for each in indicators]
+    for _ in range(_BACKFITS):
+        for levels, each, total in zip(members, indicators, totals, strict=True):
+            fitted += ((weights * (effects - fitted)) @ each / total)[:, levels]
+    return fitted
+
+
 class UnseenLevels:
     """The unseen levels of a model that was fitted to training rows."""
 
@@ -40,6 +55,13 @@ class UnseenLevels:
         """``weights`` are the training rows' `level_weights`."""
         self._solver, self._names, self._levelled = solver, names, _levelled(solver.design)
         self._level_weights, self._unseen = weights[0], solver.roles.fixed_values != 0
+        design = solver.design
+        # These interactions are fitted before their members, and so hold those effects too.
+        self._members = {
+            block: levels_in_cells(design.terms[block.term], design.terms)
+            for block in (design.large or design.blocks[: design.diagonal > 0])
+            if len(design.terms[block.term].players) > 1
+        }
         has_no_curvature = solver.design.diagonal_of(solver.hessian) == 0
         # A level without the first class sends all its coefficients off together, so none is fixed.
         lacks_rows = (weights == 0).any(axis=0)
@@ -77,7 +99,10 @@ class UnseenLevels:
                 unseen = runaway | self._unseen[block.span]
                 seen = weights * ~unseen
                 mean = (seen * effects).sum(axis=1) / np.maximum(seen.sum(axis=1), 1e-300)
-                np.copyto(effects, mean[:, None], where=unseen)
+                usual = mean[:, None]
+                if block in self._members and unseen.any():
+                    usual = usual + _additive(effects - usual, seen, self._members[block])
+                np.copyto(effects, usual, where=unseen)
         return replace(fits, coefficients=coefficients)
 
     def _runaway(self, block: CoefficientBlock, effects: np.ndarray) -> np.ndarray:
