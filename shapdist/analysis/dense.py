@@ -127,7 +127,7 @@ def _glm(model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray
         return Refit(deviance(beta, scored), True)
     # Its steps are never halved, so they can run away or out of range, where a line search does not.
     unit = deviance(start, fitted)
-    searched, converged = _minimised(
+    searched, converged = minimised(
         lambda point: deviance(point * size, fitted) / unit,
         lambda point: -2 * size * fitted.mean() * glm.score(point * size, scale=1.0) / unit,
         start / size,
@@ -137,7 +137,7 @@ def _glm(model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray
     return Refit(deviance(searched * size, scored), converged)
 
 
-def _minimised(loss: Callable, gradient: Callable, start: np.ndarray) -> tuple[np.ndarray, bool]:
+def minimised(loss: Callable, gradient: Callable, start: np.ndarray) -> tuple[np.ndarray, bool]:
     """The least of a loss of a size near 1, which is NaN out of range; and whether that was reached."""
     found = optimize.minimize(
         lambda point: np.nan_to_num(loss(point), nan=1e6, posinf=1e6),
@@ -225,7 +225,7 @@ def _by_likelihood(
         return excess if observed else np.abs(excess)
 
     shares = fitted / fitted.sum()
-    beta, converged = _minimised(
+    beta, converged = minimised(
         lambda beta: shares @ losses(beta), lambda beta: -shares @ scores(beta), start
     )
     return Refit(float(2 * scored @ losses(beta)), converged)

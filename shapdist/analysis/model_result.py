@@ -38,7 +38,7 @@ def model_result(
     game: FinishedGame, plan: ModelPlan, measure: str, bootstrap: Bootstrap | None, part: str | None = None
 ) -> ModelResult:
     """The result of a game's model, with its parts' results in it; or the result of one ``part``."""
-    model, own, rule = _Model(game, plan, part, measure), plan.own_players, MEASURES[measure]
+    model, own = _Model(game, plan, part, measure), plan.own_players
     found, evaluation = game.attribute(measure, part, own), game.evaluation()
     players = [game.game_plan.players[player] for player in own]
     evaluation = evaluation.replace(warnings=plan.summary.warnings + evaluation.warnings)
@@ -47,9 +47,7 @@ def model_result(
         **_deviances(model).given(),
         **summarise(players, model.groups, found).given(),
         measure=measure,
-        measure_properties=MeasureProperties(
-            **{name: getattr(rule, name) for name in MeasureProperties.model_fields}
-        ),
+        measure_properties=_properties(measure, per_event=plan.summary.events is not None),
         degrees_of_freedom={
             game.game_plan.players[player]: plan.degrees_of_freedom[player] for player in own
         },
@@ -57,6 +55,14 @@ def model_result(
         or None,
     )
     return _with_uncertainty(result, model, found, bootstrap) if bootstrap else result
+
+
+def _properties(measure: str, per_event: bool) -> MeasureProperties:
+    found = MeasureProperties(
+        **{name: getattr(MEASURES[measure], name) for name in MeasureProperties.model_fields}
+    )
+    is_held_out = per_event and measure == "heldout_kl"
+    return found.replace(title=f"held-out {MEASURES['oquigley'].title}") if is_held_out else found
 
 
 def _deviances(model: _Model) -> Deviances:

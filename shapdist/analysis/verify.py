@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapdist.analysis import dense, models, routes, sparse
+from shapdist.analysis import dense, dense_cox, models, routes, sparse
 from shapdist.config.model_spec import fold_spec, model_spec
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
@@ -66,13 +66,13 @@ class _Refitter:
     """The refits of one segment, imputation, part and fold."""
 
     def __init__(self, part: Part, test: np.ndarray | None, config: Config) -> None:
-        if part.model.follow_up:
-            raise _Unverifiable("it is a Cox model")
         self.part, self._test, self._observed = part, test, config.saturated == "observed"
         null = self._refit([])
         if not (null.converged and null.deviance > 0):
             raise _Unverifiable("statsmodels could not fit the null model")
         self.null_deviance = null.deviance
+        # A Cox model's R² is of the deviance for each event.
+        self._unit = float(part.evidence().sum()) if part.model.follow_up else null.deviance
 
     def _refit(self, terms: list[Term]) -> dense.Refit:
         model, factors = self.part.model, sparse.many_levelled(terms, self.part.model)
@@ -89,6 +89,8 @@ class _Refitter:
             return sparse.refit(model, matrix, self._test)
         if self._test is not None and np.linalg.matrix_rank(basis[self._test < 1]) < basis.shape[1]:
             raise unseen
+        if model.follow_up:
+            return dense_cox.refit(model, basis, self._test)
         return dense.refit(model, basis, self._test, self._observed)
 
     def difference(self, players: set[int], deviance: float, status: str) -> float:
@@ -96,7 +98,7 @@ class _Refitter:
         if at_limit and self._test is not None:
             raise _Unverifiable("statsmodels cannot predict a level that the training rows separate")
         found = self._refit([term for term in self.part.sample.terms if players.issuperset(term.players)])
-        excess = (found.deviance - deviance) / self.null_deviance
+        excess = (found.deviance - deviance) / self._unit
         # Any fit in range bounds the deviance from above, so a lower one counts even if it has not converged.
         may_fall_short = at_limit or not found.converged
         is_apart = excess > TOLERANCE / 10 or (self._test is not None and excess < -TOLERANCE)

@@ -86,9 +86,6 @@ def _of_survival(config: "Config") -> Iterator[Conflict]:
             "a Cox model has no variance for precision weights to divide. Give numbers of equal rows as "
             "frequency, and survey or inverse probability weights as sampling_weights.",
         )
-    for key in ("inference", "predictions", "by"):
-        if getattr(config, key):
-            yield key, "is not available under family cox. Remove it."
     if config.scores:
         yield "scores", "need a response that is known in every row, and a censored time is not. Remove it."
     if config.outliers:

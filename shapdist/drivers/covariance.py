@@ -189,6 +189,19 @@ def covariance_of(fit: Regression, errors: ErrorsSpec) -> Covariance:
     return Covariance(fit.inverse @ meat @ fit.inverse, fit.df)
 
 
+def covariance_of_sums(scores: Callable[[Rows], Block], fit: Regression) -> Covariance:
+    """The sandwich's meat alone: the covariance of the sums of any scores that the fit's rows have."""
+    sample = fit.part.sample
+    clusters = sample.cluster if sample.cluster is not None else sample.stacked_from
+    if clusters is not None:
+        return Covariance(cluster_meat(scores, fit.size, clusters), _count(clusters) - 1.0, True)
+    roots, meat = 1 / np.sqrt(sample.weights.frequencies), np.zeros((fit.size, fit.size))
+    for rows in row_blocks(sample.rows, fit.size):
+        block = scaled(scores(rows), roots[rows])
+        meat += dense(block.T @ block)
+    return Covariance(meat, fit.df)
+
+
 def variance_of_mean(z: np.ndarray, part: Part, errors: ErrorsSpec) -> float:
     """The Taylor-linearised variance of the weighted mean of ``z``, which has a value for each row."""
     weights, frequency = part.model.weights, part.sample.weights.frequency

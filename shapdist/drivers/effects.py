@@ -129,6 +129,9 @@ def _predictions(fit: Regression, covariance: Covariance, design: np.ndarray) ->
     """
     model, count = fit.model, max(fit.model.classes - 1, 1)
     offset = _held_offset(fit.part)
+    if model.follow_up:
+        # A Cox model predicts only a ratio: to the hazard where all columns stand at their means.
+        design, offset = design - fit.means, 0.0
     matrix = np.zeros((count, len(design), fit.size))
     for index, rows in enumerate(matrix):
         if fit.is_ordered:
@@ -180,13 +183,11 @@ def _curve(fits: Imputations, designs: list[_Designs], focus: int) -> Effect | N
     )
     if np.isnan(found.value).all():
         return None
-    half_width = found.se * special.stdtrit(np.minimum(found.df, 1e12), 0.975)
-    band = found.value + np.outer([0, -1, 1], half_width)
-    band[0] = found.value
+    band = np.array([found.value, *found.bounds()])
     if model.link in ("inverse", "inverse_squared", "sqrt"):
         # These links turn at 0, so a band that crosses it is cut there.
         band = np.where(band * found.value < 0, np.copysign(0.0, found.value), band)
-    band = special.expit(band) if model.classes else model.mean(band)
+    band = special.expit(band) if model.classes else np.exp(band) if model.follow_up else model.mean(band)
     band = band[[0, 2, 1]] if model.link.startswith("inverse") else band
     effect = Effect(
         term=term.name,

@@ -38,6 +38,10 @@ class Estimates(Generic[Name]):
     def se(self) -> np.ndarray:
         return np.where(np.isnan(self.value), np.nan, np.sqrt(np.maximum(self.variance, 0.0)))
 
+    def bounds(self) -> np.ndarray:
+        """The lower and the upper ends of the 95% intervals."""
+        return self.value + np.outer([-1, 1], self.se * special.stdtrit(np.minimum(self.df, 1e12), 0.975))
+
     def reindex(self, names: Sequence[Name]) -> Self:
         """The estimates of the given names, in that order, with NaN for a name that is not here."""
         positions = {name: place for place, name in enumerate(self.names)}

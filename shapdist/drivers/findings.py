@@ -9,6 +9,7 @@ from shapdist.config.driver_spec import DriverSpec
 from shapdist.config.wording import listed
 from shapdist.drivers import scores
 from shapdist.drivers.covariance import covariance_of, independent_units
+from shapdist.drivers.cox import regression_of
 from shapdist.drivers.estimates import Estimates, pooled
 from shapdist.drivers.model import Imputations, Parameter, coefficients_of, model_tables
 from shapdist.drivers.regression import Regression
@@ -45,7 +46,7 @@ class Findings:
 
     @cached_property
     def fits(self) -> list[Regression]:
-        return [Regression(full, workers=self._workers) for full in self._fulls]
+        return [regression_of(full, workers=self._workers) for full in self._fulls]
 
     @cached_property
     def _with_errors(self) -> Imputations:
@@ -99,10 +100,14 @@ class Findings:
     def _diagnostics(self, most_points: int) -> tuple[Diagnostics, DiagnosticPlots]:
         """The checks of the first imputation's model, and what their plots draw."""
         # These need scipy.stats, which is slow to import.
-        from shapdist.drivers import diagnostics, points
+        from shapdist.drivers import diagnostics, points, proportional
         from shapdist.drivers.residuals import influence_of
 
         fit, seed, classes = self.fits[0], self._spec.seed, self.part.sample.classes
+        if fit.model.follow_up:
+            tests = proportional.proportional_hazards(self._with_errors, self.players, self._spec)
+            inflation = diagnostics.variance_inflation(fit, self.players)
+            return Diagnostics(vif=inflation, proportional_hazards=tests), DiagnosticPlots()
         rows = Predicted.of(fit.full, self._folds)
         checks, residuals = Diagnostics(), None
         if fit.is_ordered:
@@ -148,7 +153,7 @@ class Findings:
         found = []
         for (fit, covariance), other in zip(self._with_errors, whole.fits, strict=True):
             if [c.name for c in fit.columns.each] != [c.name for c in other.columns.each]:
-                fit = Regression(fit.full, other.layout, self._workers)
+                fit = regression_of(fit.full, other.layout, self._workers)
                 covariance = covariance_of(fit, self._spec.errors)
             found.append(coefficients_of(fit, covariance))
         estimates = pooled(found)

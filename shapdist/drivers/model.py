@@ -52,6 +52,8 @@ def coefficients_of(fit: Regression, covariance: Covariance) -> Estimates[Parame
         [Parameter(column.name, outcome) for outcome in outcomes for column in columns[fit.is_ordered :]]
         for columns in (fit.columns.each, fit.layout.listed)
     )
+    if fit.model.follow_up:
+        listed = listed[1:]  # The baseline hazard stands in the intercept's place.
     cuts = [Parameter(name, is_threshold=True) for name in fit.model.family.threshold_names(classes)]
     return Estimates([*cuts, *names], fit.contrasts(matrix), *covariance.variances(matrix)).reindex(
         [*listed, *cuts]
@@ -79,6 +81,17 @@ def _tested(found: Estimates[Parameter], correction: str) -> dict[Parameter, Coe
     slopes = np.array([not key.is_threshold and key.name != INTERCEPT for key in found.names])
     p[slopes] = adjusted_p(p[slopes], correction)
     return table_of(Coefficient, found.names, estimate=found.value, se=found.se, t=t, p=p)
+
+
+def _with_hazard_ratios(
+    table: dict[Parameter, Coefficient], found: Estimates[Parameter]
+) -> dict[Parameter, Coefficient]:
+    """A Cox model's coefficients, with their exponentials and the 95% intervals of those."""
+    ratios = np.exp(found.value), *np.exp(found.bounds())
+    return {
+        name: table[name].replace(hazard_ratio=ratio, hazard_ratio_lower=lower, hazard_ratio_upper=upper)
+        for name, ratio, lower, upper in zip(found.names, *ratios, strict=True)
+    }
 
 
 def _drop_one_tests(
@@ -115,7 +128,10 @@ def _anova(fits: Imputations, players: list[int], spec: DriverSpec) -> dict[str,
 
 def model_tables(fits: Imputations, players: list[int], spec: DriverSpec) -> FullModel:
     """The coefficients and the players' tests, pooled over the imputations."""
-    table = _tested(pooled([coefficients_of(*pair) for pair in fits]), spec.correction)
+    found = pooled([coefficients_of(*pair) for pair in fits])
+    table = _tested(found, spec.correction)
+    if fits[0][0].model.follow_up:
+        table = _with_hazard_ratios(table, found)
     thresholds = {
         key.name: Estimate(estimate=row.estimate, se=row.se) for key, row in table.items() if key.is_threshold
     }

@@ -85,6 +85,10 @@ def _of_part(fit: Regression, first: FittedModel | None, kept: np.ndarray) -> Ar
 
     ``first`` is the fit before any were removed, or None. They keep the influence that they had in it.
     """
+    if fit.model.follow_up:
+        from shapdist.drivers.risks import risks_of
+
+        return risks_of(fit.full) | {"leverage": fit.leverage}
     if first is None:
         return fitted_of(fit.full, fit.part, fit.full.predictors()) | _influence(fit)
     part, influence = (
@@ -146,6 +150,10 @@ def fold_predictions(
 ) -> Arrays:
     """What one fold's training rows predict for every row. ``fulls`` and ``folds`` have one entry a part."""
     models = [fold.full_model(full.part) for full, fold in zip(fulls, folds, strict=True)]
+    if sample.event is not None:
+        from shapdist.drivers.risks import risks_of
+
+        return risks_of(models[0], folds[0])
     parts = [fitted_of(model, model.part, model.predictors()) for model in models]
     if len(parts) == 1:
         return parts[0]

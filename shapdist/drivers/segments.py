@@ -18,6 +18,7 @@ from shapdist.drivers.covariance import (
     row_meat,
     sandwich_rows,
 )
+from shapdist.drivers.cox import regression_of
 from shapdist.drivers.estimates import (
     Estimates,
     JointTest,
@@ -95,10 +96,26 @@ def _segment_fits(
             yield rows, own, None
 
 
+def _with_own_baselines(pooled: FittedModel, spec: DriverSpec) -> FittedModel:
+    """A Cox model with a baseline hazard for each segment, as the segments' own models have; or any other."""
+    part, follow_up = pooled.part, pooled.part.model.follow_up
+    if follow_up is None:
+        return pooled
+    assert part.sample.segment is not None
+    strata = part.sample.segment.astype(np.int64)
+    if follow_up.strata is not None:
+        strata += follow_up.strata.astype(np.int64) * len(part.sample.segments)
+    model = replace(part.model, follow_up=replace(follow_up, strata=strata))
+    return fit_full_model(replace(part, model=model), spec.model)
+
+
 def _likelihood_ratio(pooled: FittedModel, spec: DriverSpec) -> JointTest:
     """The likelihood-ratio test of the pooled model against a separate model for each segment."""
+    pooled = _with_own_baselines(pooled, spec)
     model, deviance, pearson, rank = pooled.part.model, 0.0, 0.0, 0
     for _, part, full in _segment_fits(pooled, spec):
+        if full is None and model.follow_up:
+            continue
         if full is None or part.model.classes < model.classes:
             # The coefficients that a segment cannot vary are at their limits, and count all the same.
             columns = len(layout_of(part.sample.terms, part.model.weights).columns)
@@ -136,8 +153,8 @@ def _block_diagonal(fits: Sequence[Regression], members: Sequence[np.ndarray]) -
 
     whitening = linalg.block_diag(*(sandwich_rows(fit).whitening for fit in fits))
     return SandwichRows(
-        partial(spread, Regression.scores, 1),
-        partial(spread, Regression.information_roots, channels),
+        partial(spread, type(fits[0]).scores, 1),
+        partial(spread, type(fits[0]).information_roots, channels),
         channels,
         whitening,
     )
@@ -149,7 +166,9 @@ def _wald(pooled: FittedModel, spec: DriverSpec) -> JointTest:
     layout, found = layout_of(part.sample.terms, part.model.weights), list(_segment_fits(pooled, spec))
     check_width(len(found) * pooled.rank)
     fits = [
-        Regression(full, layout) for _, own, full in found if full and own.model.classes == part.model.classes
+        regression_of(full, layout)
+        for _, own, full in found
+        if full and own.model.classes == part.model.classes
     ]
     if len(fits) < len(found) or any(fit.at_edge for fit in fits):
         return _NO_TEST
@@ -176,7 +195,7 @@ def _segments_test(fulls: Sequence[FittedModel], spec: DriverSpec) -> Hypothesis
     test = _wald if spec.errors.is_sandwich else _likelihood_ratio
     try:
         statistic, df, p = pooled_test([test(full, spec) for full in fulls])
-    except TooWide:
+    except (TooWide, NothingToExplain):
         statistic = df = p = np.nan
     return hypothesis_test(statistic, df, p, spec.errors.is_sandwich)
 

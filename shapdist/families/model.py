@@ -94,6 +94,8 @@ class Model:
         y = self.response
         if not len(y):
             return True
+        if self.follow_up:
+            return not y.any()
         is_certain = self.family.has_classes or y[0] in self.family.domain.edges
         return bool(y.min() == y.max() and (self.offset is None or is_certain))
 

@@ -46,16 +46,16 @@ def fit_warnings(full: FittedModel, estimated: bool) -> list[str]:
     model = full.part.model
     warnings = []
     if aliased := list(dict.fromkeys(term.name for term in full.aliased_terms)):
+        holders = "other predictors, the strata or the time" if model.follow_up else "other predictors"
         warnings.append(
-            f"Columns of {listed(aliased)} are aliased: other predictors already hold them. Each subset is "
+            f"Columns of {listed(aliased)} are aliased: {holders} already hold them. Each subset is "
             "fitted on what it spans, so predictors that hold the same share the credit."
         )
     causes = []
     if pure := list(dict.fromkeys(term.name for term in full.separated_terms)):
-        causes.append(
-            f"{counted(full.separated_levels, 'level')} of {listed(pure)} in which the response never leaves "
-            "one end of its range, such as a level without claims"
-        )
+        how = "in which the response never leaves one end of its range, such as a level without claims"
+        how = "without events" if model.follow_up else how
+        causes.append(f"{counted(full.separated_levels, 'level')} of {listed(pure)} {how}")
     if full.status == Convergence.DIVERGED:
         causes.append("predictors that foretell some responses exactly")
     if causes:

@@ -170,6 +170,7 @@ def calibration(canvas: Canvas, reading: ModelReading) -> Axes:
     assert found is not None
     fitted, observed = means = np.array([found.fitted, found.observed], float)
     what = "mean" if found.per is None else "rate"
+    what = what if reading.record.events is None else "relative hazard"
     key = Key(["rows of like fit", "perfect fit"])
     ax = xy_axes(canvas, f"fitted {what}{reading.on_test_rows}", f"observed {what}", key)
     ends = [np.nanmin(means), np.nanmax(means)]

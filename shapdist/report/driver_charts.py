@@ -174,6 +174,8 @@ def effect(canvas: Canvas, reading: ModelReading, curve: Effect) -> Axes:
     what = "predicted rate" if curve.per else "predicted mean"
     if family_of(reading.record.family).domain.most_labels:
         what = "probability"
+    elif reading.record.events is not None:
+        what = "hazard ratio"
     styles: list[Any] = SERIES
     if len(lines) > len(SERIES):
         styles = list(zip(colormaps["viridis"](np.linspace(0, 0.92, len(lines))), cycle("os^Dv*")))

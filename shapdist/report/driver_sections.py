@@ -54,6 +54,8 @@ def _effects(reading: ModelReading) -> list[Block]:
         "What the full model predicts, with its 95% band, as one term varies and all others stay at their "
         "means."
     ]
+    if reading.record.events is not None:
+        text.append("The hazard is shown over that of a row whose columns are all at their means.")
     if curves and curves[0].per:
         text.append(f"The predictions are for one unit of “{plain(curves[0].per)}”.")
     text += driver_tables.of_all_rows(reading) + left_out(len(curves), _MOST_EFFECTS, "terms")

@@ -21,8 +21,9 @@ def segments_test(reading: ModelReading) -> str:
         return ""
     test, subject = comparison.test, f"The {part} part's" if part else "The model's"
     verdict = "differ" if is_significant(test.p) else "do not differ significantly"
+    aside = "the intercept among them" if reading.record.events is None else "the baseline hazard aside"
     return (
-        f"{subject} coefficients, the intercept among them, {verdict} between the segments "
+        f"{subject} coefficients, {aside}, {verdict} between the segments "
         f"({driver_tables.statistic_name(test)} {figure(test.statistic)}, {test.df:,} degrees of freedom, "
         f"p {p_value(test.p)})."
     )

@@ -6,8 +6,8 @@ from shapdist.families.catalog import family_of
 from shapdist.report.reading import ModelReading
 from shapdist.report.table import Cell, Table, from_columns
 from shapdist.report.tables import left_out
-from shapdist.report.text import ABSENT, Format, aligned, figure, fixed, p_value, percent, plain
-from shapdist.schema.diagnostics import Diagnostics
+from shapdist.report.text import ABSENT, Format, aligned, figure, fixed, p_value, percent, plain, span
+from shapdist.schema.diagnostics import Diagnostics, ProportionalHazards
 from shapdist.schema.drivers import Coefficient, FullModel, HypothesisTest, Score, ScoreTable
 
 SIGNIFICANT = 0.05
@@ -120,6 +120,13 @@ def of_class(title: str, level: str | None) -> str:
     return title if level is None else f"{title}: “{plain(level)}” against the first class"
 
 
+def _hazard_ratios(rows: Sequence[Coefficient]) -> dict[str, Sequence[str | Cell]]:
+    return {
+        "hazard ratio": [figure(row.hazard_ratio) for row in rows],
+        "95% interval": [span(row.hazard_ratio_lower, row.hazard_ratio_upper, figure) for row in rows],
+    }
+
+
 def _coefficients(reading: ModelReading, model: FullModel, most: int | None) -> Iterator[Table]:
     sets = coefficient_sets(model, most)
     errors = _ERRORS.get(model.errors, f"robust ({model.errors.upper()})")
@@ -130,13 +137,17 @@ def _coefficients(reading: ModelReading, model: FullModel, most: int | None) -> 
             "term": [column_name(reading, name) for name in names],
             "estimate": [figure(row.estimate) for row in rows],
         }
+        columns |= _tested(rows, figure)
+        if reading.record.events is not None:
+            del columns["t"]  # With it, a terminal would have no room for the terms' names.
+            columns = {"term": columns["term"]} | _hazard_ratios(rows) | columns
         note = f"* {significance_level(reading)}. Standard errors are {errors}."
         if any(row.estimate is None for row in rows):
             note += f" {ABSENT} Aliased, or infinite."
         title = titled(reading, of_class("Coefficients", level))
         notes = [note, *of_all_rows(reading), *left_out(len(table), len(names), "coefficients")]
         notes += classes_left_out(model, most)
-        yield from_columns(title, columns | _tested(rows, figure), notes)
+        yield from_columns(title, columns, notes)
     if thresholds := model.thresholds:
         cuts = [[plain(name), figure(row.estimate), figure(row.se)] for name, row in thresholds.items()]
         yield Table("Thresholds", ["between", "estimate", "standard error"], cuts)
@@ -203,10 +214,26 @@ def _check_notes(reading: ModelReading, found: Diagnostics) -> Iterator[str]:
         yield "The tests and the measures of influence come from a fit to all rows."
 
 
+def _proportional_hazards(reading: ModelReading, found: ProportionalHazards) -> Table:
+    tests = [(reading.name(player), found.players[player]) for player in reading.order]
+    rows: list[list[str | Cell]] = [
+        [name, figure(test.statistic), str(test.df), _p(test.p)]
+        for name, test in [*tests, ("all columns", found.overall)]
+    ]
+    note = (
+        f"* {significance_level(reading)}: the player's hazard ratio changes with time. Its value is then an "
+        "average over this follow-up, and would differ over a longer or a shorter one."
+    )
+    header = ["player", "χ²", "degrees of freedom", "p"]
+    return Table("Proportional hazards", header, rows, [note, *of_all_rows(reading)])
+
+
 def checks(reading: ModelReading) -> Iterator[Table]:
     """The table of the full model's diagnostics, and for a few classes their confusion matrix."""
     if (found := reading.record.diagnostics) is None:
         return
+    if found.proportional_hazards:
+        yield _proportional_hazards(reading, found.proportional_hazards)
     if rows := _check_rows(reading, found):
         yield Table(
             titled(reading, "Checks"), ["check", "value", "p"], rows, list(_check_notes(reading, found))

@@ -33,6 +33,7 @@ _SHEETS: dict[str, Callable[[Frames], pd.DataFrame]] = {
     "thresholds": lambda frames: frames.thresholds,
     "anova": lambda frames: frames.anova,
     "diagnostics": lambda frames: frames.diagnostics,
+    "proportional hazards": lambda frames: frames.proportional_hazards,
     # One row a cell, since a class may have the name of another column.
     "confusion": lambda frames: frames.confusion.stack().to_frame("rows"),
     "comparison": lambda frames: frames.comparison,

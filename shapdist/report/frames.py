@@ -133,11 +133,20 @@ class Frames:
             "shapiro_wilk": checks.shapiro_wilk,
             "heteroscedasticity": checks.heteroscedasticity,
         }
+        overall = {"proportional_hazards": found.overall} if (found := checks.proportional_hazards) else {}
         figures = checks.influence.to_dict() if checks.influence else {}
         if checks.accuracy is not None:
             figures["accuracy"] = checks.accuracy
-        rows: dict[str, object] = {name: test for name, test in tests.items() if test}
+        rows: dict[str, object] = {name: test for name, test in (tests | overall).items() if test}
         return _frame(rows | {name: {"statistic": value} for name, value in figures.items()}, "check")
+
+    @property
+    def proportional_hazards(self) -> pd.DataFrame:
+        """With ``inference``, for a Cox model: each player's test of proportional hazards."""
+        key = "diagnostics.proportional_hazards"
+        return _frame(
+            self._in_order(self._needed(key, self._checks(key).proportional_hazards).players), "player"
+        )
 
     @property
     def confusion(self) -> pd.DataFrame:

@@ -34,6 +34,9 @@ def rows_line(record: ModelResult) -> str:
     if read is not None:
         counts["left out for having no weight"] = read - sum(counts.values()) - rows
     text = f"{counted(rows)} analysed"
+    if record.events is not None:
+        text += f", with {counted(round(record.events), 'event')}"
+        text += " by their weights" if record.sampling_weights else ""
     if tested is not None:
         text += f" ({rows - tested:,} for training, {tested:,} for testing)"
     if left_out := [f"{count:,} {what}" for what, count in counts.items() if count]:

@@ -184,6 +184,8 @@ def _fit(reading: ModelReading) -> Iterator[Picture]:
                 else "their fitted value"
             )
             caption = f"Rows are sorted by {by} and cut into equal groups, which should lie near the line."
+            if model.record.events is not None:
+                caption += " Their events are shown over those expected if all rows had the same hazard."
             if per := calibration.per:
                 caption += f" Rates are per unit of “{plain(per)}”."
             if model.on_test_rows:

@@ -115,7 +115,7 @@ class Plots:
         The names are ``residuals``, ``qq``, ``scale_location``, ``residuals_by_leverage``,
         ``cook_by_leverage``, and by row ``cook``, ``studentized`` and ``leverage``.
         """
-        why = f"{_INFERENCE} A multinomial model has none."
+        why = f"{_INFERENCE} A multinomial or a Cox model has none."
         reading, points = self._model(
             "diagnostics.points",
             lambda record: record.diagnostics.points if record.diagnostics else None,

@@ -49,7 +49,8 @@ def _explained(reading: ModelReading) -> str:
     if "absolute importance" in reading.allows:
         shown = percent if value >= 0.01 else fixed(2, "%")
         what = "variance" if family_of(record.family).is_normal else "deviance"
-        text += f" explains {shown(value) if value > 0 else 'none'} of the {what} in “{reading.response}”"
+        what = f"{what} in" if record.events is None else "randomness in the time to event"
+        text += f" explains {shown(value) if value > 0 else 'none'} of the {what} “{reading.response}”"
         text += " that the offset leaves" if record.offset else ""
     else:
         text += f" of “{reading.response}” scores {shown(value)} in {reading.measure}"

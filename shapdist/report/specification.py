@@ -4,6 +4,10 @@ from shapdist.schema.specification import HeldOutSplit, Specification
 
 # Each key that only some models have, and what a sentence calls it.
 MODEL_KEYS = {
+    "event_term": "event",
+    "entry": "entry",
+    "strata": "strata",
+    "ties": "ties",
     "exposure": "exposure",
     "offset": "offset",
     "trials": "trials",

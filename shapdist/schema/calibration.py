@@ -7,9 +7,9 @@ class Calibration(Record):
     """Observed against fitted means, in equal bins of rows that are sorted by their fitted risk."""
 
     fitted: list[Number]
-    """Each bin's fitted mean."""
+    """Each bin's fitted mean. Of a Cox model: its expected events over those without any term."""
     observed: list[Number]
-    """Each bin's observed mean."""
+    """Each bin's observed mean. Of a Cox model: its events over those expected without any term."""
     per: Maybe[str] = None
     """Where the means are rates: the exposure that they are per unit of."""
 

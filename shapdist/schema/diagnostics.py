@@ -17,6 +17,26 @@ class ResidualTest(Record):
     """Its p-value."""
 
 
+class ScoreTest(Record):
+    """A score test that some coefficients do not change with time."""
+
+    statistic: Number
+    """The χ² statistic."""
+    df: int
+    """The number of coefficients that are tested."""
+    p: Number
+    """The p-value, or null where the test cannot be made."""
+
+
+class ProportionalHazards(Record):
+    """Grambsch and Therneau's tests of a Cox model. A small p says that a hazard ratio changes with time."""
+
+    players: dict[str, ScoreTest]
+    """By player, the test of its columns and interactions, after any correction for multiple comparisons."""
+    overall: ScoreTest
+    """The test of all columns at once, the controls' too."""
+
+
 class LargestInfluence(Record):
     """How far a single observation can move the fit."""
 
@@ -75,6 +95,8 @@ class Diagnostics(Record):
     """Whether the deviance residuals, or a sample of 5,000, are far from normal."""
     heteroscedasticity: Maybe[ResidualTest] = None
     """Of a gaussian model: the Breusch–Pagan test of a variance that follows the fitted values."""
+    proportional_hazards: Maybe[ProportionalHazards] = None
+    """Of a Cox model, in place of the residuals' tests and plots: whether its hazard ratios stay constant."""
     influence: Maybe[LargestInfluence] = None
     """The largest measures of influence."""
     accuracy: Maybe[float] = None

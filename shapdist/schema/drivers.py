@@ -43,6 +43,12 @@ class Coefficient(Estimate):
     """The estimate over its standard error."""
     p: Number
     """The two-sided p-value. A correction for multiple comparisons leaves the intercept's as it is."""
+    hazard_ratio: Number = None
+    """Of a Cox model: the exponential of the estimate."""
+    hazard_ratio_lower: Number = None
+    """The lower end of the hazard ratio's 95% interval."""
+    hazard_ratio_upper: Number = None
+    """Its upper end."""
 
 
 class HypothesisTest(Record):

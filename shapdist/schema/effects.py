@@ -26,7 +26,7 @@ class Effect(Record):
     per: Maybe[str] = None
     """Where the means are rates: the exposure, which stands at 1."""
     mean: Maybe[list[Number]] = None
-    """The predicted mean at each level or value."""
+    """The predicted mean at each level or value. Of a Cox model: the hazard over that at the means."""
     lower: Maybe[list[Number]] = None
     """The lower end of the mean's 95% band."""
     upper: Maybe[list[Number]] = None

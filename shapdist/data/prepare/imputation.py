@@ -1,6 +1,7 @@
 """Gaps in the predictors, filled by chained equations with values that their columns hold elsewhere."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,10 +29,15 @@ DRAWS_FOR_INTERVALS = 5
 _KNOWN_IN_BLOCK, _KNOWN_A_COEFFICIENT = 50_000, 250
 
 
-def imputed(spec: MissingSpec, roles: Roles, rows: Rows, workers: Workers) -> list[Rows]:
-    """The rows without gaps, once for each imputation. Complete data are their own single imputation."""
-    unseen = {"cluster", "sampling_strata", "holdout"}
-    if not spec.uses_response:
+def imputed(
+    spec: MissingSpec, roles: Roles, rows: Rows, workers: Workers, outcome: Sequence[np.ndarray] = ()
+) -> list[Rows]:
+    """The rows without gaps, once for each imputation. Complete data are their own single imputation.
+
+    The columns of a Cox model's ``outcome`` help in the place of its times and its event.
+    """
+    unseen = {"cluster", "sampling_strata", "holdout", "event", "entry"}
+    if outcome or not spec.uses_response:
         unseen.add("response")
     helpers = [term for key, term in roles.single.items() if key not in unseen]
     gapped = [position for position in columns_of(roles.terms) if rows.columns[position].has_gaps]
@@ -42,6 +48,8 @@ def imputed(spec: MissingSpec, roles: Roles, rows: Rows, workers: Workers) -> li
         column = rows.columns[position]
         columns[str(position)] = column = column.as_factor() if column.is_factor else column
         _check(rows.names[position], column, rows)
+    if spec.uses_response:
+        columns |= {f"outcome {index}": Column(values) for index, values in enumerate(outcome)}
 
     filled = ", ".join(
         f"{np.count_nonzero(rows.columns[p].gaps()):,} in {quoted(rows.names[p])}" for p in gapped

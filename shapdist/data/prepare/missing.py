@@ -12,6 +12,7 @@ from shapdist.data.prepare.response import MAX_CLASSES, has_classes
 from shapdist.data.terms.roles import Roles, columns_of
 from shapdist.data.terms.rows import Rows
 from shapdist.errors import InputError
+from shapdist.families.catalog import family_of
 
 SIZES = ("weights", "frequency", "sampling_weights", "exposure", "trials")
 
@@ -84,7 +85,7 @@ def drop_incomplete(missing: MissingSpec, spec: ResponseSpec, roles: Roles, rows
             f"missing: every row lacks a value: {_costs(rows, gaps)}. Leave out the emptiest columns, "
             "or use missing: category or impute."
         )
-    term = roles.single["response"]
+    term = roles.single.get("event") or roles.single["response"]
     response = rows.value(term)
     if label := lost_kind(spec, response, is_dropped):
         is_kind = dict(_kinds(spec, response))[label]
@@ -111,8 +112,11 @@ def _costs(rows: Rows, gaps: dict[str, np.ndarray]) -> str:
 
 
 def _kinds(spec: ResponseSpec, response: Column) -> Iterator[tuple[str, np.ndarray]]:
-    """The label and the rows of each class of the response, or of its zeros and its positive values."""
-    if has_classes(spec, response):
+    """The label and the rows of each class of the response, or of its zeros and its positive values.
+
+    A Cox model's classes are those of its event.
+    """
+    if has_classes(spec, response) or family_of(spec.family).has_risk_sets:
         factor = response.as_factor()
         for code, level in enumerate(factor.levels[:MAX_CLASSES]):
             yield quoted(level), factor.values == code

@@ -15,7 +15,7 @@ from shapdist.data.prepare.response import response_of
 from shapdist.data.prepare.screening import screen
 from shapdist.data.prepare.slips import check_slips
 from shapdist.data.prepare.survey import SurveyColumns
-from shapdist.data.prepare.survival import with_follow_up
+from shapdist.data.prepare.survival import outcome_of, settle_empty_events, with_follow_up
 from shapdist.data.read.frames import frame_reader
 from shapdist.data.read.moments import refuse_matrix
 from shapdist.data.read.reader import Reader
@@ -100,7 +100,7 @@ def _samples(
     if spec.missing.method in ("impute", "multiple_imputation"):
         from shapdist.data.prepare.imputation import imputed
 
-        completions = imputed(spec.missing, roles, rows, workers)
+        completions = imputed(spec.missing, roles, rows, workers, outcome_of(sample))
     designs = [learn_encoder(roles, frame).encode(frame) for frame in map(ModelFrame, completions)]
     sample = replace(sample, warnings=tuple(dict.fromkeys(reader.warnings + rows.warnings)))
     if spec.missing.method == "impute":
@@ -112,6 +112,8 @@ def checked_sample(spec: DataSpec, reader: Reader, roles: Roles, rows: Rows) -> 
     """Leave out the rows that are not analysed, check the others, and return them without their terms."""
     read = rows.count + rows.filtered
     drop_weightless(roles, rows)
+    if "event" in roles.single and spec.missing.method != "error":
+        settle_empty_events(roles, rows)
     dropped = drop_incomplete(spec.missing, spec.response, roles, rows)
     sample = replace(
         _without_terms(spec.response, roles, rows),

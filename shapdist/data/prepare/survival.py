@@ -1,21 +1,47 @@
 """Checking the events, entries and strata of a Cox model."""
 
+import ast
 from dataclasses import replace
 
 import numpy as np
 
 from shapdist.config.wording import listed, quoted
-from shapdist.data.column import number_label, words_first
+from shapdist.data.column import code_type, number_label, words_first
 from shapdist.data.sample import Sample
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.roles import Roles
 from shapdist.data.terms.rows import Rows
 from shapdist.errors import InputError
+from shapdist.families.survival.follow_up import FollowUp
+from shapdist.families.survival.hazards import Hazards
+from shapdist.families.survival.risk_sets import risk_sets_of
 
 # Times that differ by less than this share of their size differ by rounding, as 0.1 + 0.2 and 0.3 do.
 _ROUNDING = 1e-12
 # So many strata, of fewer rows than this on average, are matched sets: their rows are not independent.
 _MANY_STRATA, _FEW_ROWS = 20, 20
+# An event that is empty in more than this share of the rows was left empty where nothing happened.
+_MOST_EMPTY = 0.2
+
+
+def settle_empty_events(roles: Roles, rows: Rows) -> None:
+    """Count an empty cause as censoring, and refuse an event that is empty in too many rows to leave out."""
+    term = roles.single["event"]
+    if (gaps := rows.gaps(term)) is None:
+        return
+    position, column = term.columns[0], rows.columns[term.columns[0]]
+    names_labels = isinstance(term.tree, ast.Compare) and isinstance(term.tree.ops[0], ast.Eq | ast.In)
+    if names_labels and len(term.columns) == 1 and column.is_factor and column.numbers is None:
+        codes = np.where(gaps, len(column.levels), column.values.astype(code_type(len(column.levels) + 1)))
+        rows.columns[position] = replace(column, values=codes, levels=[*column.levels, ""])
+        rows.warnings.append(
+            f"{quoted(rows.names[position])} is empty {rows.where(gaps)}. Such a row counts as censored."
+        )
+    elif gaps.mean() > _MOST_EMPTY:
+        raise term.refusal(
+            f"is empty {rows.where(gaps)}, and to leave out so many would distort the hazards. If an empty "
+            "cell means no event, fill it with 0; else leave those rows out with filter."
+        )
 
 
 def _events(term: Expression, rows: Rows) -> np.ndarray:
@@ -74,6 +100,21 @@ def _spells(roles: Roles, rows: Rows, exit: np.ndarray) -> tuple[np.ndarray, np.
             "after its entry and up to its exit: correct it, or leave those rows out with filter."
         )
     return entry, exit
+
+
+def outcome_of(sample: Sample) -> list[np.ndarray]:
+    """What stands for a censored time in an imputation model: the event, and Nelson and Aalen's cumulative
+    hazard over the row's time at risk (White and Royston, 2009). Other samples have none.
+    """
+    if sample.event is None:
+        return []
+    weights, hazard = sample.weights.counts, np.zeros(sample.rows)
+    sets = risk_sets_of(
+        FollowUp(sample.response, sample.entry, sample.strata, "breslow"), sample.event, weights
+    )
+    hazards = Hazards(sets, np.zeros(len(sets.rows)), sample.event[sets.rows], weights[sets.rows])
+    hazard[sets.rows] = hazards.expected / hazards.weights
+    return [sample.event.astype(float), hazard]
 
 
 def with_follow_up(sample: Sample, roles: Roles, rows: Rows) -> Sample:

@@ -15,6 +15,7 @@ from shapdist.errors import InputError
 _OWN_KEYS = (
     *("data", "response", "levels", "family", "link", "theta", "power", "predictors", "exclude"),
     *("zero_predictors", "interactions", "exposure", "offset", "weights", "frequency", "trials", "stack"),
+    *("event", "entry", "strata", "ties"),
 )
 _CHANGED = "The rows of the model's data have changed since it was fitted. Fit it again."
 # By the names of statsmodels' classes, in lower case.
@@ -43,6 +44,7 @@ class _FamilyKeys:
     link: str | None = None
     theta: float | None = None
     power: float | None = None
+    ties: str | None = None
 
 
 _MODELS = {
@@ -109,6 +111,8 @@ def _family(fitted: Any) -> _FamilyKeys:
         raise _unsupported("a regularised or constrained fit")
     if kind == "GLM":
         return _glm_family(fitted)
+    if kind == "PHReg":
+        return _FamilyKeys("cox", ties=model.ties)
     if kind not in _MODELS:
         raise _unsupported(f"a {kind} model")
     if kind == "OrderedModel" and model.distr.name != "logistic":
@@ -140,6 +144,16 @@ def _fitted_rows(model: Any) -> tuple[pd.DataFrame, int]:
     if hasattr(model, "truncation"):
         frame = frame[model.data.endog > 0]
     return frame.reset_index(drop=True), len(missing)
+
+
+def _follow_up(model: Any) -> dict[str, tuple[str, ColumnValues]]:
+    """A Cox model's events, and any entries, strata and clusters."""
+    found = {"event": model.status == 1, "strata": model.strata, "cluster": model.groups}
+    if model.entry is not None and model.entry.any():
+        # statsmodels counts a row as at risk at the time of its entry too, so it enters at the time before.
+        times = np.append(-1.0, np.unique(model.endog))
+        found["entry"] = times[np.searchsorted(times, model.entry) - 1]
+    return {key: (f"({key})", values) for key, values in found.items() if values is not None}
 
 
 def _row_columns(fitted: Any, family: str, response: str) -> dict[str, tuple[str, ColumnValues]]:
@@ -180,7 +194,9 @@ def _row_columns(fitted: Any, family: str, response: str) -> dict[str, tuple[str
         columns["offset"] = ("(log exposure)", log_exposure + (0 if offset is None else offset))
     elif offset is not None and np.any(offset):
         columns["offset"] = ("(offset)", np.broadcast_to(offset, len(y)))
-    if getattr(fitted, "cov_type", "") == "cluster":
+    if family == "cox":
+        columns |= _follow_up(model)
+    elif getattr(fitted, "cov_type", "") == "cluster":
         columns["cluster"] = ("(cluster)", np.squeeze(np.asarray(fitted.cov_kwds["groups"])))
     return columns
 
@@ -188,6 +204,8 @@ def _row_columns(fitted: Any, family: str, response: str) -> dict[str, tuple[str
 def _errors(fitted: Any, family: str) -> dict[str, str]:
     """The key that keeps the fit's robust errors, in the families that have them."""
     kind = getattr(fitted, "cov_type", "").lower().replace("cluster", "hc1")
+    if family == "cox" and fitted.model.groups is not None:
+        kind = "hc1"
     is_kept = kind in ("hc0", "hc1", "hc2", "hc3") and family not in ("ordered_logit", "multinomial_logit")
     return {"robust_se": kind} if is_kept else {}
 
@@ -208,7 +226,7 @@ def translate(fitted: Any, keys: dict[str, Any]) -> Translation:
             "This fit has no formula and data, so its columns cannot be told apart as players. Fit it with "
             "statsmodels.formula.api or from_formula, or pass the frame with response, predictors and family."
         )
-    if "Intercept" not in spec.column_names and family.family != "ordered_logit":
+    if "Intercept" not in spec.column_names and family.family not in ("ordered_logit", "cox"):
         raise InputError(
             "This formula has no intercept, and every subset is measured against the model with one. "
             "Fit it again without - 1 or 0 +."

@@ -38,12 +38,15 @@ class FormulaTerm:
 
 def formula_terms(spec: Any, model: Any) -> list[FormulaTerm]:
     """All but the intercept, main effects first. ``spec`` is patsy's DesignInfo or formulaic's ModelSpec."""
-    terms = []
+    # A Cox model has dropped the formula's intercept, which comes first.
+    terms, dropped = [], len(spec.column_names) - model.exog.shape[1] if hasattr(model, "surv") else 0
     for term, span in spec.term_slices.items():
         factors = tuple(factor.name() if hasattr(factor, "name") else factor.expr for factor in term.factors)
         if factors not in ((), ("1",)):
             places = range(span.start, span.stop)
-            terms.append(FormulaTerm(factors, {spec.column_names[i]: model.exog[:, i] for i in places}))
+            terms.append(
+                FormulaTerm(factors, {spec.column_names[i]: model.exog[:, i - dropped] for i in places})
+            )
     typed = "".join(str(model.formula).partition("~")[2].split())
 
     def place(term: FormulaTerm) -> tuple[int, int]:

@@ -141,13 +141,12 @@ def roles_of(spec: TermsSpec, family: str, reader: Reader) -> Roles:
         if not problems:
             refuse_too_many(len(names))
             roles.predictors = players("predictors", {name: [name] for name in names})
-    if response := roles.single.get("response"):
-        problems += [
-            f"{term.key}: {quoted(term.text)} is, or is made from, the response {quoted(response.text)}. "
-            "Remove it."
-            for term in roles.terms
-            if set(response.columns) <= set(term.columns)
-        ]
+    problems += [
+        f"{term.key}: {quoted(term.text)} is, or is made from, the {key} {quoted(outcome.text)}. Remove it."
+        for key, outcome in roles.single.items()
+        for term in roles.terms
+        if key in ("response", "event") and set(outcome.columns) <= set(term.columns)
+    ]
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))
     return roles

@@ -97,8 +97,14 @@ class Hazards:
         """The columns' means in each denominator, weighted by risk."""
         return self._totals(columns * self.risks) / self.denominators
 
-    def scores(self, columns: np.ndarray) -> np.ndarray:
-        """Each row's part of the loss's gradient in the columns' coefficients: minus its score residuals."""
-        means = self.means(columns)
-        at_risk = self.expected * columns - self.risks * self.while_at_risk(means * self.increments)
-        return at_risk - self.events * (columns - self.at_events(means))
+    def scores(self, columns: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
+        """Each row's part of the loss's gradient in the columns' coefficients: minus its score residuals.
+
+        With ``factors`` by denominator, the columns are multiplied by that function of time.
+        """
+        means, increments, expected, events = self.means(columns), self.increments, self.expected, self.events
+        if factors is not None:
+            increments, events = increments * factors, events * self.at_events(factors)
+            expected = self.risks * self.while_at_risk(increments)
+        at_risk = expected * columns - self.risks * self.while_at_risk(means * increments)
+        return at_risk - events * (columns - self.at_events(means))
