@@ -49,6 +49,7 @@ def init(
     response: str,
     family: str | None = None,
     exposure: str | None = None,
+    event: str | None = None,
     output: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     reading: FileOptions | None = None,
 ) -> None:
@@ -64,6 +65,8 @@ def init(
         Its distribution. By default one that suits its values.
     exposure
         The column of the time or size at risk.
+    event
+        For a Cox model of a time: the column or condition that is true where the event happened.
     output
         The config to write, or - to print it. By default it is named after the data, in this folder.
     """
@@ -73,7 +76,7 @@ def init(
         output or f"{PurePosixPath(file.partition('?')[0]).name.partition('.')[0] or 'config'}.yaml"
     )
     text = starter_config(
-        {"path": file} | given(reading), response, family, config.absolute().parent, exposure
+        {"path": file} | given(reading), response, family, config.absolute().parent, exposure, event
     )
     if output == "-":
         # A config is read as UTF-8, whatever the terminal's encoding.

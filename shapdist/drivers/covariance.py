@@ -193,6 +193,9 @@ def covariance_of_sums(scores: Callable[[Rows], Block], fit: Regression) -> Cova
     """The sandwich's meat alone: the covariance of the sums of any scores that the fit's rows have."""
     sample = fit.part.sample
     clusters = sample.cluster if sample.cluster is not None else sample.stacked_from
+    if (design := sample.design) and not (clusters is not None and fits_the_strata(sample)):
+        meat = design_meat(scores, fit.size, design, sample.cluster)
+        return Covariance(meat, design.degrees(sample.cluster), True)
     if clusters is not None:
         return Covariance(cluster_meat(scores, fit.size, clusters), _count(clusters) - 1.0, True)
     roots, meat = 1 / np.sqrt(sample.weights.frequencies), np.zeros((fit.size, fit.size))

@@ -64,7 +64,8 @@ def refitted_covariance(fit: Regression, design: ReplicateWeights) -> np.ndarray
     moves = -fit.inverse @ _contrasts(fit.scores, fit.size, design)
     limits = _MOST_BEYOND_LINEAR * np.linalg.norm(moves, axis=1)
     backend = fit.full.backend
-    for index, scale in enumerate(design.scales if fit.identified.all() else ()):
+    # A Cox model's intercept is never identified.
+    for index, scale in enumerate(design.scales if fit.identified[1:].all() else ()):
         factors = 1 + design.changes[design.patterns, index].astype(float)
         if factors.min() < -1e-6:
             continue
@@ -74,6 +75,7 @@ def refitted_covariance(fit: Regression, design: ReplicateWeights) -> np.ndarray
         move = np.sqrt(scale) * (
             fit.coefficients_of(replace(fit.full, backend=refitted.refined())) - fit.beta
         )
+        move *= fit.identified
         if (np.abs(move) <= limits).all():
             moves[:, index] = move
     return moves @ moves.T

@@ -43,15 +43,16 @@ def fits_the_strata(sample: Sample) -> bool:
     if not (design and _has_design(sample)) or (isinstance(design, ReplicateWeights) and clusters is None):
         return False
     columns = 0
-    for term in sample.terms:
-        if term.codes is None or term.values:
+    # A Cox model's baseline hazards fit their strata's means as a factor would.
+    for codes in (sample.strata, *(term.codes for term in sample.terms if not term.values)):
+        if codes is None:
             continue
         if clusters is not None:
-            of_unit = np.empty(clusters.max() + 1, term.codes.dtype)
-            of_unit[clusters] = term.codes
-            if (of_unit[clusters] != term.codes).mean() > 0.05:
+            of_unit = np.empty(clusters.max() + 1, codes.dtype)
+            of_unit[clusters] = codes
+            if (of_unit[clusters] != codes).mean() > 0.05:
                 continue
-        columns += int(np.count_nonzero(np.bincount(term.codes))) - 1
+        columns += int(np.count_nonzero(np.bincount(codes))) - 1
     return columns > 0 and columns > _MOST_FITTED * max(design.degrees(clusters), unit_count(sample) / 2)
 
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from shapdist.data.column import Column, is_whole
 from shapdist.data.prepare.slips import WEIGHT_NAME
+from shapdist.data.terms.evaluate import as_flags
 from shapdist.data.terms.rows import Rows
+from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
 
 MANY_VALUES = 20
@@ -16,6 +18,20 @@ _EXPOSURE = re.compile(
     r"|(person|patient|policy|car|vehicle|risk|p)(years?|yrs|months|days|time)"
     r"|(years|months|days|time)(atrisk|insured|covered|exposed)|jahreseinheiten"
 )
+# Likewise: the names of a time to an event, of the event itself, and of the start of a spell.
+_TIME = re.compile(
+    r"(f|fu|d|r|t|surv(ival)?|follow(up)?|event|os|pfs|dfs|rfs)?(time|days|weeks|months|years)(to[a-z]+)?"
+    r"|tstop|stop|duration|tenure|followup|lifetime|permth(exm|int)"
+)
+_EVENT = re.compile(
+    r"(is|has|os|pfs|dfs|rfs)?(event|fu?stat|status|death|died|dead|deceased|failure|failed|relapsed?|recur"
+    r"(rence)?|lapsed?|churn(ed)?|readmitted|observed|mortstat)"
+)
+_ENTRY = re.compile(r"t?(start|entry|enter)(time|days|age)?")
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W\d_]", "", name.casefold())
 
 
 def known(column: Column) -> np.ndarray:
@@ -49,12 +65,40 @@ def likely_exposure(family: str, response: Column, rows: Rows) -> str | None:
     if not family_of(family).expects_exposure:
         return None
     for position, column in list(rows.columns.items())[1:]:
-        letters = re.sub(r"[\W\d_]", "", rows.names[position].casefold())
+        letters = _letters(rows.names[position])
         if column.kind == "number" and _EXPOSURE.fullmatch(letters) and (column.values > 0).mean() > 0.9:
             # To an epidemiologist an exposure is a risk factor, and there are events without it.
             is_impossible = (column.values < 0) | ((column.values == 0) & (response.values > 0))
             if not is_impossible.any():
                 return rows.names[position]
+    return None
+
+
+def is_likely_time(name: str, response: Column) -> bool:
+    """Whether the response is called like a time to an event, and could be one."""
+    return response.kind == "number" and bool(_TIME.fullmatch(_letters(name))) and known(response).min() >= 0
+
+
+def is_likely_event(name: str, column: Column) -> bool:
+    """Whether the column is called like an event, and holds 0 and 1."""
+    try:
+        return bool(_EVENT.fullmatch(_letters(name)) and (as_flags(column) > 0).any())
+    except InputError:
+        return False
+
+
+def likely_event(rows: Rows) -> str | None:
+    """The name of the first such column, or None."""
+    named = [(rows.names[position], column) for position, column in rows.columns.items()][1:]
+    return next((name for name, column in named if is_likely_event(name, column)), None)
+
+
+def likely_entry(response: Column, rows: Rows) -> str | None:
+    """The name of a column that is called like the start of a spell and lies before the response, or None."""
+    for position, column in list(rows.columns.items())[1:]:
+        is_named = column.kind == response.kind and _ENTRY.fullmatch(_letters(rows.names[position]))
+        if is_named and not (column.values >= response.values).any():
+            return rows.names[position]
     return None
 
 

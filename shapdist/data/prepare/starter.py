@@ -19,7 +19,11 @@ from shapdist.data.column import Column, is_whole, number_label
 from shapdist.data.prepare.guesses import (
     MANY_VALUES,
     gives_away,
+    is_likely_event,
+    is_likely_time,
     known,
+    likely_entry,
+    likely_event,
     likely_exposure,
     likely_family,
     likely_weights,
@@ -36,7 +40,7 @@ from shapdist.data.terms.limits import MAX_COLUMNS
 from shapdist.data.terms.roles import MAX_PLAYERS, Roles, roles_of
 from shapdist.data.terms.rows import Rows
 from shapdist.errors import InputError
-from shapdist.families.catalog import family_of
+from shapdist.families.catalog import COX, family_of
 
 # Wider factors run, but slowly and mostly on chance, so they are the user's to add.
 MANY_LEVELS = 100
@@ -84,6 +88,8 @@ class _Draft:
     predictors: list[str] | None = None
     missing: str | None = None
     levels: list[str] | None = None
+    event: str | None = None
+    entry: str | None = None
     design: dict[str, object] = field(default_factory=dict)
 
     def spec(self) -> DataSpec:
@@ -98,9 +104,10 @@ def starter_config(
     family: str | None = None,
     folder: str | os.PathLike | None = None,
     exposure: str | None = None,
+    event: str | None = None,
 ) -> str:
     """The YAML of a config that runs, for a file that will be saved in ``folder`` (by default, here)."""
-    draft = _Draft(path, response, family or "gaussian")
+    draft = _Draft(path, response, family if family and family != COX.name else "gaussian")
     spec = draft.spec()
     source = Source.model_validate(spec.source)
     with errors_naming(source), open_reader(source, names_in(response)) as reader:
@@ -108,7 +115,10 @@ def starter_config(
         target = rows.value(roles.single["response"])
         if target.gaps().all():
             raise roles.single["response"].refusal("is empty in every row. Choose another column.")
-        draft.family = family or likely_family(target)
+        is_timed = family == COX.name or (not family and (event or is_likely_time(response, target)))
+        draft.event = event or (likely_event(rows) if is_timed else None)
+        draft.family = family or (COX.name if draft.event else likely_family(target))
+        draft.entry = likely_entry(target, rows) if draft.event else None
         if exposure := exposure or likely_exposure(draft.family, target, rows):
             draft.exposure = exposure
         if design := known_design(reader.names):
@@ -117,16 +127,17 @@ def starter_config(
         weights = None if "sampling_weights" in draft.design else reader.weight or likely_weights(rows)
         draft.sampling_weights = weights
         spec = draft.spec()
-        taken = names_in(exposure or "") | names_in(weights or "")
+        taken = set().union(*(names_in(term or "") for term in (exposure, weights, draft.event, draft.entry)))
         candidates = [entry for entry in candidates if entry.name.casefold() not in taken]
-        is_incomplete = _choose(candidates, spec.response, target, rows)
+        outcome = _event_column(draft.event, reader, rows) if draft.event else target
+        is_incomplete = _choose(candidates, spec.response, outcome, target, rows)
     draft.predictors = [entry.name for entry in candidates if entry.is_listed]
     if not draft.predictors:
         reasons = "".join(f" {entry.name}: {entry.remark}." for entry in candidates[:10])
         raise InputError(f"{without_credentials(source.path)}: no column can be a predictor.{reasons}")
-    is_costly = is_incomplete.mean() > 0.25 or lost_kind(spec.response, target, is_incomplete)
+    is_costly = is_incomplete.mean() > 0.25 or lost_kind(spec.response, outcome, is_incomplete)
     draft.missing = "category" if is_costly else "drop"
-    notes = []
+    notes = _survival_lines(draft, is_guessed=not event) if draft.event else []
     lacks_order = target.is_factor and not target.ordered and target.numbers is None
     if lacks_order and family_of(draft.family).has_thresholds:
         draft.levels = list(target.as_factor().levels)
@@ -145,11 +156,26 @@ def starter_config(
     return _CONFIG.format(
         data=_as_written(source, Path(folder or ".")),
         response=_yaml(response),
-        family=draft.family + ("" if family else f"  # a guess: {_described(target)}"),
+        family=draft.family + ("" if family else f"  # a guess: {_described(target, draft.event)}"),
         model="".join(f"{note}\n" for note in notes),
         predictors="\n".join(map(_line, candidates)),
         missing=draft.missing,
     )
+
+
+def _event_column(text: str, reader: Reader, rows: Rows) -> Column:
+    """1 where the event happened, and else 0."""
+    return Column((rows.flags(parse("event", text, reader)) > 0).astype(float))
+
+
+def _survival_lines(draft: _Draft, is_guessed: bool) -> list[str]:
+    guess = "a guess, from its name; "
+    entry = "the row is at risk only after this time; give a person's spells one cluster"
+    return [
+        f"event: {_yaml(draft.event)}  # {guess * is_guessed}true or 1 for an event, and else censored",
+        f"entry: {_yaml(draft.entry)}  # {guess}{entry}" if draft.entry else f"# entry: start  # {entry}",
+        "# strata: hospital  # a baseline hazard for each level",
+    ]
 
 
 def _design_lines(design: KnownDesign) -> list[str]:
@@ -179,15 +205,23 @@ def _survey(spec: DataSpec, reader: Reader) -> tuple[Roles, Rows, list[_Candidat
     return roles, rows, candidates
 
 
-def _choose(candidates: list[_Candidate], spec: ResponseSpec, response: Column, rows: Rows) -> np.ndarray:
-    """Judge each column, and return the rows in which a chosen one is missing."""
+def _choose(
+    candidates: list[_Candidate], spec: ResponseSpec, outcome: Column, response: Column, rows: Rows
+) -> np.ndarray:
+    """Judge each column, and return the rows in which a chosen one is missing.
+
+    The ``outcome`` is a Cox model's event, and any other's response.
+    """
     columns = {rows.names[position]: column for position, column in rows.columns.items()}
     is_incomplete, players, width = np.zeros(rows.count, bool), 0, 0
     for entry in (entry for entry in candidates if entry.is_listed):
         column = columns[entry.name]
         if _is_code(entry.name, column):
             entry.name, column = f"C({written(entry.name)})", column.as_factor()
-        _judge(entry, column, response, lost_kind(spec, response, column.gaps()))
+        leaks = gives_away(column, response)
+        if outcome is not response:
+            leaks = leaks or gives_away(column, outcome) or is_likely_event(entry.name, column)
+        _judge(entry, column, leaks, lost_kind(spec, outcome, column.gaps()))
         if not entry.is_listed:
             continue
         players, width = players + 1, width + (len(column.as_factor().levels) if column.is_factor else 2)
@@ -204,7 +238,9 @@ def _is_code(name: str, column: Column) -> bool:
     return bool(is_named and is_whole(column.values) and not reason_to_leave_out(name, column))
 
 
-def _described(response: Column) -> str:
+def _described(response: Column, event: str | None) -> str:
+    if event:
+        return "the response is the time to an event"
     if response.is_factor:
         return f"the response is {listed(response.levels, 4)}"
     values = known(response)
@@ -212,7 +248,7 @@ def _described(response: Column) -> str:
     return f"the response holds {kind} from {values.min():zg} to {values.max():zg}"
 
 
-def _judge(entry: _Candidate, column: Column, response: Column, kind_lost: str | None) -> None:
+def _judge(entry: _Candidate, column: Column, leaks: bool, kind_lost: str | None) -> None:
     """Set whether the candidate is listed, and the remark beside it."""
     values = known(column)
     distinct = np.unique(values)
@@ -223,7 +259,7 @@ def _judge(entry: _Candidate, column: Column, response: Column, kind_lost: str |
         "it is constant": len(distinct) == 1,
         "it has infinite values": np.isinf(distinct).any(),
         f"it is missing wherever the response is {kind_lost}": kind_lost is not None,
-        "it gives the response away; keep it only if it is known beforehand": gives_away(column, response),
+        "it gives the response away; keep it only if it is known beforehand": leaks,
         f"it has {len(distinct):,} levels, which is slower to fit; you may keep it": (
             column.is_factor and len(distinct) > MANY_LEVELS
         ),

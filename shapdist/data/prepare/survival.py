@@ -122,6 +122,11 @@ def with_follow_up(sample: Sample, roles: Roles, rows: Rows) -> Sample:
     single, event = roles.single, _events(roles.single["event"], rows)
     if "entry" in single:
         entry, exit = _spells(roles, rows, sample.response)
+    elif rows.value(single["response"]).kind == "date":
+        raise single["response"].refusal(
+            "is a date, so the time at risk has no start. Write it less the date of the start, or give that "
+            "date as entry."
+        )
     else:
         entry, exit = None, _without_rounding(sample.response)
     sample = replace(sample, response=exit, event=event, entry=entry)
@@ -132,7 +137,8 @@ def with_follow_up(sample: Sample, roles: Roles, rows: Rows) -> Sample:
         raise term.refusal(column.doubt)
     strata = column.as_factor()
     count = len(strata.levels)
-    if sample.cluster is None and _MANY_STRATA <= count > sample.weights.observations / _FEW_ROWS:
+    has_units = bool(roles.replicates or single.keys() & {"cluster", "sampling_strata"})
+    if not has_units and _MANY_STRATA <= count > sample.weights.observations / _FEW_ROWS:
         rows.warnings.append(
             f"The {count:,} strata of {quoted(term.text)} are small, like matched sets, so each is kept "
             "together in the bootstrap and the folds."
