@@ -9,7 +9,6 @@ from shapdist.config.driver_spec import DriverSpec
 from shapdist.config.wording import listed
 from shapdist.drivers import scores
 from shapdist.drivers.covariance import covariance_of, independent_units
-from shapdist.drivers.cox import regression_of
 from shapdist.drivers.estimates import Estimates, pooled
 from shapdist.drivers.model import Imputations, Parameter, coefficients_of, model_tables
 from shapdist.drivers.regression import Regression
@@ -46,7 +45,7 @@ class Findings:
 
     @cached_property
     def fits(self) -> list[Regression]:
-        return [regression_of(full, workers=self._workers) for full in self._fulls]
+        return [Regression(full, workers=self._workers) for full in self._fulls]
 
     @cached_property
     def _with_errors(self) -> Imputations:
@@ -153,7 +152,7 @@ class Findings:
         found = []
         for (fit, covariance), other in zip(self._with_errors, whole.fits, strict=True):
             if [c.name for c in fit.columns.each] != [c.name for c in other.columns.each]:
-                fit = regression_of(fit.full, other.layout, self._workers)
+                fit = Regression(fit.full, other.layout, self._workers)
                 covariance = covariance_of(fit, self._spec.errors)
             found.append(coefficients_of(fit, covariance))
         estimates = pooled(found)

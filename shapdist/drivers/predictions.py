@@ -88,7 +88,7 @@ def _of_part(fit: Regression, first: FittedModel | None, kept: np.ndarray) -> Ar
     if fit.model.follow_up:
         from shapdist.drivers.risks import risks_of
 
-        return risks_of(fit.full) | {"leverage": fit.leverage}
+        return risks_of(fit.full) | {"leverage": fit.coding.leverage(fit.inverse, fit.full)}
     if first is None:
         return fitted_of(fit.full, fit.part, fit.full.predictors()) | _influence(fit)
     part, influence = (

@@ -9,10 +9,11 @@ import numpy as np
 
 from shapdist.config.driver_spec import DriverSpec, ErrorsSpec
 from shapdist.drivers.covariance import Covariance, covariance_of_sums
-from shapdist.drivers.cox import CoxRegression
+from shapdist.drivers.cox import CoxCoding
 from shapdist.drivers.estimates import JointTest, adjusted_p, pooled_test
 from shapdist.drivers.matrices import independent
 from shapdist.drivers.model import Imputations
+from shapdist.drivers.regression import Regression
 from shapdist.families.model import Model
 from shapdist.schema.diagnostics import ProportionalHazards, ScoreTest
 
@@ -37,19 +38,21 @@ def _share_with_event(model: Model, times: np.ndarray) -> np.ndarray:
     return 1 - surviving[np.searchsorted(distinct, times)]
 
 
-def _tests(fit: CoxRegression, players: list[int], errors: ErrorsSpec) -> Iterator[JointTest]:
+def _tests(fit: Regression, players: list[int], errors: ErrorsSpec) -> Iterator[JointTest]:
     """The test of each player's columns, and then that of all columns."""
-    hazards, sets = fit.hazards, fit.hazards.sets
+    coding = fit.coding
+    assert isinstance(coding, CoxCoding)
+    hazards, sets = coding.hazards, coding.hazards.sets
     g = _share_with_event(fit.model, sets.times[sets.sets])
     g -= np.average(g, weights=sets.weights)
-    mixed, own = fit.covariances(g), fit.covariances(g * g)
+    mixed, own = coding.covariances(g), coding.covariances(g * g)
     # What the refitted constant coefficients would take over is no evidence of a change.
     taken = fit.inverse @ mixed
     information = own - mixed @ taken
-    gradient = fit.by_column(lambda columns: hazards.scores(columns, g).sum(axis=1, keepdims=True))[0]
+    gradient = coding.by_column(lambda columns: hazards.scores(columns, g).sum(axis=1, keepdims=True))[0]
     covariance = Covariance(information, np.inf)
     if errors.is_sandwich:
-        scores = fit.in_all_rows(fit.by_column(lambda columns: hazards.scores(columns, g)))
+        scores = coding.in_all_rows(coding.by_column(lambda columns: hazards.scores(columns, g)))
         covariance = covariance_of_sums(lambda rows: scores[rows] - fit.scores(rows) @ taken, fit)
     is_seen = fit.identified & (information.diagonal() > _NO_INFORMATION * fit.information.diagonal())
     for columns in [*map(fit.columns_of, players), range(fit.size)]:
@@ -60,7 +63,7 @@ def _tests(fit: CoxRegression, players: list[int], errors: ErrorsSpec) -> Iterat
 
 def proportional_hazards(fits: Imputations, players: list[int], spec: DriverSpec) -> ProportionalHazards:
     """The tests, pooled over the imputations. The correction for multiple comparisons covers the players."""
-    each = [_tests(fit, players, spec.errors) for fit, _ in fits if isinstance(fit, CoxRegression)]
+    each = [_tests(fit, players, spec.errors) for fit, _ in fits]
     statistics, dfs, p = np.array([pooled_test(tests) for tests in zip(*each, strict=True)]).T
     p[:-1] = adjusted_p(p[:-1], spec.correction)
     *tests, overall = (

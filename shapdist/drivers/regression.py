@@ -85,6 +85,10 @@ class Regression:
         self.observations = full.size.observations
         self.residual_df = self.observations - full.rank
         self.coding = Coding(self.columns, self.intercepts, self.width, self.size, self.at_edge, least)
+        if self.model.follow_up:
+            from shapdist.drivers.cox import CoxCoding
+
+            self.coding = CoxCoding(**vars(self.coding), full=self.full)
 
         self.information = self.pieces.total(self.coding.information)
         tolerance = _LIMIT_TOLERANCE if diverged else ALIAS_TOLERANCE

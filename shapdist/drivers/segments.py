@@ -18,7 +18,6 @@ from shapdist.drivers.covariance import (
     row_meat,
     sandwich_rows,
 )
-from shapdist.drivers.cox import regression_of
 from shapdist.drivers.estimates import (
     Estimates,
     JointTest,
@@ -153,8 +152,8 @@ def _block_diagonal(fits: Sequence[Regression], members: Sequence[np.ndarray]) -
 
     whitening = linalg.block_diag(*(sandwich_rows(fit).whitening for fit in fits))
     return SandwichRows(
-        partial(spread, type(fits[0]).scores, 1),
-        partial(spread, type(fits[0]).information_roots, channels),
+        partial(spread, Regression.scores, 1),
+        partial(spread, Regression.information_roots, channels),
         channels,
         whitening,
     )
@@ -166,9 +165,7 @@ def _wald(pooled: FittedModel, spec: DriverSpec) -> JointTest:
     layout, found = layout_of(part.sample.terms, part.model.weights), list(_segment_fits(pooled, spec))
     check_width(len(found) * pooled.rank)
     fits = [
-        regression_of(full, layout)
-        for _, own, full in found
-        if full and own.model.classes == part.model.classes
+        Regression(full, layout) for _, own, full in found if full and own.model.classes == part.model.classes
     ]
     if len(fits) < len(found) or any(fit.at_edge for fit in fits):
         return _NO_TEST

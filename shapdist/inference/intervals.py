@@ -61,7 +61,10 @@ class Gains:
         """Each gain's root, the root's standard error, and the replicates in units of that error."""
         gain, deviation = np.maximum(self.corrected + self.chance, 0), self.deviations.std(axis=1, ddof=1)
         # A gain of next to nothing has no first-order spread, so one column's chance is added to both.
-        spread = np.sqrt((deviation**2 + 4 * self.scale**2) / np.maximum(4 * (gain + self.scale), 1e-300))
+        size = 4 * (gain + self.scale)
+        # A player whose columns are all aliased has no chance either, and deviates only by rounding.
+        size = np.maximum(size, np.where(self.scale > 0, 0, deviation))
+        spread = np.sqrt((deviation**2 + 4 * self.scale**2) / np.maximum(size, 1e-300))
         root = np.sqrt(
             np.maximum(self.corrected + self.scale, 0) + np.maximum(self.chance - self.scale, 0) / 2
         )

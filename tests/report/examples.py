@@ -120,6 +120,16 @@ _MAKERS = {
         correction="holm",
         inference=True,
     ),
+    "cox": lambda: shapdist.analyze(
+        DATA / "flchain.parquet",
+        response="futime",
+        event="death",
+        family="cox",
+        predictors=["age", "log(kappa)"],
+        filter="age > 80",
+        by="sex",
+        inference=True,
+    ),
     "ordered": lambda: _classes("ordered_logit"),
     "multinomial": lambda: _classes("multinomial_logit", by="half"),
 }
