@@ -6,18 +6,19 @@ import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from numba.core.event import install_timer
 
-from shapdist.analysis.placing import placement_of, sent_job
+from shapdist.analysis.placing import Site, placement_of, sent_job
 from shapdist.analysis.stages import prepare
-from shapdist.config.running import Dask
+from shapdist.analysis.trial_passes import fitting_seconds
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.engine.memory import held_bytes, resident_bytes, threads_with_room
 from shapdist.engine.rounds import rounds
 from shapdist.engine.shard_files import encode
-from shapdist.engine.store import Tables
+from shapdist.engine.store import MemoryStore, Tables
 from shapdist.games.job import Job, Shard
 from shapdist.partitions.workers import Workers
 from shapdist.threads import for_each, one_blas_thread
@@ -40,6 +41,8 @@ class Quote:
     rows: int
     players: list[str]
     method: str
+    route: str
+    partitions: int
     subsets: int
     shards: int
     cores: int
@@ -52,37 +55,36 @@ class Quote:
     warnings: list[str]
 
 
-def quote(config: Config | SensitivityConfig, cluster: Dask, cores: int, workers: Workers) -> Quote:
+class _Fitting(NamedTuple):
+    """The shards that could be planned, their time and bytes, and whether more may follow."""
+
+    shards: list[Shard]
+    seconds: float
+    disk: float
+    at_least: bool
+
+
+def quote(config: Config | SensitivityConfig, site: Site, cores: int, workers: Workers) -> Quote:
     """Check the config's data, and quote its run on a cluster of so many cores like this machine's."""
     compiling: list[float] = []
     start = time.perf_counter()
     with _compile_timer(compiling):
-        prepared = prepare(config, workers=workers)
+        prepared = prepare(config, workers=workers, site=site)
     preparing = time.perf_counter() - start - sum(compiling)
-    placement = placement_of(prepared, cluster)
+    plan, footprint, placement = prepared.plan, prepared.footprint, placement_of(prepared, site.cluster)
     command = max(_peak_bytes(), resident_bytes() + placement.command)
-    plan, sampled = prepared.plan, prepared.plan.method == "sampled"
-    # A user's model may let one thread in at a time.
-    serial = isinstance(config, SensitivityConfig) and config.names_code
-    threads = 1 if serial else placement.threads or threads_with_room(prepared.footprint, keeps_shards=False)
-    trial = _Trial(prepared.job, threads, keeps_tables=sampled)
-    planned: list[Shard] = []
-    fitting = disk = 0.0
-    at_least = False
-    for shards in rounds(prepared.job, lambda table, name: trial.tables[table, name]):
-        planned += shards
-        costs = []
-        for table in sorted({shard.table for shard in shards}):
-            own = [shard for shard in shards if shard.table == table]
-            pace, size = trial.of(
-                own, SAMPLED_TRIAL_SECONDS if sampled and len(planned) == len(shards) else TRIAL_SECONDS
-            )
-            costs += [pace * shard.seconds for shard in own]
-            disk += size
-        fitting += max(sum(costs) / cores, *costs)
-        if len(trial.tables) < len(planned):
-            at_least = sampled
-            break
+    is_sampled = plan.method == "sampled"
+    if prepared.passes:
+        # The passes have shown how large a running cluster is.
+        cores = workers.cores or cores
+        first = next(rounds(prepared.job, MemoryStore().read))
+        seconds = fitting_seconds(prepared.job, prepared.passes, first, cores)
+        fitting = _Fitting(first, seconds, footprint.shards, is_sampled)
+    else:
+        # A user's model may let one thread in at a time.
+        serial = isinstance(config, SensitivityConfig) and config.names_code
+        threads = 1 if serial else placement.threads or threads_with_room(footprint, keeps_shards=False)
+        fitting = _tried(_Trial(prepared.job, threads, keeps_tables=is_sampled), cores, is_sampled)
     if placement.threads:
         # The trial has shown what the threads take.
         command = max(command, _peak_bytes())
@@ -90,19 +92,39 @@ def quote(config: Config | SensitivityConfig, cluster: Dask, cores: int, workers
         rows=plan.rows,
         players=plan.players,
         method=plan.method,
-        subsets=sum(shard.size for shard in planned if shard.table == "subsets") or plan.subsets,
-        shards=len(planned),
+        route="partitioned" if prepared.passes else "memory",
+        partitions=len(prepared.passes.partitions) if prepared.passes else 0,
+        subsets=sum(shard.size for shard in fitting.shards if shard.table == "subsets") or plan.subsets,
+        shards=len(fitting.shards),
         cores=cores,
-        seconds=FIXED_SECONDS + preparing + fitting + disk / REDUCE_BYTES_A_SECOND,
-        fitting_seconds=fitting,
+        seconds=FIXED_SECONDS + preparing + fitting.seconds + fitting.disk / REDUCE_BYTES_A_SECOND,
+        fitting_seconds=fitting.seconds,
         memory_bytes=int(FIXED_BYTES + command + placement.local_workers),
-        worker_memory_bytes=prepared.footprint.in_worker(
-            held_bytes(sent_job(prepared)), cluster.threads or 1
-        ),
-        disk_bytes=int(disk),
-        at_least=at_least,
+        worker_memory_bytes=footprint.in_worker(held_bytes(sent_job(prepared)), site.cluster.threads or 1),
+        disk_bytes=int(fitting.disk),
+        at_least=fitting.at_least,
         warnings=plan.warnings,
     )
+
+
+def _tried(trial: "_Trial", cores: int, is_sampled: bool) -> _Fitting:
+    """The cost of a job that holds its rows, from some shards of each round and table."""
+    planned: list[Shard] = []
+    seconds = disk = 0.0
+    for shards in rounds(trial.job, lambda table, name: trial.tables[table, name]):
+        planned += shards
+        costs = []
+        for table in sorted({shard.table for shard in shards}):
+            own = [shard for shard in shards if shard.table == table]
+            pace, size = trial.of(
+                own, SAMPLED_TRIAL_SECONDS if is_sampled and len(planned) == len(shards) else TRIAL_SECONDS
+            )
+            costs += [pace * shard.seconds for shard in own]
+            disk += size
+        seconds += max(sum(costs) / cores, *costs)
+        if len(trial.tables) < len(planned):
+            return _Fitting(planned, seconds, disk, is_sampled)
+    return _Fitting(planned, seconds, disk, False)
 
 
 class _Trial:

@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -26,15 +25,11 @@ def plan(config: Path, /, *, date: str | None = None, allow_code: bool = False, 
     json
         Print the quote as JSON.
     """
-    from shapdist.analysis.quote import quote
-    from shapdist.pipeline.bars import Bars
-    from shapdist.pipeline.dispatch import RunWorkers
+    from shapdist.pipeline.planning import quote_of
     from shapdist.pipeline.request import resolve_settings
-    from shapdist.pipeline.stages import cluster_of
 
     settings = resolve_settings(config, date=date, allow_code=allow_code)
-    with cluster_of(settings) as cluster, closing(Bars()) as bars:
-        quoted = quote(settings.config, settings.cluster, settings.cores, RunWorkers(cluster, bars))
+    quoted = quote_of(settings)
     if json:
         show_json(asdict(quoted))
     else:

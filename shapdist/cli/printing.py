@@ -43,6 +43,9 @@ def show_quote(quote: "Quote", output: str) -> None:
     table = Table.grid(padding=(0, 2))
     for row in {
         "rows": f"{quote.rows:,}",
+        "route": f"partitioned: the workers read {counted(quote.partitions, 'partition')} in each pass"
+        if quote.partitions
+        else "memory: each process holds all rows",
         "players": f"{len(quote.players)}: {listed(quote.players)}",
         "subsets": f"{'at least ' * quote.at_least}{quote.subsets:,} ({quote.method}), "
         f"in {counted(quote.shards, 'shard')}",

@@ -50,19 +50,20 @@ class Passes:
     def __init__(self, partitions: Sequence[Any], workers: Workers) -> None:
         self.partitions, self.workers = partitions, workers
         self._changed, self._own = threading.Condition(), threading.local()
-        self._wanted: list[tuple[Chain, Future[Any]]] = []
+        # Each call's place among all calls, and what it waits for.
+        self._wanted: list[tuple[tuple[int, ...], Chain, Future[Any]]] = []
         # How many of the calls are computing, and not waiting for a pass or for calls of their own.
         self._busy = 0
         self._is_cancelled = False
 
     def total(self, chain: Chain) -> Any:
-        if not hasattr(self._own, "is_call"):
+        if not hasattr(self._own, "place"):
             return self._pass([chain])[0]
         answer: Future[Any] = Future()
         with self._changed:
             if self._is_cancelled:
                 raise CancelledError
-            self._wanted.append((chain, answer))
+            self._wanted.append((self._own.place, chain, answer))
             self._count(-1)
         return answer.result()
 
@@ -78,16 +79,16 @@ class Passes:
 
         They never run on the thread that leads the passes, which is the one that Ctrl-C strikes.
         """
-        if not hasattr(self._own, "is_call"):
+        if not hasattr(self._own, "place"):
             return self._lead(partial(self.together, calls, at_once))
         if len(calls) < 2:
             return [call() for call in calls]
         waiting, threads = deque(enumerate(calls)), min(at_once, len(calls))
         answers: list[Future[Value]] = [Future() for _ in calls]
         ended: list[None] = []
+        place = self._own.place
 
         def serve() -> None:
-            self._own.is_call = True
             while True:
                 with self._changed:
                     if not waiting:
@@ -95,6 +96,7 @@ class Passes:
                         # The last thread to end hands its place back to the caller.
                         return self._count(0 if len(ended) == threads else -1)
                     index, call = waiting.popleft()
+                self._own.place = (*place, index)
                 try:
                     with one_blas_thread():
                         answers[index].set_result(call())
@@ -113,7 +115,7 @@ class Passes:
         """Make the call on another thread, and on this one the passes that it waits for."""
 
         def work() -> Value:
-            self._own.is_call = True
+            self._own.place = ()
             try:
                 return call()
             finally:
@@ -130,16 +132,18 @@ class Passes:
                         self._changed.wait(0.1)
                 if not self._wanted:
                     return outcome.result()
-                totals = self._pass([chain for chain, _ in self._wanted])
+                # In a fixed order, so that a pass is known again when a run resumes.
+                self._wanted.sort(key=lambda wanted: wanted[0])
+                totals = self._pass([chain for _, chain, _ in self._wanted])
                 with self._changed:
                     wanted, self._wanted = self._wanted, []
                     self._count(len(wanted))
-                for (_, answer), total in zip(wanted, totals, strict=True):
+                for (*_, answer), total in zip(wanted, totals, strict=True):
                     answer.set_result(total)
         finally:
             with self._changed:
                 wanted, self._wanted, self._is_cancelled = self._wanted, [], True
-            for _, answer in wanted:
+            for *_, answer in wanted:
                 answer.cancel()
 
 

@@ -19,6 +19,7 @@ from shapdist.pipeline.request import cores_of
 from shapdist.pipeline.supervision import RunCluster
 from shapdist.pipeline.worker import WorkerRequirements, check_worker, store_shards, worded
 from shapdist.results.folder import Lease
+from shapdist.results.pass_sums import PassSums
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -26,10 +27,16 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class RunWorkers:
-    """The `Workers` of a run: its cluster's, or where that would live in this process, plain threads."""
+    """The `Workers` of a run: its cluster's, or where that would live in this process, plain threads.
+
+    Attributes
+    ----------
+    sums : those of an earlier attempt, which spare their passes.
+    """
 
     cluster: RunCluster
     bars: Bars
+    sums: PassSums | None = None
 
     @property
     def cores(self) -> int:
@@ -44,6 +51,10 @@ class RunWorkers:
             return workers.map(function, items)
 
     def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
+        make_pass = partial(self._pass, function, items)
+        return self.sums.total((function, items), make_pass) if self.sums else make_pass()
+
+    def _pass(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
         self.bars.begin_pass(len(items))
         with self._in_use(self.bars.advance_pass) as workers:
             return workers.total(function, items)

@@ -4,9 +4,8 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
 
-from shapdist.analysis.prepared import Prepared
 from shapdist.pipeline.request import Settings
-from shapdist.pipeline.stages import Run, begin, cluster_of, prepare_job
+from shapdist.pipeline.stages import Ready, Run, begin, cluster_of, prepare_job
 from shapdist.waiting import ends_within, interruptible
 
 
@@ -21,7 +20,7 @@ class Preparing(ExitStack):
         self._settings = settings
         self._cluster = self.enter_context(cluster_of(settings))
         self._run: Run | None = None
-        self._prepared: Future[Prepared]
+        self._prepared: Future[Ready]
         if settings.runs_code:
             # A user's module may need the main thread as it is imported, to set a signal handler for one.
             self._prepared = Future()

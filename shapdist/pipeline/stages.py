@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from shapdist import __version__
+from shapdist.analysis.fingerprint import SHARDS_VERSION
 from shapdist.analysis.placing import Site, placement_of
 from shapdist.analysis.prepared import Prepared
 from shapdist.analysis.stages import prepare, reduce
+from shapdist.config.schema import Config
 from shapdist.config.wording import without_credentials
 from shapdist.engine.directory import Directory
 from shapdist.engine.executor import Executor, PassExecutor
@@ -21,13 +23,15 @@ from shapdist.errors import InputError
 from shapdist.games.job import Job
 from shapdist.pipeline.bars import Bars
 from shapdist.pipeline.dispatch import Dispatcher, RunWorkers
+from shapdist.pipeline.finished import finished_before
 from shapdist.pipeline.outputs import FILES, write_outputs
 from shapdist.pipeline.request import DATE, Settings
 from shapdist.pipeline.supervision import RunCluster
 from shapdist.pipeline.worker import WorkerRequirements
 from shapdist.results.folder import EARLIER, RunFolder, hold
 from shapdist.results.folder_store import FolderStore, ShardWriter
-from shapdist.results.manifest import FinishedManifest, json_bytes
+from shapdist.results.manifest import Document, FinishedManifest, json_bytes
+from shapdist.results.pass_sums import PASS_SUMS, PassSums
 from shapdist.results.result import Result
 from shapdist.results.stored import PLOTS, StoredRun
 from shapdist.schema.kinds import FORMAT
@@ -51,23 +55,39 @@ def cluster_of(settings: Settings) -> RunCluster:
     return RunCluster(settings.cluster, runs_code=settings.runs_code)
 
 
-def prepare_job(settings: Settings, cluster: RunCluster) -> Prepared:
+class Ready(NamedTuple):
+    """A prepared job, and the content of the file that would spare another attempt its passes."""
+
+    prepared: Prepared
+    sums: bytes | None = None
+
+
+def prepare_job(settings: Settings, cluster: RunCluster) -> Ready:
     """Read and check the data, and lay out the work. It writes nothing, so wrong input disturbs no folder."""
-    Directory(settings.output).open()
-    site = Site(settings.cluster, cluster.check_memory)
+    config, directory = settings.config, Directory(settings.output)
+    directory.open()
+    if isinstance(config, Config) and (stored := finished_before(config, _keys_of(settings), directory)):
+        return Ready(stored)
+    sums, site = (
+        PassSums(directory, f"{__version__} {SHARDS_VERSION}"),
+        Site(settings.cluster, cluster.check_memory),
+    )
     with closing(Bars()) as bars:
-        return prepare(settings.config, workers=RunWorkers(cluster, bars), site=site)
+        prepared = prepare(config, workers=RunWorkers(cluster, bars, sums), site=site)
+    return Ready(prepared, sums.content() if prepared.passes else None)
 
 
 @contextmanager
-def begin(settings: Settings, prepared: Prepared, cluster: RunCluster) -> Iterator[Run]:
+def begin(settings: Settings, ready: Ready, cluster: RunCluster) -> Iterator[Run]:
     """Check that the job has room, and hold the run's folder until the block ends."""
+    prepared = ready.prepared
     placement = placement_of(prepared, settings.cluster)
     if placement.threads:
         cluster.wanted = cluster.wanted.model_copy(update={"threads": placement.threads})
     with hold(Directory(settings.output), prepared.fingerprints()) as folder, cluster:
         folder.claim([*FILES, CHANGES])
         if prepared.passes:
+            folder.write(PASS_SUMS, ready.sums)
             executor: Executor = PassExecutor(prepared.job, prepared.passes)
         else:
             executor = _dispatcher(prepared.job, folder, cluster, placement.least_worker)
@@ -112,14 +132,18 @@ def reduce_stored(run: Run) -> Result:
 
 def write(run: Run, shards: dict[str, list[str]], result: Result) -> None:
     """Write the result's files, and record the run as finished."""
-    # Where and when it ran is no part of the analysis, and is where credentials would be.
-    config = run.settings.config.model_dump(mode="json", exclude={"dask", "schedule", "output"})
     plan = run.prepared.plan.model_dump(exclude_unset=True)
     # The diagnostic plots have a point for each of some rows, and the manifest holds nothing of rows.
     plots = plan.pop("plots", None)
     finished = run.folder.manifest.finished(
-        run.settings.name, run.settings.day.isoformat(), _redacted(config), plan, shards
+        run.settings.name,
+        run.settings.day.isoformat(),
+        _keys_of(run.settings),
+        plan,
+        shards,
+        run.prepared.lake,
     )
+    run.folder.write(PASS_SUMS, None)
     run.folder.write(PLOTS, None if plots is None else json_bytes({"format": FORMAT, "plots": plots}))
     write_outputs(run.folder, result, finished)
 
@@ -167,6 +191,12 @@ def _directories_before(settings: Settings) -> list[Directory]:
         days = sorted({match[1] for match in found if match[1] < settings.day.isoformat()}, reverse=True)
         directories[:0] = [Directory(settings.outputs.replace(DATE, day)) for day in days]
     return directories
+
+
+def _keys_of(settings: Settings) -> Document:
+    """The config as a manifest holds it."""
+    # Where and when it ran is no part of the analysis, and is where credentials would be.
+    return _redacted(settings.config.model_dump(mode="json", exclude={"dask", "schedule", "output"}))
 
 
 def _redacted(value: Any) -> Any:

@@ -48,11 +48,19 @@ class Manifest(BaseModel):
         return Fingerprints(self.fingerprint, self.shard_fingerprints)
 
     def finished(
-        self, name: str, date: str, config: Document, plan: Document, shards: dict[str, list[str]]
+        self,
+        name: str,
+        date: str,
+        config: Document,
+        plan: Document,
+        shards: dict[str, list[str]],
+        lake: str | None,
     ) -> "FinishedManifest":
         """This run's manifest once it has finished."""
         begun = self.model_dump(include=set(Manifest.model_fields))
-        return FinishedManifest(**begun, name=name, date=date, config=config, plan=plan, shards=shards)
+        return FinishedManifest(
+            **begun, name=name, date=date, config=config, plan=plan, shards=shards, lake=lake
+        )
 
     def to_bytes(self) -> bytes:
         """The content of manifest.json."""
@@ -73,6 +81,7 @@ class FinishedManifest(Manifest):
     config : the resolved config, without credentials and without the keys that say where and when it ran.
     plan : all that the reduce needs beside the shards.
     shards : the names of each table's shards.
+    lake : on the partitioned route, a digest of the names and versions of the data's files.
     """
 
     name: str
@@ -80,6 +89,7 @@ class FinishedManifest(Manifest):
     config: Document
     plan: Document = Field(validation_alias=AliasChoices("plan", _PLAN_OF_FORMAT_1))
     shards: dict[str, list[str]]
+    lake: str | None = None
 
 
 def new_manifest(fingerprints: Fingerprints) -> Manifest:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from unittest import mock
 
 import fsspec
@@ -10,7 +11,12 @@ from distributed import Client
 
 import shapdist
 from shapdist.analysis import routes
-from shapdist.engine.faults import NoRoom
+from shapdist.engine.executor import PassExecutor
+from shapdist.engine.faults import NoRoom, RunError
+from shapdist.model.compiled.rounds import Rounds
+from shapdist.pipeline.dispatch import RunWorkers
+from shapdist.pipeline.planning import quote_of
+from shapdist.pipeline.request import resolve_settings
 from tests.analysis.lakes import as_if_large, policies, write_lake
 from tests.engine.test_object_store import s3  # noqa: F401
 from tests.pipeline.runs import write_config
@@ -95,3 +101,45 @@ def test_workers_that_are_too_small_for_a_partition_are_never_started(tmp_path, 
         pytest.raises(NoRoom, match=r"may use 95\.37 MiB of memory, and this job needs about"),
     ):
         shapdist.run(config)
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The partitions that each real pass has read."""
+    made, make = [], RunWorkers._pass
+    monkeypatch.setattr(RunWorkers, "_pass", lambda *given: made.append(given[2]) or make(*given))
+    return made
+
+
+def test_a_run_repeats_few_passes_on_resuming_and_none_once_finished(tmp_path, lake, expected, passes):
+    own, out = shutil.copytree(lake, tmp_path / "lake"), tmp_path / "out"
+    config = write_config(tmp_path, data=str(own), **KEYS)
+    counts = []
+    with mock.patch.object(PassExecutor, "execute", side_effect=RunError):
+        for _ in range(2):
+            with pytest.raises(RunError):
+                shapdist.run(config)
+            counts.append(len(passes) - sum(counts))
+    assert counts[1] <= 4 < counts[0] / 3
+    assert shapdist.run(config).to_dict() == expected
+    assert not (out / "passes.txt").exists()
+
+    passes.clear()
+    assert shapdist.run(config).to_dict() == expected
+    assert shapdist.run(write_config(tmp_path, data=str(own), measure="lr", **KEYS)).record.measure == "lr"
+    assert not passes
+
+    next(out.glob("subsets/*")).write_bytes(b"damaged")
+    write_config(tmp_path, data=str(own), **KEYS)
+    assert shapdist.run(config).to_dict() == expected
+    (own / "2015.parquet").unlink()
+    assert shapdist.run(config).record.rows < expected["rows"]
+
+
+def test_a_quote_makes_no_pass_for_the_subsets(tmp_path, lake, cluster, passes):
+    settings = resolve_settings(write_config(tmp_path, data=str(lake), **KEYS), scheduler=cluster.address)
+    with mock.patch.object(Rounds, "_step", side_effect=AssertionError):
+        quote = quote_of(settings)
+    assert (quote.route, quote.rows, quote.subsets, quote.cores) == ("partitioned", 12_000, 8, 2)
+    assert quote.partitions == len(passes[0]) > 2
+    assert 0 < quote.fitting_seconds < quote.seconds
