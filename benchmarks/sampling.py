@@ -76,8 +76,15 @@ def flags(rng: np.random.Generator) -> Table:
     return frame.assign(age=age, y=1 * (eta + rng.logistic(size=ROWS) > 0)), {"family": "binomial"}
 
 
+def short(rng: np.random.Generator) -> Table:
+    """Too few rows for a pilot, but so many players that orderings are dear. Half of them are idle."""
+    frame = _numbers(rng, 120, shared=0.4).iloc[:8000]
+    eta = frame.to_numpy()[:, :60] @ (0.5 * (-0.92) ** np.arange(60))
+    return frame.assign(y=rng.poisson(np.exp(0.5 * eta - 1))), {"family": "poisson"}
+
+
 TABLES: dict[str, Callable[[np.random.Generator], Table]] = {
-    table.__name__: table for table in (logit, rare_levels, amounts, hurdle, flags)
+    table.__name__: table for table in (logit, rare_levels, amounts, hurdle, flags, short)
 }
 
 
@@ -85,7 +92,7 @@ def simulate(name: str, seeds: int) -> float:
     """Print a table's line, and return the share of its values that lie beyond two errors."""
     frame, keys = TABLES[name](np.random.default_rng(0))
     is_exact = frame.shape[1] <= 14
-    with mock.patch.object(long_tables, "is_long", return_value=False):
+    with mock.patch.multiple(long_tables, _LONG_ROWS=np.inf, _DEAR_SECONDS=np.inf):
         method = "exact" if is_exact else "sampled"
         truth = shapdist.analyze(frame, response="y", method=method, **keys).importance
     runs = [

@@ -9,7 +9,7 @@ import pyarrow as pa
 from shapdist.analysis.values import Attribution, attribute_exactly, attribute_sample, subset_shards
 from shapdist.errors import InputError
 from shapdist.games.job import Read
-from shapdist.games.piloted import sampler_of
+from shapdist.games.multilevel import sampler_of
 from shapdist.plan.game import SUBSETS, GamePlan
 from shapdist.schema.game import Evaluation
 

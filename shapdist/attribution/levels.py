@@ -19,6 +19,9 @@ _WORTH_A_PILOT = 0.2
 _PRIOR_PAIRS = 3
 # Beyond this share of a player's gain, the spread that a pilot foresees is taken for noise of its own.
 _MOST_FORESEEN = 0.15
+# A gain's standard deviation goes as its root, and a little faster, since large gains come where much signal
+# is still omitted.
+_SPREAD_POWER = 0.6
 _TWO_ERRORS = special.ndtr(2.0)
 
 
@@ -85,10 +88,14 @@ def covariance_of_few(left: np.ndarray, many: np.ndarray, foreseen: np.ndarray) 
     return ((1 - weight) * own + weight * np.diag(prior)) * widening**2
 
 
-def spread_factors(few: np.ndarray, many: np.ndarray) -> np.ndarray:
-    """By how much each player's mean gain in many orderings varies more with the data than that in a few.
+def spread_factors(actual: np.ndarray, beside: np.ndarray, many: np.ndarray) -> np.ndarray:
+    """By how much each player's Shapley value varies more with the data than its mean in a few orderings.
 
-    A gain's standard deviation is in proportion to its root. The gains are by ordering, and not by pair.
+    Those have the ``actual`` gains. An approximation has its gains ``beside`` them, and in ``many`` others.
+    All are by ordering, and not by pair.
     """
-    wanted, found = (np.sqrt(np.abs(each)).mean(axis=0) for each in (many, few))
-    return np.divide(wanted, found, out=np.ones(len(found)), where=found > 0)
+    own, near, far = (
+        np.mean(np.abs(each) ** _SPREAD_POWER, axis=0) for each in (actual, beside[: len(actual)], many)
+    )
+    shift = np.divide(far - near, np.maximum(own, near), out=np.zeros(len(own)), where=own > 0)
+    return 1 + shift

@@ -28,16 +28,19 @@ def random_orderings(rng: np.random.Generator, pairs: int, groups: Sequence[Sequ
     return _by_turns(turns, rng.random((pairs, sum(map(len, groups)))), groups)
 
 
-def stratified_orderings(rng: np.random.Generator, groups: Sequence[Sequence[int]]) -> np.ndarray:
-    """Four pairs of `random_orderings` that make a Latin hypercube.
+def stratified_orderings(
+    rng: np.random.Generator, blocks: int, groups: Sequence[Sequence[int]]
+) -> np.ndarray:
+    """Blocks of four pairs of `random_orderings`, each of which is a Latin hypercube.
 
-    Each group has a turn in each eighth of the way, and in the first two pairs, in each quarter.
+    Each group has a turn in each eighth of the way, and in a block's first two pairs, in each quarter.
     """
     count = len(groups)
-    eighths = np.array([0, 2, 1, 3])[:, None] ^ rng.integers(4, size=count)
-    turns = (eighths + rng.random((4, count))) / 8 - 0.5
+    eighths = np.array([0, 2, 1, 3])[:, None] ^ rng.integers(4, size=(blocks, 1, count))
+    turns = (eighths.reshape(-1, count) + rng.random((4 * blocks, count))) / 8 - 0.5
     turns *= rng.choice([-1, 1], turns.shape)
-    return _by_turns(turns.argsort(axis=1).argsort(axis=1), rng.random((4, sum(map(len, groups)))), groups)
+    within = rng.random((4 * blocks, sum(map(len, groups))))
+    return _by_turns(turns.argsort(axis=1).argsort(axis=1), within, groups)
 
 
 def balanced_orderings(rng: np.random.Generator, pairs: int, players: int) -> np.ndarray:

@@ -122,8 +122,8 @@ class Game:
         fulls = [self._full(key) for key in self.fitters]
         # A pilot knows nothing of test rows, and a Gram matrix needs none.
         are_fitted = all(fitter is self._full(key).backend for key, fitter in self.fitters.items())
-        has_pilots = method == "sampled" and are_fitted
-        pilots = long_tables.pilots_of(fulls, spec.seed, approximate) if has_pilots else []
+        has_levels = method == "sampled" and are_fitted
+        pilots = long_tables.pilots_of(fulls, spec.seed, approximate) if has_levels else []
         outline = GamePlan(
             players=players,
             method=method,
@@ -133,7 +133,7 @@ class Game:
             groups=complete_groups(players, self.sample.groups),
             replicates_in_full=in_full and long_tables.has_time_in_full(fulls, len(players)),
             is_long=long_tables.is_long(fulls),
-            first_pairs=long_tables.first_pairs(len(players), approximate) if pilots else 0,
+            first_pairs=long_tables.first_pairs(fulls, bool(pilots), approximate) if has_levels else 0,
         )
         buckets = self._buckets(spec.bootstrap.replicates) if spec.bootstrap else None
         plans, work = [], {}

@@ -4,17 +4,20 @@ from collections.abc import Sequence
 
 from shapdist.model.fitted import FittedModel
 from shapdist.model.pilot import Pilot, pilot_of, pilot_rows
-from shapdist.plan.game import BLOCK_PAIRS
 
 _LONG_ROWS = 50_000
 # Rows times subsets. Past this, only some orderings' subsets have replicates.
 _MOST_SUMMED_IN_FULL = 2**30
 # A pilot must have at most this part of the rows, and of their cost.
 _PILOT_ROWS, _PILOT_COST = 1 / 4, 1 / 6
-# So many players tell each other's sampling errors, and two pairs of orderings do for a start.
-_MANY_PLAYERS = 80
+# The more players there are, the less one's gain hangs on any other, and the more they tell of each other's
+# sampling errors. So the fewer orderings do for a start.
+_FEW_PLAYERS, _MANY_PLAYERS = 20, 80
 # Without a quadratic approximation, a weak player has no control variate.
 _UNCONTROLLED_PAIRS = 16
+# Without a pilot, a few orderings are worth their wider errors from this cost of each, and with this many
+# players they settle the approximation's curve.
+_DEAR_SECONDS, _ENOUGH_PLAYERS = 0.015, 12
 
 
 def is_long(fulls: Sequence[FittedModel]) -> bool:
@@ -40,8 +43,12 @@ def pilots_of(fulls: Sequence[FittedModel], seed: int, approximate: bool) -> lis
     return pilots if pays and len(pilots) == len(fulls) else []
 
 
-def first_pairs(players: int, approximate: bool) -> int:
-    """How many pairs of orderings are fitted to all rows at first, beside a pilot."""
-    if not approximate:
+def first_pairs(fulls: Sequence[FittedModel], has_pilots: bool, approximate: bool) -> int:
+    """How many pairs of orderings are fitted to all rows at first; 0 where many are cheap, or are needed."""
+    players = fulls[0].backend.players
+    if has_pilots and approximate:
+        return 8 if players < _FEW_PLAYERS else 4 if players < _MANY_PLAYERS else 2
+    if has_pilots:
         return _UNCONTROLLED_PAIRS
-    return 2 if players >= _MANY_PLAYERS else BLOCK_PAIRS
+    is_dear = sum(full.backend.cost.ordering_seconds for full in fulls) >= _DEAR_SECONDS
+    return 8 if approximate and is_dear and players >= _ENOUGH_PLAYERS else 0

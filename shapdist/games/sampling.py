@@ -45,13 +45,16 @@ class Draw(NamedTuple):
             _STREAMS[self.table] + game_plan.kinds.index(self.kind),
             game_plan.partition(self.kind),
         )
-        if not game_plan.first_pairs or self.table == APPROXIMATIONS:
-            rng = np.random.default_rng([game_plan.seed, stream, self.start])
+        rng = np.random.default_rng([game_plan.seed, stream, self.start])
+        if not game_plan.first_pairs:
             return orderings.random_orderings(rng, self.pairs(game_plan), groups)
+        if self.table == APPROXIMATIONS:
+            return orderings.stratified_orderings(rng, self.stop - self.start, groups)
+        # Each block has its own seed, so the pilot's shards need not have the bounds of those of all rows.
         first, skipped = divmod(self.start * game_plan.block_pairs(self.table), BLOCK_PAIRS)
         stop = skipped + self.pairs(game_plan)
         blocks = [
-            orderings.stratified_orderings(np.random.default_rng([game_plan.seed, stream, block]), groups)
+            orderings.stratified_orderings(np.random.default_rng([game_plan.seed, stream, block]), 1, groups)
             for block in range(first, first + math.ceil(stop / BLOCK_PAIRS))
         ]
         return np.concatenate(blocks)[2 * skipped : 2 * stop]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from shapdist.attribution.steps import ends_members
 from shapdist.errors import InputError
 from shapdist.games.job import Read, Shard
-from shapdist.games.piloted import sampler_of
+from shapdist.games.multilevel import sampler_of
 from shapdist.games.resampling import LEAST_FREE_PLAYERS, Resampler
 from shapdist.games.sampling import Draw
 from shapdist.model.fitter import Columns, Cost, Fitter

@@ -20,6 +20,7 @@ from shapdist.model.residuals import pearson_terms
 _FIRST_ROWS = 4096
 # A sample that would have this many pairs of equal rows has none about once in 400 times.
 _LEAST_REPEATS = 6.0
+_RARE_REPEATS = 0.1
 _LEAST_CELLS = 4
 
 
@@ -49,8 +50,40 @@ def _cell_codes(columns: list[np.ndarray]) -> np.ndarray:
     return reduce(joined, columns, np.zeros(len(columns[0]), np.int64))
 
 
-def _count(columns: list[np.ndarray]) -> int:
-    return int(_cell_codes(columns).max()) + 1
+def _are_distinct(keys: np.ndarray) -> bool:
+    ordered = np.sort(keys)
+    return bool(np.all(ordered[1:] != ordered[:-1]))
+
+
+def _spanning(columns: list[np.ndarray], agreement: list[float]) -> list[int] | None:
+    """The columns that it takes to tell all rows apart, if they do. The first are the first to be left out.
+
+    A row's key is a sum over the columns, so one is left out without another pass over the rest.
+    """
+    salts = np.random.default_rng(0).integers(2**63, size=len(columns), dtype=np.uint64) | np.uint64(1)
+
+    def part(index: int, rows: slice = slice(None)) -> np.ndarray:
+        column = columns[index][rows]
+        codes = column if column.dtype.kind in "iu" else pd.factorize(column)[0]
+        return codes.astype(np.uint64) * salts[index]
+
+    def keys_of(kept: list[int], rows: slice = slice(None)) -> np.ndarray:
+        return reduce(np.add, (part(index, rows) for index in kept))
+
+    everyone = list(range(len(columns)))
+    if not _are_distinct(keys_of(everyone, slice(_FIRST_ROWS))):
+        return None
+    # Among many columns, the last few would tell even a sample's rows apart, and the others go at once.
+    repeats = math.comb(len(columns[0]), 2) * np.cumprod(agreement[::-1])[::-1]
+    kept = everyone[max(int(np.sum(repeats < _RARE_REPEATS)) - 1, 0) :]
+    if not _are_distinct(keys := keys_of(kept)):
+        if kept == everyone or not _are_distinct(keys := keys_of(everyone)):
+            return None
+        kept = everyone
+    for index in kept:
+        if _are_distinct(fewer := keys - part(index)):
+            keys, kept = fewer, [other for other in kept if other != index]
+    return kept
 
 
 def _axes(sample: Sample) -> frozenset[int] | None:
@@ -60,13 +93,10 @@ def _axes(sample: Sample) -> frozenset[int] | None:
     columns = [term.codes if term.codes is not None else term.values[0] for term in terms]
     # The chance that two rows of a sample agree in each column.
     seen = [np.unique(column[::step], return_counts=True)[1] for column in columns]
-    agreement = [counts @ (counts - 1) / max(counts.sum() * (counts.sum() - 1), 1) for counts in seen]
+    agreement = [float(each @ (each - 1) / max(each.sum() * (each.sum() - 1), 1)) for each in seen]
     discrete = [index for index, counts in enumerate(seen) if 1 < len(counts) <= counts.sum() / 2]
     if len(discrete) < 2 or rows < _LEAST_CELLS:
         return None
-
-    def cells(kept: list[int], first: int | None = None) -> int:
-        return _count([columns[index][:first] for index in kept]) if kept else 1
 
     if rows <= _FIRST_ROWS:
         # Every combination equally often, as when the cells were also cut by a column that is not used.
@@ -74,12 +104,12 @@ def _axes(sample: Sample) -> frozenset[int] | None:
         is_complete = len(counts) == math.prod(len(seen[index]) for index in discrete)
         if is_complete and counts.min() == counts.max() and (len(discrete) == len(terms) or counts[0] == 1):
             return frozenset(player for index in discrete for player in terms[index].players)
-    if cells(discrete, _FIRST_ROWS) < min(rows, _FIRST_ROWS) or cells(discrete) < rows:
-        return None
     # A column that the others make needless is no axis. The coarsest are tried first.
-    for index in sorted(discrete, key=lambda index: len(seen[index])):
-        if cells(others := [other for other in discrete if other != index]) == rows:
-            discrete = others
+    discrete.sort(key=lambda index: len(seen[index]))
+    kept = _spanning([columns[index] for index in discrete], [agreement[index] for index in discrete])
+    if kept is None:
+        return None
+    discrete = [discrete[place] for place in kept]
     if math.comb(rows, 2) * math.prod(agreement[index] for index in discrete) < _LEAST_REPEATS:
         return None
     return frozenset(player for index in discrete for player in terms[index].players)

@@ -6,6 +6,7 @@ is left of the response's cell in the Gram matrix once the sweep operator has el
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -73,7 +74,7 @@ def _chains(
     matrix: np.ndarray, work: np.ndarray, columns: np.ndarray, deviances: np.ndarray, ranks: np.ndarray
 ) -> None:
     """For each row of ``columns``, the response and then an order, eliminate from the last to the first."""
-    count = len(matrix)
+    count = columns.shape[1]
     for chain in range(len(columns)):
         cell = rank = 0
         for i in range(count):
@@ -84,6 +85,14 @@ def _chains(
             deviances[chain, done], ranks[chain, done] = work[0], rank
             if done < count - 1:
                 rank += _eliminate(doubles(work), doubles(work), count - 1 - done)
+
+
+def _eliminated(matrix: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first cell and the rank after each of the eliminations of `_chains`."""
+    deviances, ranks = np.empty(columns.shape), np.empty(columns.shape, np.int16)
+    work = np.empty(columns.shape[1] * (columns.shape[1] + 1) // 2)
+    _chains(matrix, work, np.ascontiguousarray(columns, np.int64), deviances, ranks)
+    return deviances, ranks
 
 
 @dataclass(frozen=True)
@@ -141,8 +150,36 @@ class Quadratic:
         )
         return masks, np.maximum(deviances, 0, out=deviances), ranks
 
-    def chains(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The deviances and ranks of each ordering's first 0 to p players, from each player's position."""
+    @cached_property
+    def _inverse(self) -> np.ndarray | None:
+        """The like matrix of the coefficients and their covariance; None where columns are nearly aliased.
+
+        Eliminating some of its columns takes off its first cell what the deviance rises by without them.
+        """
+        values, vectors = np.linalg.eigh(self.matrix[1:, 1:])
+        if values[0] < _WELL_CONDITIONED:
+            return None
+        inverse = np.zeros(self.matrix.shape)
+        inverse[1:, 1:] = vectors / values @ vectors.T
+        inverse[0, 1:] = inverse[1:, 0] = inverse[1:, 1:] @ self.matrix[0, 1:]
+        return inverse
+
+    def _from_both_ends(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `_eliminated`, by adding half of the columns to none and dropping the others from all."""
+        if self._inverse is None:
+            return _eliminated(self.matrix, columns)
+        half, count = (columns.shape[1] + 1) // 2, columns.shape[1]
+        added = _eliminated(self.matrix, columns[:, np.r_[0, half:count]])[0]
+        dropped = _eliminated(self._inverse, columns[:, np.r_[0, half - 1 : 0 : -1]])[0]
+        full = self.matrix[0, 0] - self.matrix[0, 1:] @ self._inverse[0, 1:]
+        deviances = np.concatenate([added[:, :-1], full - dropped[:, ::-1]], axis=1)
+        return deviances, np.broadcast_to(np.arange(count, dtype=np.int16), columns.shape)
+
+    def chains(self, positions: np.ndarray, is_rough: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The deviances and ranks of each ordering's first 0 to p players, from each player's position.
+
+        Deviances that may be rough keep some five digits, and can take a quarter of the time.
+        """
         count, players = positions.shape
         # A column enters with the last of its players.
         enters = np.zeros((count, len(self.matrix)), np.int64)
@@ -150,9 +187,8 @@ class Quadratic:
             if player_set.any():
                 enters[:, column] = positions[:, player_set].max(axis=1) + 1
         enters[:, 0] = players + 1
-        deviances, ranks = np.empty(enters.shape), np.empty(enters.shape, np.int16)
-        work = np.empty(len(self.matrix) * (len(self.matrix) + 1) // 2)
-        _chains(self.matrix, work, np.argsort(-enters, kind="stable").astype(np.int64), deviances, ranks)
+        columns = np.argsort(-enters, kind="stable")
+        deviances, ranks = self._from_both_ends(columns) if is_rough else _eliminated(self.matrix, columns)
         cells = enters + (players + 2) * np.arange(count)[:, None]
         done = (
             np.bincount(cells.ravel(), minlength=count * (players + 2))

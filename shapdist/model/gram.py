@@ -55,7 +55,8 @@ class GramFitter:
         return self._quadratic.is_well_conditioned
 
     def deviances(self, orderings: Orderings) -> np.ndarray:
-        return self._quadratic.chains(orderings.positions)[0].reshape(-1)
+        """Those of the orderings' subsets, as precise as a control variate needs to be."""
+        return self._quadratic.chains(orderings.positions, is_rough=True)[0].reshape(-1)
 
     def evaluate(self, subsets: Subsets) -> Columns:
         if isinstance(subsets, Subtree):

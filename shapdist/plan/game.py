@@ -89,7 +89,7 @@ class GamePlan(Stored):
     column : the stored column that is scored.
     replicates_in_full : whether every subset has replicates, or only those of some orderings.
     is_long : whether a pass over its rows is so dear that as few subsets as possible get replicates.
-    first_pairs : with a pilot, how many pairs of orderings are fitted to all rows at first; else 0.
+    first_pairs : where orderings are dear, the few pairs that are fitted to all rows at first; else 0.
     """
 
     players: list[str]
@@ -112,10 +112,11 @@ class GamePlan(Stored):
     def tables(self) -> list[str]:
         """The tables of shards that give the subsets their values, from the dearest to the cheapest."""
         is_approximated = all(fit.approximation_seconds for fit in self.fits)
-        return [SUBSETS] + [PILOTS] * bool(self.first_pairs) + [APPROXIMATIONS] * is_approximated
+        has_pilots = all(fit.pilot_seconds for fit in self.fits)
+        return [SUBSETS] + [PILOTS] * has_pilots + [APPROXIMATIONS] * is_approximated
 
     def block_pairs(self, table: str) -> int:
-        """The pairs of orderings in a block. One pair on all rows of a long table may fill its lanes."""
+        """The pairs of orderings in a block. A dear pair of many players fills its lanes alone."""
         is_alone = self.first_pairs and table == SUBSETS and len(self.players) >= PLAYERS_TO_FILL_LANES
         return 1 if is_alone else BLOCK_PAIRS
 
