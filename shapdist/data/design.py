@@ -64,6 +64,16 @@ class ReplicateWeights:
         """C, as (rows, replicates), such that the squares of z'C add up to the variance of the sum of z."""
         return self.changes[self.patterns[rows]] * np.sqrt(self.scales).astype(self.changes.dtype)
 
+    def contrasts_of(self, values: np.ndarray, rows: slice) -> np.ndarray:
+        """z'C for some rows' ``values``, (..., rows), as (..., replicates)."""
+        own = self.patterns[rows]
+        is_run = own[-1] - own[0] == len(own) - 1 and bool((np.diff(own) == 1).all())
+        changes = self.changes[own[0] : own[-1] + 1] if is_run else self.changes[own]
+        # Single precision must hold the values, whatever their unit.
+        unit = max(float(values.max()), -float(values.min()), 1e-300)
+        scaled = np.divide(values, unit, out=np.empty_like(values, changes.dtype), casting="unsafe")
+        return scaled @ changes * (np.sqrt(self.scales) * unit)
+
     def degrees(self, clusters: np.ndarray | None) -> float:
         """One less than the replicates, unless the units that have rows vary in fewer ways than that.
 

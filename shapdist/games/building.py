@@ -261,7 +261,8 @@ def _units_among(units: ResamplingUnits, rows: int, part: Part) -> ResamplingUni
 
 
 def _observations(units_of: UnitsOf, count: int, piece: FittedModel) -> Observations:
-    return Observations(piece.backend, Sampling.of(piece.part.sample), units_of(piece.part), count)
+    units = units_of(piece.part).for_model(piece.backend, count)
+    return Observations(piece.backend, Sampling.of(piece.part.sample), units, count)
 
 
 def _sums(

@@ -15,6 +15,8 @@ import numpy as np
 from shapdist.chunks import chunks
 from shapdist.data.sample import Sample
 from shapdist.families.weights import Weights
+from shapdist.inference.residuals import bucket_scores
+from shapdist.model.interface import BucketSums, Rows, SubsetFits, SubsetModel
 
 MOST_BUCKETS = 2048
 _BUCKET_STREAM, _DRAW_STREAM = 2, 3
@@ -79,6 +81,18 @@ class ResamplingUnits:
         for units in chunks(len(values)):
             totals += np.bincount(self.buckets[units], values[units], count)
         return totals
+
+    def sums(self, rows: Rows, fits: SubsetFits, count: int, with_scores: bool = False) -> BucketSums:
+        """The subsets' sums over ``rows``, of which each unit has one."""
+        return rows.bucket_sums(fits, self.buckets, count, with_scores)
+
+    def scores(self, fitted: SubsetModel, rows: Rows, count: int) -> np.ndarray:
+        """Likewise the full model's scores, as (buckets, coefficients)."""
+        return bucket_scores(fitted, rows, self.buckets, count)
+
+    def for_model(self, fitted: SubsetModel, count: int) -> "ResamplingUnits":
+        """The units, with anything that speeds up the `sums` of that model's subsets."""
+        return self
 
 
 # Kept apart from the games, so that hundreds of segments do not each hold their own.

@@ -117,7 +117,7 @@ def _signed_column_sums(
 
 def _bucket_sums(fits: SubsetFits, piece: Observations) -> BucketSums:
     has_clusters = piece.sampling.clusters is not None
-    return piece.unit_rows.bucket_sums(fits, piece.units.buckets, piece.count, with_scores=has_clusters)
+    return piece.units.sums(piece.unit_rows, fits, piece.count, with_scores=has_clusters)
 
 
 def _squared_variation(values: np.ndarray) -> float:

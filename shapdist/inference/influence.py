@@ -11,10 +11,9 @@ from shapdist.inference.cells import Grid
 from shapdist.inference.directions import directions_of
 from shapdist.inference.dispersion import Dispersion, Dispersions
 from shapdist.inference.observations import Observations, rows_of_units
-from shapdist.inference.replicate_weights import ReplicatedUnits
-from shapdist.inference.residuals import Residuals, bucket_scores, has_free_scale
+from shapdist.inference.residuals import Residuals, has_free_scale
 from shapdist.model.heldout import Fold
-from shapdist.model.interface import Rows, SubsetFits, SubsetModel
+from shapdist.model.interface import SubsetFits, SubsetModel
 from shapdist.partitions.pieces import Pieces, both
 
 _CELL_STREAM = 8
@@ -35,19 +34,7 @@ def _saturated_of(piece: Observations) -> tuple[np.ndarray, int, int]:
 
 
 def _scores_of(piece: Observations) -> np.ndarray:
-    return _scores(piece.units, piece.fitted, piece.unit_rows, piece.count)
-
-
-def _scores(units: ResamplingUnits, fitted: SubsetModel, rows: Rows, count: int) -> np.ndarray:
-    if isinstance(units, ReplicatedUnits):
-        return units.scores(fitted, rows, count)
-    return bucket_scores(fitted, rows, units.buckets, count)
-
-
-def _replicated_losses(fits: SubsetFits, by_bucket: np.ndarray, piece: Observations) -> np.ndarray:
-    """The contrasts of the subsets' losses. Rows with replicate weights are one piece."""
-    assert isinstance(piece.units, ReplicatedUnits)
-    return piece.units.losses(piece.unit_rows, fits, by_bucket)
+    return piece.units.scores(piece.fitted, piece.unit_rows, piece.count)
 
 
 class InSample:
@@ -93,9 +80,6 @@ class InSample:
         """Each bucket's half deviance, (subsets, buckets), and the subsets' dispersions by name."""
         sums = self._dispersions.sums_of(fits)
         dispersion = self._dispersions.of(fits, sums)
-        if isinstance(self._buckets.units, ReplicatedUnits):
-            losses = self._observations.total(partial(_replicated_losses, fits, sums.losses))
-            return losses - self._saturated, vars(dispersion)
         if self._cell_scores is None:
             return sums.losses - self._saturated, vars(dispersion)
         # A cell stays where it is, and only its response varies about the full model.
@@ -156,7 +140,7 @@ class FoldUnits:
         training = rows_of_units(fitted.rows.take(fold.training_rows), self._trained)
         return (
             _saturated(fold.test_model, self._tested, self._count, fitted.observed),
-            _scores(self._trained, fitted, training, self._count).T,
+            self._trained.scores(fitted, training, self._count).T,
             len(self._test),
         )
 
@@ -164,9 +148,7 @@ class FoldUnits:
         """Each subset's test loss by bucket, and the Newton step that its test rows ask for."""
         if not len(self._test):
             return np.zeros((len(fits.members), self._count)), np.zeros(fits.coefficients.shape)
-        losses = self._test.bucket_sums(fits, self._tested.buckets, self._count).losses
-        if isinstance(self._tested, ReplicatedUnits):
-            losses = self._tested.losses(self._test, fits, losses)
+        losses = self._tested.sums(self._test, fits, self._count).losses
         return losses, self._fold.trained.newton_steps(self._fold.test, fits)
 
 

@@ -58,7 +58,6 @@ def _by_omissions(changes: np.ndarray) -> np.ndarray:
     """By pattern, a code of the replicates that lower its weight by much, or if none does, that raise it."""
     lowest = changes.min(axis=1)
     limit = 0.6 * np.quantile(lowest, 0.25)
-    keys, is_never_low = np.zeros(len(changes), np.uint64), lowest >= limit
-    for column in changes.T:
-        keys = hashed(keys, ((column < limit) + 2 * (is_never_low & (column > -limit))).astype(np.uint64))
+    is_never_low = lowest >= limit
+    keys = hashed((column < limit) + 2 * (is_never_low & (column > -limit)) for column in changes.T)
     return in_order_of_appearance(keys)[1]

@@ -1,6 +1,7 @@
 """Reading and checking a survey's replicate weights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -12,12 +13,14 @@ from shapdist.data.design import ReplicateWeights
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.rows import Rows
 from shapdist.errors import InputError
+from shapdist.partitions.hashing import scrambled
 
 MOST_REPLICATES = 2048
 # More changes than this are held in single precision.
 _MOST_DOUBLES = 2**22
 # Enough rows to tell what kind of numbers the columns hold.
 _SOME_ROWS = 5000
+_BLOCK_ROWS = 1024
 # With the right multiplier, the squared changes of a row's weight add up to about 1.
 _LEAST_VARIANCE, _MOST_VARIANCE = 0.7, 1.4
 
@@ -31,39 +34,45 @@ def replicate_weights_of(
 ) -> ReplicateWeights:
     """The design of the rows that are left. ``columns`` hold all rows of the data, and ``weights`` these."""
     scales = _scales(spec, len(terms))
-
-    def given() -> Iterator[np.ndarray]:
-        """One replicate at a time, since all together may be many times the rest of the data."""
-        for term in terms:
-            own = Rows(rows.names, {p: columns[p].take(rows.position) for p in term.columns}, rows.position)
-            values = own.numbers(term, own.value(term))
-            if values.has_gaps:
-                raise term.refusal(
-                    f"is missing {own.where(values.gaps())}, though the sampling weight is not. Fill it in, "
-                    "with 0 where the replicate leaves the row out, or leave those rows out with filter."
-                )
-            yield values.values
-
+    given = [_numbers(term, columns, rows) for term in terms]
     some = slice(None, None, len(weights) // _SOME_ROWS + 1)
-    base, shift = _unit_of(spec, np.array([values[some].copy() for values in given()]).T, weights, some)
-    keys = np.zeros(len(weights), np.uint64)
-    for values in given():
-        keys = hashed(keys, (values / base).astype(np.float32).view(np.uint32))
-    firsts, patterns = in_order_of_appearance(keys)
-    changes = np.empty(
-        (len(firsts), len(terms)), float if len(firsts) * len(terms) <= _MOST_DOUBLES else "f4"
-    )
-    for index, values in enumerate(given()):
-        changes[:, index] = values[firsts] / base[firsts] + (shift - 1)
+    base, shift = _unit_of(spec, np.array([values[some] for values in given]).T, weights, some)
+
+    def changes_in(chosen: np.ndarray | slice) -> np.ndarray:
+        return np.array([values[chosen] for values in given]) / base[chosen] + (shift - 1)
+
+    firsts = patterns = np.arange(len(weights), dtype=np.int32)
+    if len(np.unique(keys := _keys(changes_in(some)))) < 0.9 * len(keys):
+        keys = np.concatenate([_keys(changes_in(block)) for block in chunks(len(weights), 4 * _BLOCK_ROWS)])
+        firsts, patterns = in_order_of_appearance(keys)
+    is_small = len(firsts) * len(terms) <= _MOST_DOUBLES
+    changes = np.empty((len(firsts), len(terms)), np.float64 if is_small else np.float32)
+    for block in chunks(len(firsts), _BLOCK_ROWS):
+        changes[block] = changes_in(block if len(firsts) == len(weights) else firsts[block]).T
     design = ReplicateWeights(patterns, changes, scales, spec.df)
-    _check_multiplier(spec, design, rows)
+    _check_multiplier(spec, design.contrasts(some), rows)
     return design
 
 
-def hashed(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The rows' hashes, with one more whole number of each mixed in."""
-    keys = (keys ^ values) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    return keys ^ (keys >> np.uint64(29))
+def _numbers(term: Expression, columns: dict[int, Column], rows: Rows) -> np.ndarray:
+    own = Rows(rows.names, {p: columns[p].take(rows.position) for p in term.columns}, rows.position)
+    found = own.numbers(term, own.value(term))
+    if found.has_gaps:
+        raise term.refusal(
+            f"is missing {own.where(found.gaps())}, though the sampling weight is not. Fill it in, with 0 "
+            "where the replicate leaves the row out, or leave those rows out with filter."
+        )
+    return found.values
+
+
+def _keys(changes: np.ndarray) -> np.ndarray:
+    """A hash of each row's changes, (replicates, rows), without the last digits that a division leaves."""
+    return hashed((changes + 2).astype(np.float32).view(np.uint32))
+
+
+def hashed(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """A hash of each row of these columns of whole numbers."""
+    return reduce(lambda keys, column: scrambled(column, keys), columns, np.zeros(1, np.uint64))
 
 
 def in_order_of_appearance(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,12 +126,9 @@ def _unit_of(
     return base if abs(mean - 1) < 0.1 else base * mean, 0.0
 
 
-def _check_multiplier(spec: ReplicateColumns, design: ReplicateWeights, rows: Rows) -> None:
+def _check_multiplier(spec: ReplicateColumns, contrasts: np.ndarray, rows: Rows) -> None:
     """Warn where the method is hardly the one that made the replicates."""
-    count = len(design.patterns)
-    variances = np.concatenate(
-        [np.square(design.contrasts(some)).sum(axis=1) for some in chunks(count, 8192)]
-    )
+    variances = np.square(contrasts).sum(axis=1)
     # Units that were drawn with certainty rightly have no variance.
     variance = float(np.median(variances[variances > 0.01 * variances.mean()]))
     if not _LEAST_VARIANCE < variance < _MOST_VARIANCE:
