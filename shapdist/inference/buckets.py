@@ -16,7 +16,7 @@ from shapdist.chunks import chunks
 from shapdist.data.sample import Sample
 from shapdist.families.weights import Weights
 from shapdist.inference.residuals import bucket_scores
-from shapdist.model.interface import BucketSums, Rows, SubsetFits, SubsetModel
+from shapdist.model.interface import BucketSums, Rows, SubsetFits, SubsetModel, Vectors
 
 MOST_BUCKETS = 2048
 _BUCKET_STREAM, _DRAW_STREAM = 2, 3
@@ -86,7 +86,7 @@ class ResamplingUnits:
         """The subsets' sums over ``rows``, of which each unit has one."""
         return rows.bucket_sums(fits, self.buckets, count, with_scores)
 
-    def scores(self, fitted: SubsetModel, rows: Rows, count: int) -> np.ndarray:
+    def scores(self, fitted: SubsetModel, rows: Rows, count: int) -> Vectors:
         """Likewise the full model's scores, as (buckets, coefficients)."""
         return bucket_scores(fitted, rows, self.buckets, count)
 
@@ -145,7 +145,7 @@ class Buckets:
         """A sum's parts less their mean, and the factor for the share of the spread that this takes off."""
         return totals - totals.mean(axis=-1, keepdims=True), np.sqrt(self.count / max(self.count - 1, 1))
 
-    def contrasts(self, totals: np.ndarray) -> np.ndarray:
+    def contrasts(self, totals: Vectors) -> Vectors:
         """From the parts of a sum that is 0, (..., buckets), to terms whose squares sum to its variance."""
         return totals
 

@@ -79,7 +79,7 @@ class ReplicatedUnits(ResamplingUnits):
         for block in self._blocks(len(found)):
             some = rows.take(block)
             by_row = bucket_scores(fitted, some, np.arange(len(some), dtype=np.uint16), len(some))
-            found += self.design.contrasts_of(by_row.T, block)
+            found += by_row.T @ self.design.contrasts(block)
         return found.T
 
     def sums(self, rows: Rows, fits: SubsetFits, count: int, with_scores: bool = False) -> BucketSums:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy import sparse
 
 from shapdist.data.design import Strata
 from shapdist.data.sample import Sample
 from shapdist.inference.buckets import MOST_BUCKETS, Buckets, ResamplingUnits
+from shapdist.model.interface import Vectors
 
 _DEALING_STREAM, _DRAW_STREAM = 9, 10
 # By stratum, how many units of it each of its buckets holds.
@@ -52,13 +54,28 @@ class StratifiedBuckets(Buckets):
         expected *= shares
         return np.subtract(totals, expected, out=expected), 1.0
 
-    def contrasts(self, totals: np.ndarray) -> np.ndarray:
+    def contrasts(self, totals: Vectors) -> Vectors:
+        if sparse.issparse(totals):
+            return totals @ self._successive_differences()
         firsts, counts, shares = self._strata
         factors = np.repeat(1 / (1 - np.add.reduceat(shares * shares, firsts)), counts)
         # The two deviations of a pair are one and the same.
         factors[firsts[counts == 2]] *= 2
         factors[firsts[counts == 2] + 1] = 0
         return (self._centred(totals)[0] * np.sqrt(factors))[..., factors > 0]
+
+    def _successive_differences(self) -> sparse.csr_array:
+        """Each bucket against the next in its stratum, as (buckets, contrasts). These keep sums sparse.
+
+        They have the variance of the deviations from the mean, and for up to three buckets, their squares too.
+        """
+        firsts, counts, shares = self._strata
+        own = np.arange(self.count)
+        following = own + 1
+        following[firsts + counts - 1] = firsts
+        ratios = np.sqrt(shares[following] / shares)
+        values = np.concatenate([ratios, -1 / ratios]) / np.sqrt(2)
+        return sparse.csr_array((values, (np.concatenate([own, following]), np.tile(own, 2))))
 
 
 def stratified(design: Strata, sample: Sample, replicates: int, seed: int) -> StratifiedBuckets:

@@ -44,10 +44,12 @@ def _by_direction(changes: np.ndarray, lengths: np.ndarray) -> np.ndarray | None
         if found > _MOST_MATCHED or (len(waiting) > _MOST_MATCHED and is_first.mean() > 0.9):
             units[waiting] = found + np.arange(len(waiting))
             return units if len(waiting) < len(units) / 2 else None
-        for some in chunks(len(waiting), 8192):
-            cosines = changes[waiting[some]] @ batch[is_first].T
-            is_near = cosines.max(axis=1) > _LEAST_COSINE * lengths[waiting[some]]
-            units[waiting[some][is_near]] = found + cosines.argmax(axis=1)[is_near]
+        in_order, firsts = np.flatnonzero(units < 0), batch[is_first].T
+        for some in (in_order[block] for block in chunks(len(in_order), 2048)):
+            products = changes[some] @ firsts
+            nearest = products.argmax(axis=1)
+            is_near = products[np.arange(len(some)), nearest] > _LEAST_COSINE * lengths[some]
+            units[some[is_near]] = found + nearest[is_near]
         units[waiting[:_BATCH][is_first]] = found + np.arange(np.count_nonzero(is_first))
         found += int(np.count_nonzero(is_first))
         waiting = waiting[units[waiting] < 0]
