@@ -4,11 +4,21 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from benchmarks.populations import factor, people, response
+from benchmarks.populations import VAST, factor, people, response
 
 
 def survey(
-    rng, family, vast=False, *, strata=15, units=2, size=100, uneven=0.0, informative=False, domain=1.0
+    rng,
+    family,
+    vast=False,
+    *,
+    strata=15,
+    units=2,
+    size=100,
+    uneven=0.0,
+    informative=False,
+    domain=1.0,
+    levels=6,
 ):
     """People in areas, in strata that differ in their response. ``area`` and ``idle_area`` describe areas.
 
@@ -18,15 +28,20 @@ def survey(
     count = strata * units
     stratum = np.arange(count) // units
     if vast:
-        count, size, uneven = count * (20_000 // count), min(size, 30), 0.0
+        count, size, uneven = count * (VAST // min(size, 20) // count), min(size, 20), 0.0
         stratum = np.resize(stratum, count)
     unit = np.repeat(np.arange(count), np.ceil(size * rng.lognormal(0, uneven, count)).astype(int))
     frame, eta = people(rng, len(unit))
     frame["area"], frame["idle_area"], noise = rng.normal(size=(3, count))[:, unit]
-    frame["idle_factor"] = pd.Categorical(factor(rng, 6, len(unit), 0.7))
+    frame["idle_factor"] = pd.Categorical(factor(rng, levels, len(unit), 0.7))
     frame["stratum"], frame["unit"] = stratum[unit], unit if vast else unit % units
     eta = eta + 0.3 * frame["area"] + 0.25 * noise + np.linspace(-0.6, 0.6, strata)[stratum[unit]]
-    frame["y"], frame["w"] = response(rng, family, eta), rng.lognormal(0, 0.5, len(unit))
+    if family == "cox":
+        death, lost = rng.exponential(np.exp(-eta)), rng.exponential(0.4, len(unit))
+        frame["y"], frame["died"] = np.minimum(death, lost), death < lost
+    else:
+        frame["y"] = response(rng, family, eta)
+    frame["w"] = rng.lognormal(0, 0.5, len(unit))
     frame["in_domain"] = (rng.random(count) < domain)[unit] & (rng.random(len(unit)) < 0.3)
     if informative:
         chance = 0.1 + 0.9 * special.expit(2 * (frame["y"] - 0.5) + frame["idle"])

@@ -65,12 +65,16 @@ DESIGNS = {
     "strata_fitted": Design("gaussian", {"strata": 60, "size": 25}, keys=FITTED),
     "rows_in_strata": Design("gamma", {"strata": 5, "units": 300, "size": 1}, keys={"cluster": None}),
     "pairs_of_rows": Design("gaussian", {"strata": 1500, "size": 1}, keys={"cluster": None}),
+    "many_levels": Design("poisson", {"levels": 60}),
+    "lifetimes": Design("cox", {"size": 60}, keys={"event": "died"}),
     "ratings": Design("ordered_logit", {"strata": 25, "size": 50}),
     "held_out": Design(
         "gaussian", {"strata": 25, "size": 50}, keys={"measure": "heldout_kl"}, has_truth=False
     ),
     "brr": Design("gaussian", method="brr"),
     "fay_calibrated": Design("binomial", {"strata": 30, "size": 50}, "fay", calibrated=True),
+    "brr_many_levels": Design("gaussian", {"levels": 60}, "brr"),
+    "fay_lifetimes": Design("cox", {"size": 60}, "fay", calibrated=True, keys={"event": "died"}),
     "jackknife": Design("gamma", {"size": 60}, "jackknife"),
     "stratified_jackknife": Design("gaussian", {"units": 3, "size": 40}, "stratified jackknife", True),
     "jackknife_domain": Design(

@@ -14,7 +14,7 @@ from shapdist.attribution.steps import ends_members, gains_at_ends
 from shapdist.inference.directions import Directions
 from shapdist.inference.dispersion import Clusters, Dispersion
 from shapdist.inference.residuals import Residuals, mixed, square_root
-from shapdist.model.interface import ColumnProducts, SubsetModel
+from shapdist.model.interface import ColumnProducts, SubsetModel, Vectors
 
 _MULTIPLIER_STREAM = 7
 _MULTIPLIERS = 400
@@ -132,7 +132,8 @@ def _add_support(
 
 def estimate(
     fitted: SubsetModel,
-    scores: np.ndarray,
+    scores: Vectors,
+    contrasts: Vectors,
     directions: list[Directions | None],
     residuals: Residuals,
     full: Dispersion,
@@ -140,10 +141,14 @@ def estimate(
     seed: int,
     lost_degrees: float = 0.0,
 ) -> DesignEffects:
-    """``scores`` are the full model's, (buckets, coefficients), and ``full`` is its dispersion."""
+    """``scores`` are the full model's, (buckets, coefficients), and ``full`` is its dispersion.
+
+    ``contrasts`` are the scores under a survey's design, and else the same. They give the chance gain's mean.
+    Its variance needs independent vectors, which contrasts are not.
+    """
     rng, found = np.random.default_rng([seed, _MULTIPLIER_STREAM]), DesignEffects.none(fitted.players)
     information = fitted.information
-    forms, columns = _forms_at_ends(information, fitted.players, square_root(scores))
+    forms, columns = _forms_at_ends(information, fitted.players, square_root(contrasts))
     between = np.zeros(columns.shape)
     if clusters:
         between, found.unevenness[:] = _between_clusters(fitted, clusters, columns, rng)

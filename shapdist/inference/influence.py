@@ -11,7 +11,8 @@ from shapdist.inference.cells import Grid
 from shapdist.inference.directions import directions_of
 from shapdist.inference.dispersion import Dispersion, Dispersions
 from shapdist.inference.observations import Observations, rows_of_units
-from shapdist.inference.residuals import Residuals, has_free_scale
+from shapdist.inference.replicate_weights import ReplicatedBuckets
+from shapdist.inference.residuals import Residuals, bucket_scores, has_free_scale
 from shapdist.model.heldout import Fold
 from shapdist.model.interface import SubsetFits, SubsetModel
 from shapdist.partitions.pieces import Pieces, both
@@ -34,6 +35,10 @@ def _saturated_of(piece: Observations) -> tuple[np.ndarray, int, int]:
 
 
 def _scores_of(piece: Observations) -> np.ndarray:
+    return bucket_scores(piece.fitted, piece.unit_rows, piece.units.buckets, piece.count)
+
+
+def _replicated_scores_of(piece: Observations) -> np.ndarray:
     return piece.units.scores(piece.fitted, piece.unit_rows, piece.count)
 
 
@@ -96,9 +101,14 @@ class InSample:
             partial(self._observations.total, _scores_of),
             partial(directions_of, fitted, self._observations, self._has_clusters),
         )
+        if isinstance(buckets, ReplicatedBuckets):
+            contrasts = self._observations.total(_replicated_scores_of)
+        else:
+            contrasts = buckets.contrasts(scores.T).T
         found = design_effects.estimate(
             fitted,
-            buckets.contrasts(scores.T).T,
+            scores,
+            contrasts,
             directions,
             residuals,
             Dispersion(**{name: values[0] for name, values in vars(full).items()}),

@@ -59,15 +59,12 @@ class StratifiedBuckets(Buckets):
             return totals @ self._successive_differences()
         firsts, counts, shares = self._strata
         factors = np.repeat(1 / (1 - np.add.reduceat(shares * shares, firsts)), counts)
-        # The two deviations of a pair are one and the same.
-        factors[firsts[counts == 2]] *= 2
-        factors[firsts[counts == 2] + 1] = 0
-        return (self._centred(totals)[0] * np.sqrt(factors))[..., factors > 0]
+        return self._centred(totals)[0] * np.sqrt(factors)
 
     def _successive_differences(self) -> sparse.csr_array:
         """Each bucket against the next in its stratum, as (buckets, contrasts). These keep sums sparse.
 
-        They have the variance of the deviations from the mean, and for up to three buckets, their squares too.
+        They have the variance of the deviations from the mean, and for up to three buckets equal squares.
         """
         firsts, counts, shares = self._strata
         own = np.arange(self.count)

@@ -116,8 +116,8 @@ def _unit_of(
         factors = given / base[some, None]
         return float(factors.mean(axis=1).var() / factors.var()) if factors.mean() > 0 else np.inf
 
-    base = min(weights, np.ones(len(weights)), key=misfit)
-    if misfit(base) > max(0.5, 3 / given.shape[1]):
+    base = min(weights, np.ones(len(weights)), key=misfit) if abs(given.mean() - 1) < 0.1 else weights
+    if misfit(base) > max(0.1, 3 / given.shape[1]):
         raise InputError(
             "replicate_weights: a row's replicate weights do not average its sampling weight, so they "
             "replicate another one. Check that sampling_weights is the weight that belongs to them."
