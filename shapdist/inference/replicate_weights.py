@@ -113,8 +113,8 @@ class ReplicatedUnits(ResamplingUnits):
         """The units with a `Shortcut` for that model's subsets, where the rows of a bucket nearly agree.
 
         They do where each replicate was adjusted to known totals. A bucket's mean contrasts then give most of
-        a subset's. The rest is found exactly for the null model and the subsets at both ends of the orderings,
-        and any other subset's is that of the mix of those that is nearest to its losses by cell.
+        a subset's. The rest is found exactly for the null model and the subsets at both ends of the
+        orderings. Any other subset's is that of the mix of those that is nearest to its losses by cell.
         """
         rows, buckets, design = fitted.rows, self.buckets, self.design
         if self.by_bucket is not None or len(rows) < _LEAST_ROWS or fitted.players < _LEAST_PLAYERS:

@@ -130,7 +130,9 @@ def test_an_idle_trait_of_areas_stays_noise_beside_a_coefficient_for_each_stratu
         keys = {"controls": "C(stratum)", "predictors": ["strong", "idle_area"], "bootstrap": 50}
         found.append(analysed(frame, **STRATA | keys))
     # Of noise, the p-values are uniform. The strata's own variance would put nearly all of them near 0.
-    assert stats.kstest([each["importance"]["idle_area"]["noise_p"] for each in found], "uniform").pvalue > 0.01
+    assert (
+        stats.kstest([each["importance"]["idle_area"]["noise_p"] for each in found], "uniform").pvalue > 0.01
+    )
     assert "plain clusters" in found[0]["bootstrap"]["note"]
 
 

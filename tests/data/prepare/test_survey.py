@@ -72,6 +72,13 @@ def test_thousands_of_units_are_told_by_the_replicates_that_leave_them_out():
     assert hidden_units(ReplicateWeights(np.arange(5000), changes[::2], np.ones(60))) is None
 
 
+def test_replicates_of_another_weight_are_refused():
+    rng = np.random.default_rng(2)
+    frame = with_replicates(rng, survey(rng, "gaussian", strata=40, size=4), "fay")[0]
+    frame["w"] *= rng.lognormal(0, 0.4, len(frame))
+    assert "replicate another one" in refusal(frame, **fay())
+
+
 def test_a_gap_is_refused_only_in_a_row_that_is_analysed(frame):
     frame.loc[9, "rep3"] = np.nan
     assert 'replicate_weights: "rep3" is missing in data row 10' in refusal(frame, **fay())
@@ -91,7 +98,6 @@ def test_a_gap_is_refused_only_in_a_row_that_is_analysed(frame):
         (fay(method=None, rho=None), "needs a method"),
         (fay(scale=[1, 2]), "scale has 2 numbers for 8 columns"),
         (fay() | {"sampling_weights": None}, "needs sampling_weights"),
-        (fay() | {"sampling_weights": "other"}, "replicate another one"),
         (fay() | {"cluster": "unit"}, "cluster: cannot be used with replicate_weights"),
         (fay() | {"bootstrap": {"refit": True}}, "Leave out refit"),
         (
@@ -101,6 +107,4 @@ def test_a_gap_is_refused_only_in_a_row_that_is_analysed(frame):
     ],
 )
 def test_a_wrong_design_is_refused(frame, keys, message):
-    other = np.random.default_rng(1).lognormal(0, 1, len(frame))
-    frame = frame.assign(word="a", endless=np.inf, other=other)
-    assert message in refusal(frame, **keys)
+    assert message in refusal(frame.assign(word="a", endless=np.inf), **keys)
