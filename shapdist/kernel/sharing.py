@@ -47,7 +47,8 @@ def walk_swept(space: Workspace, sweep: Sweep, errors: list[BaseException] | Non
             errors.append(error)
 
     callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)(sweep_trial)
-    space.set(shared_sweep=ctypes.cast(callback, ctypes.c_void_p).value)
+    # ctypes.cast would make the callback refer to itself, and so keep the workspace until a collection.
+    space.set(shared_sweep=ctypes.c_void_p.from_address(ctypes.addressof(callback)).value)
     space.run(layout.WALK)
     if errors:
         raise errors[0]

@@ -304,8 +304,11 @@ class Solver(LaidOut):
             space.run(layout.WALK)
         loss, rank, outcome, sweeps = reports[1:].swapaxes(0, 1)
         deviance = np.maximum(2 * (loss - self.saturated_loss), self.least_deviance)
-        rank = rank.astype(self.design.rank_type)
-        return BatchFits(deviance, rank, outcome.astype(np.int8), sweeps, betas[1:]), space
+        rank, betas = rank.astype(self.design.rank_type), betas[1:]
+        if self._sweep:
+            # Many such fits are held at once, and a view would hold on to its workspace's Hessians.
+            sweeps, betas = sweeps.copy(), betas.copy()
+        return BatchFits(deviance, rank, outcome.astype(np.int8), sweeps, betas), space
 
     def walk(self, schedule: Schedule, tolerance: float) -> BatchFits:
         """Fit a schedule's subsets, until the Newton decrement is that share of the null deviance."""
