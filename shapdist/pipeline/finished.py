@@ -39,6 +39,9 @@ def finished_before(config: Config, keys: Document, directory: Directory) -> Pre
 
     ``keys`` are the config's, as a manifest holds them.
     """
+    if config.predictions:
+        # Their files have no seals, so only writing them again makes sure that they are whole.
+        return None
     try:
         manifest = read_manifest(directory)
     except SetupError:
@@ -55,11 +58,11 @@ def finished_before(config: Config, keys: Document, directory: Directory) -> Pre
     if not all(run.files.holds(shard.table, shard.name) for shard in shards):
         return None
     try:
-        plan, predictions = RunPlan.model_validate(run.plan_document()), run.predictions()
+        plan = RunPlan.model_validate(run.plan_document())
     except ValueError:  # A damaged file is made anew.
         return None
     job, passes = _StoredJob(shards), Passes(lake.partitions, Threads())
-    return Prepared(job, plan, lambda: manifest.fingerprints, Footprint(), predictions, passes, lake.digest)
+    return Prepared(job, plan, lambda: manifest.fingerprints, Footprint(), passes=passes, lake=lake.digest)
 
 
 def _is_same_analysis(manifest: FinishedManifest, keys: Document) -> bool:
