@@ -80,8 +80,10 @@ def verify(folder: str, /, *, count: int = 20, data: str | None = None) -> int:
     if count < 1:
         raise InputError(f"--count must be at least 1, not {count}.")
     run = StoredRun.open(Directory(folder))
-    # Folds depend on the route, which a lack of memory may have chosen.
-    keys = run.manifest.config | ({"route": "partitioned"} if run.manifest.lake else {})
+    keys = run.manifest.config
+    if run.manifest.lake:
+        # Folds depend on the route, which a lack of memory may have chosen.
+        keys = keys | {"route": "partitioned"}
     if data is not None and "data" in keys:
         keys = keys | {"data": keys["data"] | {"path": data}}
     config, fingerprint = config_of(keys), run.manifest.fingerprint
