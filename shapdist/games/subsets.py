@@ -26,7 +26,7 @@ MAX_EXACT_PLAYERS = 28
 # and the number of stored fits stay under these.
 _ALWAYS_EXACT = 15
 _AUTO_SECONDS, _AUTO_FITS = 600, 2**26
-_LONGEST_SHARD = 20.0
+_SHORTEST_SHARD, _LONGEST_SHARD = 0.5, 20.0
 _LABEL_TYPES = {"segment": pa.string(), "imputation": pa.int16(), "part": pa.string(), "fold": pa.int16()}
 _STATUS_NAMES = pa.array(STATUSES)
 
@@ -47,7 +47,9 @@ def choose_method(method: str, players: int, seconds: list[float]) -> str:
 def shard_count(players: int, cost: Cost) -> int:
     """A power of two: enough shards to fill the cores, each worth its cold start, and none long."""
     total = cost.seconds * 2**players
-    wanted = 0 if total < 2e-4 else 1 if total < 4e-3 else min(max(players - 8, 2), 4)
+    # The more subsets a shard has, the better they start from each other's fits.
+    worthwhile = min(players - 8, int(math.log2(max(total / _SHORTEST_SHARD, 1))), 4)
+    wanted = 0 if total < 2e-4 else 1 if total < 1e-2 else max(worthwhile, 2)
     if total > 20:
         # The last shard keeps one core busy while the others wait, so it should be a small part of the whole.
         wanted = min(max(players - 8, 5), 7)

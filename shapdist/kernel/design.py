@@ -5,20 +5,17 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from shapdist.data.sample import Term
 from shapdist.data.terms.limits import MAX_NARROW_PRODUCT, is_large, width_of
 from shapdist.errors import InputError
 from shapdist.families.model import Model
+from shapdist.kernel.coding import as_codes, standardisation
 from shapdist.kernel.layout import FACTOR, KINDS, NUMBER, SLOPES, STRIDE
 
 if TYPE_CHECKING:
     from scipy import sparse
 
-# Rows that are looked at to judge a number column's mean, spread and repeats.
-_SUBSAMPLE = 1024
-_MAX_CODES = 2**16
 # A sweep reads a number with at most this many values as a factor, which can share its work with others.
 _FEW_VALUES = 8
 # A longer column is centred anew in each sweep, which costs 2% of the time and saves a copy of it.
@@ -98,31 +95,6 @@ class RowTable:
         return replace(table, weights=table.weights * (np.arange(STRIDE) < len(self)))
 
 
-def _subsample(column: np.ndarray) -> np.ndarray:
-    return column[:: max(1, len(column) // _SUBSAMPLE)]
-
-
-def _standardisation(column: np.ndarray) -> tuple[float, float]:
-    """A centre and a scale for the numbers: 0 and 1, unless a large mean or size would cost digits."""
-    seen = _subsample(column)
-    low, high = float(seen.min()), float(seen.max())
-    if low == high:
-        low, high = float(column.min()), float(column.max())
-    half, middle = high / 2 - low / 2, high / 2 + low / 2
-    if abs(middle) <= 4 * half and 1e-30 < half < 1e30:
-        return 0.0, 1.0
-    return middle, 1 / max(half or 1.0, 1e-300)
-
-
-def _as_codes(column: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Codes that tell a column's values apart, and those values, if they repeat enough to merge rows."""
-    seen = np.sort(_subsample(column))
-    if np.count_nonzero(seen[1:] != seen[:-1]) > 0.7 * len(seen):
-        return None
-    codes, values = pd.factorize(column)
-    return (codes.astype(np.uint16), values) if len(values) <= _MAX_CODES else None
-
-
 def calls_for_sparse(terms: Sequence[Term], model: Model) -> bool:
     """Whether conjugate gradients fit the subsets faster than factors of a packed Hessian do."""
     if model.follow_up is not None or not any(map(is_large, terms)):
@@ -199,7 +171,7 @@ class Design:
         return len(self._columns) - 1
 
     def _add_numbers(self, column: np.ndarray, player_set: int) -> int:
-        coded = _as_codes(column) if self._mergeable else None
+        coded = as_codes(column) if self._mergeable else None
         if coded:
             place = self._add(coded[0], len(coded[1]), player_set)
             if len(coded[1]) <= _FEW_VALUES:
@@ -218,7 +190,7 @@ class Design:
             # Slopes may be centred only where the factor's own levels are surely in the model beside them.
             may_centre = codes < 0 or len(term.players) == 2
             if (index, column) not in self.standardisations:
-                self.standardisations[index, column] = _standardisation(values) if may_centre else (0.0, 1.0)
+                self.standardisations[index, column] = standardisation(values) if may_centre else (0.0, 1.0)
             centre, scale = self.standardisations[index, column]
             if (centre, scale) != (0.0, 1.0) and len(values) <= _MOST_COPIED:
                 values, centre, scale = (values - centre) * scale, 0.0, 1.0
@@ -308,9 +280,8 @@ class Design:
                 coded.append(block)
         # The widest factors come first, which leaves the fewest cursors. The intercept comes last, so that
         # the other terms are added up while the sum is small and rounds finely.
-        both = self.blocks + sorted(
-            coded, key=lambda block: (block.group, -block.width, block.term == INTERCEPT)
-        )
+        self.coded_blocks = sorted(coded, key=lambda b: (b.group, -b.width, b.term == INTERCEPT))
+        both = self.blocks + self.coded_blocks
         self.packed_blocks = np.array([block[:6] for block in both], np.int64)
         self.scalings = np.array([(block.centre, block.scale) for block in both])
         self.coded_columns, self.coded_values = np.array(columns, np.int64), np.array(values, float)
@@ -334,6 +305,12 @@ class Design:
 
     def diagonal_of(self, packed: np.ndarray) -> np.ndarray:
         return packed[self.row_start + np.arange(self.columns)]
+
+    def put(self, packed: np.ndarray, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
+        """Set cells of a packed matrix, on either side of its diagonal, but for those that it leaves out."""
+        high, low = np.maximum(rows, columns), np.minimum(rows, columns)
+        is_kept = (high >= self.diagonal) | (high == low)
+        packed[(self.row_start[high] + low)[is_kept]] = values[is_kept]
 
     def unpack(self, packed: np.ndarray) -> np.ndarray:
         """A packed matrix as a full symmetric one."""

@@ -34,7 +34,7 @@ ROWS, RESPONSES, WEIGHTS, ARENA_TOP, TOTAL_WEIGHT, SQUARED_ERROR, TABLE_HEAD = r
 # The fields of a batch's step in a schedule. Batches count from 1: 0 is the model that the walk starts from.
 PARENT, SLOT, DESCENDANTS, HINTS, STEP_SIZE = range(5)
 # What a sweep computes beside the loss.
-GRADIENT, HESSIAN, BUCKETS, PREDICTORS = range(4)
+GRADIENT, CURVATURES, HESSIAN, BUCKETS, PREDICTORS = range(5)
 # What a fit reports, each as a vector.
 LOSS, RANK, OUTCOME, SWEEPS, REPORT_SIZE = range(5)
 CONVERGED, DIVERGED, AT_EDGE, FAILED = range(4)
@@ -110,6 +110,8 @@ _NUMBERS = {
     "null_loss": "",
     "scale": "the null deviance",
     "tolerance": "the Newton decrement, over the null deviance, at which a fit stops",
+    "leeway": "the most that this is multiplied by, where inherited Hessians have proved good",
+    "misjudgement": "the largest squared relative error of those in this walk, or 0 before the first",
     "noise": "the rounding error of a loss",
     "sweep_error": "the last sweep's standard error from single precision, or 0",
 }

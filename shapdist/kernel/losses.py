@@ -22,7 +22,7 @@ from shapdist.kernel.lanes import LANES, VECTOR, align_stack, intrinsic
 from shapdist.kernel.layout import TILE
 from shapdist.kernel.tracing import Traced, fused, shuffle, spread
 
-# Not a family: a row's score is its response and its curvature its weight, which gives X'Wy and X'WX.
+# Not a family: a row's score is y + η and its curvature 1, which gives X'W(y + Xβ) and X'WX.
 CROSS_PRODUCTS = "cross_products"
 # Rows in one vector: a single row's exp is one long chain of steps, which would leave the core idle.
 _ROWS = 4
@@ -31,8 +31,9 @@ _POINTER = types.CPointer(types.float64)
 SIGNATURE = types.void(types.int64, types.int64, *[_POINTER] * 6)
 
 
-def _cross_products(y: Any, count: int) -> RowLoss:
-    return 0.0, [y] * count, [float(a == b) for a in range(count) for b in range(a + 1)]
+def _cross_products(y: Any, etas: list[Any]) -> RowLoss:
+    count = len(etas)
+    return 0.0, [y + eta for eta in etas], [float(a == b) for a in range(count) for b in range(a + 1)]
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _write_loop(builder: Any, name: str, arguments: list[Any], in_full: bool) ->
             y = y + barrier * (centre - y)
         etas = [rows.load(predictors, index) for index in range(int(predictor_count))]
         if family == CROSS_PRODUCTS:
-            loss, scores, triangle = _cross_products(y, len(etas))
+            loss, scores, triangle = _cross_products(y, etas)
         else:
             loss, scores, triangle = FAMILIES[family].row_loss(link, y, etas, nuisance)
         before, lost = (Traced(builder, builder.load(each)) for each in sums)
@@ -105,17 +106,17 @@ def _write_loop(builder: Any, name: str, arguments: list[Any], in_full: bool) ->
             # Back from the dithered linear predictor to the true one, to the second order.
             dither, dithered = rows.numbers(curvatures), scores[0]
             scores = [dithered - triangle[0] * dither]
-            # That and the sum's rounding error are too small for the sum itself.
-            small = fused(weight, loss, before - after) - (0.5 * weight * dither) * (dithered + scores[0])
-            builder.store((lost + small).value, sums[1])
+            # That and the sum's rounding error are too small for the sum itself. Twice both go to their own.
+            lost = 2 * fused(weight, loss, before - after) + lost
+            builder.store((lost - dither * (weight * dithered + weight * scores[0])).value, sums[1])
         outputs = [(predictors, scores), (curvatures, triangle), (losses, [loss])]
         for tile, items in outputs if in_full else outputs[:1]:
             for index, item in enumerate(items):
                 rows.store(weight * item, tile, index)
 
-    total = reduce(add, (_sum_of_rows(builder, builder.load(each)) for each in sums))
+    total, lost = (_sum_of_rows(builder, builder.load(each)) for each in sums)
     end = builder.gep(losses, [count.type(TILE * LANES)])
-    builder.store(total.value, builder.bitcast(end, VECTOR.as_pointer()))
+    builder.store((total + 0.5 * lost).value, builder.bitcast(end, VECTOR.as_pointer()))
 
 
 @intrinsic(prefer_literal=True)

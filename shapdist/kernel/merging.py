@@ -24,6 +24,8 @@ _SHRINK = 0.85
 # This many groups, with their slots, fit in a core's own cache.
 _CACHED_GROUPS = 2**14
 _REGISTERS = 256
+# A smaller whole number that is added to this one stands in the low bits of the sum.
+_MOST_CELLS = 2**52
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -44,14 +46,22 @@ def _count_cells(state: State) -> float:
 @inner
 def _read_keys(state: State, table: Pointer, start: int) -> int:
     """Number the next rows by their codes, in ``keys``, and return how many there are."""
-    keys, rows = integers(state.keys), min(KEY_CHUNK, table[ROWS] - start)
+    keys, rows = doubles(state.keys), min(KEY_CHUNK, table[ROWS] - start)
+    # As doubles, since most processors cannot multiply vectors of long integers.
     for i in range(rows):
-        keys[i] = 0
+        keys[i] = 0.0
     for column in range(state.code_columns):
         if integers(state.wanted)[column]:
-            radix, levels = integers(state.radices)[column], shift(codes(table[TABLE_HEAD + column]), start)
+            radix, levels = (
+                float(integers(state.radices)[column]),
+                shift(codes(table[TABLE_HEAD + column]), start),
+            )
             for i in range(rows):
                 keys[i] = keys[i] * radix + levels[i]
+    for i in range(rows):
+        keys[i] += _MOST_CELLS
+    for i in range(rows):
+        integers(keys)[i] &= _MOST_CELLS - 1
     return rows
 
 
@@ -122,7 +132,7 @@ def merge(state: State, table: Pointer, merged: Pointer, descendants: int) -> No
     for word in range(state.table_size):
         merged[word] = table[word]
     cells = expected = _count_cells(state)
-    if not 0 < cells < 2.0**62 or table[ROWS] <= TILE or state.merge_limit == 0:
+    if not 0 < cells < _MOST_CELLS or table[ROWS] <= TILE or state.merge_limit == 0:
         return
     if 4 * cells > table[ROWS]:
         if cells > table[ROWS] * 10.0 * (1 + descendants) ** 2:

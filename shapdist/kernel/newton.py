@@ -5,10 +5,13 @@ one is built when progress is slow. A fit stops when the Newton decrement g' H^-
 still to gain, is small, and reports the loss less that gain.
 """
 
+import math
+
 import numpy as np
 
 from shapdist.jit.decorators import inner
 from shapdist.kernel.lanes import (
+    LANES,
     Lanes,
     Pointer,
     any_lane,
@@ -52,6 +55,8 @@ _STALLED = 1e-12
 _STILL = 1e-3
 # A loss in single precision is off by at most this many of its standard errors.
 _ERRORS = 6.0
+# The share of the tolerance that a gain may be misjudged by, were the Hessian as bad as the worst one so far.
+_TRUSTED = 0.4
 
 
 @inner
@@ -133,6 +138,22 @@ def _step(state: State, size: Lanes) -> None:
 
 
 @inner
+def _note_misjudgement(state: State, left: Lanes) -> None:
+    """The share of the decrement that a first step has ``left`` is its Hessian's squared relative error."""
+    vectors(state.padded)[0] = left
+    for lane in range(LANES):
+        state.misjudgement = max(state.misjudgement, doubles(state.padded)[lane])
+
+
+@inner
+def _enough(state: State) -> float:
+    """The decrement at which a fit stops. The gain that is taken off its loss is as right as the Hessian."""
+    if not state.misjudgement > 0:
+        return state.tolerance
+    return state.tolerance * max(1.0, min(state.leeway, _TRUSTED / math.sqrt(state.misjudgement)))
+
+
+@inner
 def _sweep_trial(state: State, table: Pointer, mode: int, hessian: Pointer) -> Lanes:
     if state.shared_sweep:
         call(state.shared_sweep, (mode,))
@@ -187,7 +208,11 @@ def minimise(
         accepted += 1
         crawling = decrement > previous * 0.1
         stalled = crawling * (decrement < state.scale * _STALLED)
-        done = decrement < state.scale * (min(state.tolerance, _CAREFUL) if careful else state.tolerance)
+        if accepted == 2 and not (built or wanted):
+            _note_misjudgement(
+                state, where(previous > state.scale * state.tolerance, decrement / previous, 0.0)
+            )
+        done = decrement < state.scale * (min(state.tolerance, _CAREFUL) if careful else _enough(state))
         if careful and not any_lane(1.0 - larger(done, stalled)):
             moving = _movement(state) > _STILL
             done, diverged = done * (1.0 - moving), larger(moving, singular * state.unitless)
@@ -206,7 +231,7 @@ def minimise(
         _step(state, size)
 
     # A fit that ran out of steps still stands if it has next to nothing left to gain.
-    close = decrement < state.scale * max(state.tolerance, 10 * _CAREFUL)
+    close = decrement < state.scale * max(state.tolerance if careful else _enough(state), 10 * _CAREFUL)
     if accepted:
         _step(state, close * (1.0 - diverged) * (1 - state.bounded))
     report[LOSS] = best - 0.5 * decrement

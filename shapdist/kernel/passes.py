@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from shapdist.kernel.design import Design, RowTable
 from shapdist.kernel.lanes import LANES, aligned
 from shapdist.kernel.losses import loss_address
 from shapdist.kernel.rounding import Probes, measure_rounding
-from shapdist.kernel.sums import linear_predictors
+from shapdist.kernel.sharing import Products, shared_sums
+from shapdist.kernel.sums import has_products_by_pairs, linear_predictors, products_by_pairs
 from shapdist.kernel.workspace import Workspace
 
 
@@ -57,7 +59,20 @@ class Passes:
         if settings is not None:
             space.set(settings=settings)
         are_alike = (members == members[:, :1]).all() and (betas == betas[:, :1]).all()
+        if are_alike and (products := self.products(table, members, all_cores=False)):
+            return shared_sums([space], betas, mode, products)[:, None]
         return space.sums_at(betas, mode, slice(1 if are_alike else None))
+
+    def products(self, table: RowTable, members: np.ndarray, all_cores: bool) -> Products | None:
+        """For a batch of the full model alone, any way to its Hessian that is faster than a sweep."""
+        if (
+            self.model.follow_up is None
+            and members.all()
+            and members.size
+            and has_products_by_pairs(self.design, table)
+        ):
+            return partial(products_by_pairs, self.design, table, all_cores=all_cores)
+        return None
 
     def gradients(
         self,

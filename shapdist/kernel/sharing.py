@@ -20,6 +20,8 @@ _MOST_PARTS = 32
 _LEAST_ROWS, _ROWS_A_SUM = 2**15, 3
 # From the coefficients, (coefficients, lanes), the mode and the loss's settings to `Workspace.sums_at`.
 Sweep = Callable[[np.ndarray, int, np.ndarray], np.ndarray]
+# From the rows' curvatures to the packed Hessian.
+Products = Callable[[np.ndarray], np.ndarray]
 
 
 def cut(design: Design, table: RowTable) -> list[RowTable]:
@@ -54,16 +56,27 @@ def walk_swept(space: Workspace, sweep: Sweep, errors: list[BaseException] | Non
         raise errors[0]
 
 
-def walk_shared(space: Workspace, parts: Sequence[Workspace]) -> None:
+def shared_sums(
+    parts: Sequence[Workspace], betas: np.ndarray, mode: int, products: Products | None = None
+) -> np.ndarray:
+    """One model's `Workspace.sums_at`, added up over the parts. Any ``products`` give the Hessian."""
+    if mode != layout.HESSIAN or products is None:
+        return summed(lambda part: part.sums_at(betas, mode), parts)
+    ends = np.cumsum([part.rows for part in parts])
+    curvatures = np.empty(ends[-1])
+    outputs = list(zip(parts, np.split(curvatures, ends[:-1]), strict=True))
+    sums = summed(lambda pair: pair[0].sums_at(betas, layout.CURVATURES, output=pair[1]), outputs)
+    return np.concatenate([sums, products(curvatures)])
+
+
+def walk_shared(space: Workspace, parts: Sequence[Workspace], products: Products | None) -> None:
     """Fit ``space``'s one batch of equal lanes, leaving each sweep to the workspaces of the ``parts``."""
     errors: list[BaseException] = []
 
     def sweep(betas: np.ndarray, mode: int, settings: np.ndarray) -> np.ndarray:
-        def of_part(part: Workspace) -> np.ndarray:
+        for part in parts:
             part.set(settings=settings)
-            return part.sums_at(betas, mode)
-
-        return summed(of_part, parts)
+        return shared_sums(parts, betas, mode, products)
 
     try:
         for_each(lambda _: walk_swept(space, sweep, errors), [None], brief=False)

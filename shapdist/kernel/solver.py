@@ -28,6 +28,9 @@ _NULL_TOLERANCE, _SEARCH_TOLERANCE = 1e-17, 5e-9
 FULL_TOLERANCE = 1e-13
 # With so few rows a coefficient, one row can change the Hessian, and a sweep costs little anyway.
 _FEW_ROWS = 12
+# In a walk of so many batches, a fit may stop at this many times the tolerance, unless some column's variance
+# is under this share of its squared range.
+_MANY_BATCHES, _LEEWAY, _RARE = 4, 10.0, 1e-3
 # A `Sweep` of any batch, whose members, (1, lanes, players), come first.
 BatchSweep = Callable[[np.ndarray, np.ndarray, int, np.ndarray], np.ndarray]
 
@@ -243,6 +246,28 @@ class Solver(LaidOut):
         return self.probes and measure_rounding(self.passes, self.table, self.probes)
 
     @cached_property
+    def _leeway(self) -> float:
+        """How far fits may trust a Hessian that has proved good: not at all if a column rests on few rows.
+
+        One player can change those rows' weights, and so that column's curvature, and hardly the deviance.
+        """
+        design, table, curvatures = self.design, self.table, self.design.diagonal_of(self.hessian)
+        if design.predictor_count > 1 or self.model.follow_up is not None or self._sweep:
+            return 1.0
+        intercept, columns = design.intercepts[0], np.arange(design.columns)
+        cross = self.hessian[
+            design.row_start[np.maximum(columns, intercept)] + np.minimum(columns, intercept)
+        ]
+        ranges = np.ones(design.columns)
+        for block in design.blocks:
+            if block.values >= 0:
+                ranges[block.span] = np.ptp(table.columns[block.values]) * block.scale
+        with np.errstate(all="ignore"):
+            shares = (curvatures / curvatures[intercept] - (cross / curvatures[intercept]) ** 2) / ranges**2
+        is_judged = (self.roles.free > 0) & (columns != intercept)
+        return _LEEWAY if np.all(shares[is_judged] > _RARE) else 1.0
+
+    @cached_property
     def _in_null(self) -> np.ndarray:
         """Which coefficients the null model has: controls are not among them."""
         result = np.zeros(self.design.columns)
@@ -289,6 +314,7 @@ class Solver(LaidOut):
             null_loss=self._null_loss,
             scale=self.scale,
             tolerance=tolerance,
+            leeway=self._leeway if batches >= _MANY_BATCHES else 1.0,
             noise=self._noise,
         )
         if starts is not None:
@@ -296,10 +322,11 @@ class Solver(LaidOut):
             space.vectors("hessians", slots)[0] = self.roles.gram[:, None]
             # A start is followed however badly it fits, and with exact Hessians, as none is at hand for it.
             space.set(given_starts=True, careful=True, null_loss=np.finfo(float).max / 2)
+        products = self.passes.products(self.table, schedule.members, len(parts) > 1) if parts else None
         if self._sweep:
             walk_swept(space, partial(self._sweep, schedule.members))
-        elif len(parts) > 1:
-            walk_shared(space, [self.passes.workspace(part, schedule.members) for part in parts])
+        elif len(parts) > 1 or products:
+            walk_shared(space, [self.passes.workspace(part, schedule.members) for part in parts], products)
         else:
             space.run(layout.WALK)
         loss, rank, outcome, sweeps = reports[1:].swapaxes(0, 1)

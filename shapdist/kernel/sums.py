@@ -1,5 +1,6 @@
 """Sums over a table's rows that need no fit: cross products, predictors, sums by level, and merging."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from typing import Literal
@@ -13,10 +14,15 @@ from shapdist.kernel.compiling import entry_point
 from shapdist.kernel.design import CoefficientBlock, Design, RowTable
 from shapdist.kernel.lanes import LANES, aligned, codes, doubles
 from shapdist.kernel.losses import CROSS_PRODUCTS, loss_address
+from shapdist.kernel.pairs import add_factor_products, other_columns
+from shapdist.kernel.schedule import in_batches
 from shapdist.kernel.sharing import cut
 from shapdist.kernel.workspace import Workspace, address
 
 _NO_SETTINGS = np.zeros(3)
+# Tables by pairs pay from this many rows, and rows times squared blocks. A sweep for the Hessian costs about
+# as much as one for the gradient does for every few blocks.
+_LEAST_PAIRED_ROWS, _WORTH_PAIRS, _SWEEPS_A_BLOCK = 2**13, 2**22, 6
 
 
 def _of_full_model(design: Design, table: RowTable) -> Workspace:
@@ -43,19 +49,57 @@ def cross_products(
         for block in design.blocks:
             squares[block.span] += level_sums(table, block, weights, power=2)[:, 0]
         return cross_products(design, table, y, weights, matrix=False, all_cores=all_cores)[0], squares
+    if matrix and has_products_by_pairs(design, table):
+        products = products_by_pairs(design, table, weights, all_cores)
+        return cross_products(design, table, y, weights, matrix=False, all_cores=all_cores)[0], products
+    mode = layout.HESSIAN if matrix else layout.GRADIENT
+    sums = _summed_products(design, table, lambda space: space.sums_at(0.0, mode), all_cores)
+    return sums[1 : 1 + design.columns], sums[1 + design.columns :]
+
+
+def _summed_products(
+    design: Design, table: RowTable, sums_of: Callable[[Workspace], np.ndarray], all_cores: bool
+) -> np.ndarray:
+    """Add up what ``sums_of`` finds by sweeps for cross products, over the table's chunks."""
     loss = loss_address(CROSS_PRODUCTS, "identity", design.predictor_count)
 
     def of_chunk(rows: RowTable) -> np.ndarray:
-        space = _of_full_model(design, replace(rows, response=rows.response.astype(float)))
+        space = _of_full_model(design, replace(rows, response=np.asarray(rows.response, float)))
         space.set(loss=loss, settings=_NO_SETTINGS)
-        return space.sums_at(0.0, layout.HESSIAN if matrix else layout.GRADIENT)
+        return sums_of(space)
 
     def of_part(rows: RowTable) -> np.ndarray:
         # Rounding grows with the length of a sum, and must stay under the alias tolerance.
         return reduce(np.add, (of_chunk(rows.take(chunk)) for chunk in chunks(len(rows))))
 
-    sums = summed(of_part, cut(design, table) if all_cores else [table])
-    return sums[1 : 1 + design.columns], sums[1 + design.columns :]
+    return summed(of_part, cut(design, table) if all_cores else [table])
+
+
+def has_products_by_pairs(design: Design, table: RowTable) -> bool:
+    """Whether `products_by_pairs` serves the design, and takes less time than a sweep for the Hessian."""
+    blocks = len(design.blocks)
+    if design.predictor_count > 1 or design.large or len(table) * blocks * blocks < _WORTH_PAIRS:
+        return False
+    sweeps = -(-len(other_columns(design)) // LANES)
+    return len(table) >= _LEAST_PAIRED_ROWS and sweeps * _SWEEPS_A_BLOCK <= blocks
+
+
+def products_by_pairs(design: Design, table: RowTable, weights: np.ndarray, all_cores: bool) -> np.ndarray:
+    """The packed X'WX of one model. The columns that are no factor's take a sweep for each eight."""
+    others, packed = other_columns(design), np.zeros(design.hessian_size)
+    add_factor_products(design, table, weights, packed, all_cores)
+    units = np.zeros((len(others), design.columns))
+    units[np.arange(len(others)), others] = 1
+
+    def of_units(space: Workspace) -> np.ndarray:
+        return np.hstack(
+            [space.sums_at(each.T, layout.GRADIENT, slice(None))[1:] for each in in_batches(units)]
+        )
+
+    table = replace(table, response=np.zeros(len(table)), weights=weights)
+    products = _summed_products(design, table, of_units, all_cores)[:, : len(others)]
+    design.put(packed, np.arange(design.columns)[:, None], others, products)
+    return packed
 
 
 def linear_predictors(design: Design, table: RowTable, beta: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 from shapdist.jit.decorators import inner
 from shapdist.kernel.cursors import CURSOR_SIZE, close_cursors, move_cursors, open_cursors
 from shapdist.kernel.lanes import (
+    LANES,
     Lanes,
     Pointer,
     call,
@@ -21,6 +22,7 @@ from shapdist.kernel.lanes import (
 from shapdist.kernel.layout import (
     BUCKETS,
     CODES,
+    CURVATURES,
     FACTOR,
     FIRST,
     GRADIENT,
@@ -183,7 +185,7 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
     """Return the loss at ``beta``, over the blocks of the marked player sets.
 
     ``output`` takes the packed Hessian; or the sums of ``_add_to_buckets``; or the first lane's linear
-    predictors, as numbers by linear predictor and row.
+    predictors, as numbers by linear predictor and row; or its curvatures, as numbers by row.
     """
     if state.own_sweep:
         call(state.own_sweep, (state, table, integers(beta), mode, integers(output)))
@@ -203,7 +205,8 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
 
     start = np.int64(0)
     while start < table[ROWS]:
-        start, rows, weights = next_tile(state, table, start)
+        done = start
+        start, rows, weights = next_tile(state, table, done)
         for predictor in range(state.predictor_count):
             predict(
                 cursors,
@@ -225,6 +228,8 @@ def sweep(state: State, table: Pointer, beta: Pointer, mode: int, output: Pointe
                 (rows, mode - GRADIENT, y, weights, doubles(state.settings), etas, curvatures, losses),
             )
             total += losses[TILE]
+        for i in range(done - start, rows if mode == CURVATURES else 0):
+            doubles(output)[start + i] = doubles(state.curvatures)[i * LANES]
         if mode == BUCKETS:
             _add_to_buckets(state, shift(codes(state.buckets), start), output, rows)
         for predictor in range(state.predictor_count if mode <= HESSIAN else 0):

@@ -19,7 +19,6 @@ from scipy import special
 
 # Fused multiply-adds are allowed; the assumption that nothing is NaN is not.
 _FLAGS = ("contract",)
-_SHORT_POLYNOMIAL = 7
 
 
 class _Precision(NamedTuple):
@@ -146,9 +145,7 @@ def _horner(x: Any, coefficients: np.ndarray) -> Any:
 
 
 def _polynomial(x: Any, coefficients: np.ndarray) -> Any:
-    """A long one takes the even and the odd powers apart, which halves the chain of dependent steps."""
-    if len(coefficients) <= _SHORT_POLYNOMIAL:
-        return _horner(x, coefficients)
+    """It takes the even and the odd powers apart, which halves the chain of dependent steps."""
     return _horner(x * x, coefficients[0::2]) + x * _horner(x * x, coefficients[1::2])
 
 

@@ -98,6 +98,10 @@ class Workspace:
             radices=design.radices,
         )
 
+    @property
+    def rows(self) -> int:
+        return len(self._table)
+
     def vectors(self, name: str, rows: int = 1) -> np.ndarray:
         """A field's vectors, as (rows, any, lanes)."""
         start, end = self._spans[name]
@@ -144,10 +148,12 @@ class Workspace:
         self.run(task)
         return self.vectors("reports", len(betas) + 1)[1:, layout.LOSS]
 
-    def sums_at(self, betas: np.ndarray | float, mode: int, lanes: int | slice = 0) -> np.ndarray:
+    def sums_at(
+        self, betas: np.ndarray | float, mode: int, lanes: int | slice = 0, output: np.ndarray | None = None
+    ) -> np.ndarray:
         """Sweep one batch. Returns those lanes' loss, gradient and any packed Hessian, end to end."""
         self.vectors("betas", 2)[1] = betas
-        self.set(mode=mode, output=self.vectors("gram"))
+        self.set(mode=mode, output=self.vectors("gram") if output is None else output)
         self.run(layout.SWEEP)
         loss = self.vectors("reports", 2)[1, layout.LOSS : layout.LOSS + 1, lanes]
         hessian = self.vectors("gram")[0, : None if mode == layout.HESSIAN else 0, lanes]

@@ -112,10 +112,10 @@ def ctrl_c():
 def test_a_mishap_in_a_shared_sweep_reaches_the_caller(mishap, error):
     mishaps, sums_at = [mishap], Workspace.sums_at
 
-    def unlucky(space, beta, mode):
-        if np.ndim(beta) and mishaps:
+    def unlucky(space, beta, mode, *lanes, **output):
+        if np.ndim(beta) and not lanes and mishaps:
             mishaps.pop()()
-        return sums_at(space, beta, mode)
+        return sums_at(space, beta, mode, *lanes, **output)
 
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
