@@ -1,8 +1,9 @@
 """How time and memory grow with rows and players, and how near the kernel is to the machine's limit.
 
-python -m benchmarks.scale [rows] [huge] [players] [sampling] [kernel] [compile]
+python -m benchmarks.scale [rows] [players] [sampling] [kernel] [compile]
 
-Each job that reports memory runs in a process of its own, and the figure is that process's peak.
+Each job that reports memory runs in a process of its own, and the figure is that process's peak. Rows
+beyond memory are measured by `benchmarks.lake`.
 """
 
 import multiprocessing
@@ -18,7 +19,6 @@ from pathlib import Path
 
 import numba
 import numpy as np
-import pandas as pd
 
 import shapdist
 from benchmarks.workloads import VISITS, public, synthetic
@@ -60,30 +60,6 @@ def rows():
     print(
         f"10 players: 500,000 rows {small:.2f} s, 5 million {large:.2f} s, {large / small:.1f} times as long"
     )
-
-
-def awkward(frame):
-    """Five numbers like years, five others far from 0, and gaps in one."""
-    years = {f"x{j}": (4 * frame[f"x{j}"] + 2010).round() for j in range(5)}
-    frame = frame.assign(**years, **{f"x{j}": frame[f"x{j}"] + 100 for j in range(5, 10)})
-    return frame.assign(x7=frame["x7"].mask(frame.index % 97 == 0))
-
-
-def huge():
-    for title, numbers, levels, spoil in (
-        ("3 numbers and 7 factors", *TEN_PLAYERS, pd.DataFrame),
-        ("10 numbers", 10, [], pd.DataFrame),
-        ("10 awkward numbers", 10, [], awkward),
-    ):
-        work = synthetic("poisson", 2_000_000, numbers, levels)
-        with tempfile.TemporaryDirectory() as folder:
-            for part in range(25):
-                Path(folder, f"month={part}").mkdir()
-                # Moved a little, so that no row repeats and none is merged.
-                moved = {name: work.frame[name] + part * 1e-4 for name in work.players[:numbers]}
-                spoil(work.frame.assign(**moved)).to_parquet(Path(folder, f"month={part}", "part.parquet"))
-            figures = apart(folder, work.keys | {"bootstrap": True})
-        print(f"50 million rows, {title}, with intervals: {figures}", flush=True)
 
 
 def players():
@@ -165,7 +141,6 @@ def first_run():
 
 PARTS = {
     "rows": rows,
-    "huge": huge,
     "players": players,
     "sampling": sampling,
     "kernel": kernel,
