@@ -1,34 +1,35 @@
 """Preparing a driver analysis: all that is known of it once the full models are fitted."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from shapdist.analysis.analysed import Analysed, Scope
 from shapdist.config.driver_spec import DriverSpec, driver_spec
-from shapdist.config.game_spec import game_spec
+from shapdist.config.game_spec import GameSpec, game_spec
 from shapdist.config.schema import Config
 from shapdist.data.sample import Sample
 from shapdist.drivers.findings import Findings
 from shapdist.drivers.heldout import held_out_predictions
+from shapdist.drivers.in_parts import PredictionsInParts, held_out_parts, in_sample_parts
 from shapdist.drivers.outliers import Trimming, trimmed
 from shapdist.drivers.points import MOST_POINTS
 from shapdist.drivers.predictions import frame_of, mean_over, predictions_of
 from shapdist.drivers.segments import CoefficientPairs, compare_segments
+from shapdist.errors import InputError
 from shapdist.games.building import Game
-from shapdist.model.fitted import FittedModel
-from shapdist.model.nuisance import full_model
-from shapdist.model.parts import NothingToExplain, parts_of
+from shapdist.model.parts import NothingToExplain
 from shapdist.partitions.workers import Workers
 from shapdist.plan.drivers import DriverPlan, ModelPlots, ModelTables, ReportedModel, ScoredModel
 from shapdist.plan.game import FitKey
 from shapdist.schema.drivers import SegmentComparison
 from shapdist.schema.specification import ModelHeader
 
-T = TypeVar("T")
+Predictions: TypeAlias = pd.DataFrame | PredictionsInParts
 # The game of all rows under None, and each segment's under its level.
 Games = Mapping[str | None, Game]
 _NO_SEGMENTS_TEST = (
@@ -50,20 +51,15 @@ def without_outliers(samples: list[Sample], config: Config) -> tuple[list[Sample
     return [sample], trimming
 
 
-def _complements(
-    samples: Sequence[Sample], games: Games, build: Callable[[str, list[Sample]], T]
-) -> Iterator[tuple[str, T]]:
-    """Each segment that has a game, with what ``build`` makes of its level and all other rows.
-
-    A segment is left out where the other rows have nothing to explain.
-    """
-    for code, level in enumerate(samples[0].segments):
-        if level in games:
-            rows = np.flatnonzero(samples[0].segment != code)
-            try:
-                yield level, build(level, [sample.take(rows) for sample in samples])
-            except NothingToExplain:
-                continue
+def _other_rows(rows: Analysed, games: Games, spec: GameSpec, level: str) -> Game | None:
+    """The game of all rows outside a segment; None where they, or the segment, have nothing to explain."""
+    if level not in games:
+        return None
+    code = rows.samples[0].segments.index(level)
+    (game,) = rows.games(spec, [Scope(FitKey(segment=f"(not {level})"), code, inside=False)])
+    if isinstance(game, InputError) and not isinstance(game, NothingToExplain):
+        raise game
+    return game if isinstance(game, Game) else None
 
 
 def complement_games(rows: Analysed, games: Games, config: Config) -> dict[str, Game]:
@@ -130,39 +126,34 @@ class _Segments:
 
 
 def _segments(
-    samples: Sequence[Sample],
-    games: Games,
-    complements: Mapping[str, Game],
-    pooled: list[Findings],
-    spec: DriverSpec,
-    workers: Workers,
+    rows: Analysed, games: Games, complements: Mapping[str, Game], pooled: list[Findings], config: Config
 ) -> _Segments:
-    """One game is analysed at a time, so that only its matrices and those of the pooled game are held."""
+    """Few segments are analysed at a time, so that only their matrices and the pooled game's are held."""
+    spec, plain = driver_spec(config), replace(game_spec(config), bootstrap=None, folds=None)
+    most_points = min(MOST_POINTS, _SEGMENT_POINTS // max(len(games) - 1, 1))
 
-    def full_models(level: str, others: list[Sample]) -> list[list[FittedModel]]:
-        if level in complements:
-            return complements[level].full_models
-        return [[full_model(part, spec.model) for part in parts_of(sample, spec.model)] for sample in others]
-
-    found, own = _Segments([], [], {}), {}
-    if not (spec.scores or spec.inference):
+    @_quietly
+    def of_segment(level: str) -> _Segments:
+        found, own = _Segments([], [], {}), _findings_of(games[level], spec, rows.workers)
+        found.reported.extend(_reported(findings, level, most_points, spec) for findings in own)
+        if (others := complements.get(level) or _other_rows(rows, games, plain, level)) is None:
+            return found
+        for first, fulls, whole in zip(own, zip(*others.full_models, strict=True), pooled, strict=True):
+            second = Findings(fulls, spec, rows.workers)
+            found.complements.append(_scored(second, level))
+            if spec.inference:
+                pair = first.coefficients_like(whole), second.coefficients_like(whole)
+                found.coefficients[whole.part.name] = {level: pair}
         return found
-    for level, game in games.items():
-        if level is None:
-            continue
-        most_points = min(MOST_POINTS, _SEGMENT_POINTS // (len(games) - 1))
-        for findings, whole in zip(_findings_of(game, spec, workers), pooled, strict=True):
-            found.reported.append(_reported(findings, level, most_points, spec))
-            if spec.inference:
-                own[level, whole.part.name] = findings.coefficients_like(whole)
-    for level, models in _complements(samples, games, full_models):
-        for fulls, whole in zip(zip(*models, strict=True), pooled, strict=True):
-            findings, part = Findings(fulls, spec, workers), whole.part.name
-            found.complements.append(_scored(findings, level))
-            if spec.inference:
-                pair = own[level, part], findings.coefficients_like(whole)
-                found.coefficients.setdefault(part, {})[level] = pair
-    return found
+
+    joined = _Segments([], [], {})
+    levels = [level for level in games if level is not None] if spec.scores or spec.inference else []
+    for found in rows.together([partial(of_segment, level) for level in levels]):
+        joined.reported.extend(found.reported)
+        joined.complements.extend(found.complements)
+        for part, pairs in found.coefficients.items():
+            joined.coefficients.setdefault(part, {}).update(pairs)
+    return joined
 
 
 def _with_comparison(model: ReportedModel, comparison: SegmentComparison) -> ReportedModel:
@@ -182,26 +173,39 @@ def _predictions(samples: Sequence[Sample], parts: list[Findings], trimming: Tri
     return frame_of(samples[0], means, kept)
 
 
+def _any_predictions(
+    rows: Analysed, game: Game, pooled: list[Findings], trimming: Trimming | None, spec: DriverSpec
+) -> Predictions:
+    fulls = game.full_models[0]
+    if not fulls[0].has_all_rows:
+        if spec.folds:
+            return held_out_parts(fulls, [game.folds(full) for full in fulls])
+        return in_sample_parts([findings.fits[0] for findings in pooled])
+    # A filter can leave so few of a lake's rows that the game holds them all.
+    samples = [game.sample] if rows.passes else rows.samples
+    if spec.folds:
+        return held_out_predictions(samples, game, spec.model, spec.folds)
+    return _predictions(samples, pooled, trimming)
+
+
 @_quietly
 def prepare(
-    samples: Sequence[Sample],
-    games: Games,
-    complements: Mapping[str, Game],
-    trimming: Trimming | None,
-    config: Config,
-    workers: Workers,
-) -> tuple[DriverPlan, list[ModelPlots] | None, pd.DataFrame | None]:
+    rows: Analysed, games: Games, complements: Mapping[str, Game], trimming: Trimming | None, config: Config
+) -> tuple[DriverPlan, list[ModelPlots] | None, Predictions | None]:
     """Analyse the full models. Return the plan, the plots of each of its models, and the predictions."""
     spec, game = driver_spec(config), games[None]
-    pooled = _findings_of(game, spec, workers)
+    pooled = _findings_of(game, spec, rows.workers)
     reported = [_reported(findings, None, MOST_POINTS, spec) for findings in pooled]
-    segments = _segments(samples, games, complements, pooled, spec, workers)
+    segments = _segments(rows, games, complements, pooled, config)
     models = [model for model, _ in reported]
     if config.by:
-        models = [
-            _with_comparison(model, compare_segments(fulls, segments.coefficients.get(model.part, {}), spec))
-            for model, fulls in zip(models, zip(*game.full_models, strict=True), strict=True)
-        ]
+        for index, fulls in enumerate(zip(*game.full_models, strict=True)):
+            own = [
+                games[level].full_models[0][index] if level in games else None
+                for level in game.sample.segments
+            ]
+            pairs = segments.coefficients.get(models[index].part, {})
+            models[index] = _with_comparison(models[index], compare_segments(fulls, pairs, spec, own))
     plan = DriverPlan(
         keys=ModelHeader(
             rows_outliers=int((~trimming.kept).sum()) if trimming else None,
@@ -211,9 +215,5 @@ def prepare(
         complements=segments.complements,
     )
     plots = [each for _, each in reported + segments.reported if each]
-    predictions = None
-    if spec.predictions and spec.folds:
-        predictions = held_out_predictions(samples, game, spec.model, spec.folds)
-    elif spec.predictions:
-        predictions = _predictions(samples, pooled, trimming)
+    predictions = _any_predictions(rows, game, pooled, trimming, spec) if spec.predictions else None
     return plan, plots or None, predictions

@@ -85,11 +85,11 @@ def _of_rows(rows: Analysed, config: Config) -> Prepared[RunPlan]:
         games, warnings = _games(rows, config)
         complements = drivers.complement_games(rows, games, config)
         prepared = _prepare(rows, config, games, warnings, complements)
-        analysis, plots, predictions = drivers.prepare(
-            samples, games, complements, trimming, config, rows.workers
-        )
+        analysis, plots, predictions = drivers.prepare(rows, games, complements, trimming, config)
         plan = prepared.plan.model_copy(update={"drivers": analysis, "plots": plots})
-        return replace(prepared, plan=plan, predictions=predictions)
+        if predictions is None or isinstance(predictions, pd.DataFrame):
+            return replace(prepared, plan=plan, predictions=predictions)
+        return replace(prepared, plan=plan, predictions_in_parts=predictions)
 
 
 def analysed_samples(config: Config, frame: Any = None) -> list[Sample]:

@@ -12,7 +12,7 @@ from shapdist.config.data_spec import DataSpec
 from shapdist.config.game_spec import GameSpec
 from shapdist.data.lake.opening import Lake
 from shapdist.data.lake.samples import PartitionedSample, learn_sample
-from shapdist.data.sample import Sample
+from shapdist.data.sample import Sample, Term
 from shapdist.data.terms.limits import width_of
 from shapdist.errors import InputError, NeedsAllRows
 from shapdist.games.building import Game
@@ -27,11 +27,29 @@ SAMPLE_ROWS = 100_000
 _ALL_SAMPLE_ROWS = 1_000_000
 # Each partition sends a Hessian, whose cells are all columns times those beside the largest factor.
 MOST_CELLS = 2_000_000
+# For a table of coefficients, it also sends all products of two columns.
+MOST_TABLED_COLUMNS = 3000
 
 
 def _of_segment(code: int, inside: bool, piece: Sample) -> Sample | None:
     rows = np.flatnonzero((piece.segment == code) == inside)
     return piece.take(rows) if len(rows) else None
+
+
+def _check_width(terms: Sequence[Term], has_tables: bool) -> None:
+    columns = sum(map(width_of, terms))
+    beside = columns - max((len(term.levels) for term in terms if not term.values), default=0)
+    if columns * beside > MOST_CELLS:
+        raise NeedsAllRows(
+            f"predictors: the model has {columns:,} columns, {beside:,} of them beside its largest "
+            f"factor. For rows in partitions, the product of the two may be at most {MOST_CELLS:,}. "
+            "Merge levels, or leave out a term."
+        )
+    if has_tables and columns > MOST_TABLED_COLUMNS:
+        raise NeedsAllRows(
+            f"predictors: the model has {columns:,} columns. For rows in partitions, inference, predictions, "
+            f"scores and by take at most {MOST_TABLED_COLUMNS:,}. Merge levels, or leave those keys out."
+        )
 
 
 @dataclass(frozen=True)
@@ -44,11 +62,14 @@ class InPartitions:
     workers = Threads()
 
     @classmethod
-    def of(cls, lake: Lake, spec: DataSpec, workers: Workers) -> Self:
+    def of(cls, lake: Lake, spec: DataSpec, workers: Workers, has_tables: bool) -> Self:
+        """``has_tables`` says that the coefficients and their errors are wanted too."""
         passes = Passes(lake.partitions, workers)
         # Groups and labels change no fit.
         identity = repr((lake.digest, replace(spec, source=None, groups={}, labels=None)))
-        return cls(learn_sample(lake, spec, passes), passes, identity)
+        rows = learn_sample(lake, spec, passes)
+        _check_width(rows.outline.terms, has_tables)
+        return cls(rows, passes, identity)
 
     @property
     def samples(self) -> list[Sample]:
@@ -56,17 +77,6 @@ class InPartitions:
 
     def together(self, calls: Sequence[Callable[[], Value]]) -> list[Value]:
         return self.rows.pieces.together(calls)
-
-    def __post_init__(self) -> None:
-        terms = self.rows.outline.terms
-        columns = sum(map(width_of, terms))
-        beside = columns - max((len(term.levels) for term in terms if not term.values), default=0)
-        if columns * beside > MOST_CELLS:
-            raise NeedsAllRows(
-                f"predictors: the model has {columns:,} columns, {beside:,} of them beside its largest "
-                f"factor. For rows in partitions, the product of the two may be at most {MOST_CELLS:,}. "
-                "Merge levels, or leave out a term."
-            )
 
     def games(self, spec: GameSpec, wanted: Sequence[Scope]) -> list[Game | InputError]:
         return self.together([partial(attempt, partial(self._game, spec), scope) for scope in wanted])

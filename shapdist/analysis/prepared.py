@@ -14,6 +14,8 @@ from shapdist.plan.sensitivity import SensitivityPlan
 if TYPE_CHECKING:
     import pandas as pd
 
+    from shapdist.drivers.in_parts import PredictionsInParts
+
 AnyPlan = RunPlan | SensitivityPlan
 Plan_co = TypeVar("Plan_co", bound=AnyPlan, covariant=True)
 
@@ -38,3 +40,4 @@ class Prepared(Generic[Plan_co]):
     predictions: "pd.DataFrame | None" = None
     passes: Passes | None = None
     lake: str | None = None
+    predictions_in_parts: "PredictionsInParts | None" = None

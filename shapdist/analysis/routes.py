@@ -54,7 +54,7 @@ def as_partitioned(config: Config) -> Config:
     return config.model_copy(update={"route": "partitioned"})
 
 
-def _unbounded(config: Config) -> Iterator[tuple[str, str]]:
+def _unbounded(config: Config, has_folder: bool) -> Iterator[tuple[str, str]]:
     """Each key that needs all rows at once, and what to do instead."""
     if config.event:
         yield "family: cox", "Each risk set spans the rows. Analyse a sample of them."
@@ -65,13 +65,15 @@ def _unbounded(config: Config) -> Iterator[tuple[str, str]]:
         yield "outliers", "Leave those rows out with filter."
     if config.bootstrap and config.bootstrap.refit:
         yield "bootstrap: refit", "Leave it out: with so many rows it changes nothing."
-    if config.scores or config.inference or config.predictions or config.by:
-        yield "scores, inference, predictions or by", "Leave it out."
+    for score in {"correlation", "jaccard"}.intersection(config.scores):
+        yield f"scores: {score}", "Use relative_weights."
+    if config.predictions and not has_folder:
+        yield "predictions as a frame", "Use shapdist run, which writes them to a Parquet folder."
 
 
-def refuse_unbounded(config: Config) -> None:
+def refuse_unbounded(config: Config, *, has_folder: bool) -> None:
     """Raise `NeedsAllRows` if the config asks for something that passes over partitions cannot give."""
-    for key, advice in _unbounded(config):
+    for key, advice in _unbounded(config, has_folder):
         raise NeedsAllRows(
             f"{key} needs all rows in memory at once, and these are read in partitions. {advice}"
         )

@@ -96,7 +96,7 @@ class Router:
     def _in_partitions(self, config: Config, lake: "Lake") -> Prepared[RunPlan]:
         from shapdist.analysis.partitioned import InPartitions
 
-        routes.refuse_unbounded(config)
+        routes.refuse_unbounded(config, has_folder=not self.keeps_shards)
         rows = max((partition.rows for partition in lake.partitions), default=0)
         working = rows * (_PARTITION_COPIES * lake.row_bytes + _WORKING_ROW_BYTES)
         self.site.check(Footprint().in_partitions(working), None, keeps_shards=False)
@@ -104,7 +104,8 @@ class Router:
         lake = lake.anonymous() if self.site.cluster.scheduler else lake
         self._check_access(lake)
         spec = replace(data_spec(config), source=lake.files.source)
-        prepared = self.of_rows(InPartitions.of(lake, spec, self.workers), config)
+        has_tables = bool(config.scores or config.inference or config.predictions or config.by)
+        prepared = self.of_rows(InPartitions.of(lake, spec, self.workers, has_tables), config)
         footprint = prepared.footprint.in_partitions(working)
         self.site.check(footprint, None, keeps_shards=self.keeps_shards)
         return replace(prepared, footprint=footprint, lake=lake.digest)

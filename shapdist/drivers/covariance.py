@@ -13,6 +13,7 @@ from shapdist.data.sample import Sample
 from shapdist.drivers.absorbing import levels_across
 from shapdist.drivers.clusters import Leverages, SandwichRows, corrected_covariance
 from shapdist.drivers.estimates import JointTest
+from shapdist.drivers.grouped import grouped_rows
 from shapdist.drivers.matrices import Block, dense, independent, row_blocks, scaled, wald
 from shapdist.drivers.regression import Regression
 from shapdist.drivers.rows import Coding, Rows
@@ -83,6 +84,17 @@ def independent_units(part: Part, errors: ErrorsSpec) -> float:
         return part.sample.design.degrees(part.sample.cluster) + 1
     clusters = clusters_of(part.sample, errors)
     return part.weights.observations if clusters is None else _count(clusters)
+
+
+def units_of(full: FittedModel, errors: ErrorsSpec) -> float:
+    """The `independent_units` of all of a model's rows."""
+    if full.has_all_rows:
+        return independent_units(full.part, errors)
+    return (
+        full.size.observations
+        if full.part.sample.cluster is None
+        else int(np.count_nonzero(full.cluster_sizes))
+    )
 
 
 def _count(clusters: np.ndarray) -> int:
@@ -184,7 +196,10 @@ def covariance_of(fit: Regression, errors: ErrorsSpec) -> Covariance:
             return replace(found, matrix=refitted_covariance(fit, sample.design))
         return found
     if (clusters := clusters_of(fit.part.sample, errors)) is not None:
-        return clustered(sandwich_rows(fit), clusters, errors)
+        rows = sandwich_rows(fit)
+        if not fit.full.has_all_rows:
+            rows, clusters = grouped_rows([fit], rows.whitening, fit.full.cluster_sizes, errors.uses_cr2)
+        return clustered(rows, clusters, errors)
     meat = row_meat(fit, errors, fit.observations, fit.full.rank)
     return Covariance(fit.inverse @ meat @ fit.inverse, fit.df)
 

@@ -1,11 +1,17 @@
 """Checks of the full model: collinearity, tests of its residuals, influence and accuracy."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special, stats
 
 from shapdist.drivers.regression import Regression
-from shapdist.drivers.residuals import Influence, likeliest
+from shapdist.drivers.residuals import Influence, influence_function, likeliest
+from shapdist.model.fitted import FittedModel
 from shapdist.model.predicted import Predicted
+from shapdist.partitions.tallies import Least
 from shapdist.schema.diagnostics import Diagnostics, LargestInfluence, ResidualTest
 
 _MOST_TESTED, _PERMUTATIONS = 5_000, 1_000
@@ -33,19 +39,56 @@ def variance_inflation(fit: Regression, players: list[int]) -> dict[str, float |
     return found
 
 
-def durbin_watson(d: np.ndarray, seed: int) -> ResidualTest:
-    """The Durbin–Watson test of the residuals ``d``: by permutations, or for many rows as normal."""
+class _CheckSums(NamedTuple):
+    """Sums over some rows' influence.
+
+    Attributes
+    ----------
+    smallest : minus the largest leverage, Cook's distance and size of a studentized residual.
+    serial : the number of deviance residuals, their sum, their squares, and their squared differences.
+    ends : the first and the last of them, in each piece.
+    variance : by observation, the sums of 1, f, f², r² and f r², for the fitted value f less some centre and
+        the Pearson residual r.
+    """
+
+    smallest: Least
+    serial: np.ndarray
+    ends: list[float]
+    variance: np.ndarray
+
+
+def _check_sums(rows: Influence, counts: np.ndarray, centre: float) -> _CheckSums:
+    largest = [np.fmax.reduce(each) for each in (rows.leverage, rows.cook, np.abs(rows.studentized))]
+    d, f, squares = rows.residual, rows.fitted - centre, rows.pearson**2
+    serial = len(d), d.sum(), d @ d, np.square(np.diff(d)).sum()
+    variance = counts.sum(), *(counts @ each for each in (f, f * f, squares, f * squares))
+    return _CheckSums(Least(-np.array(largest)), np.array(serial), [d[0], d[-1]], np.array(variance))
+
+
+@np.errstate(all="ignore")
+def _check_sums_of_piece(
+    influence: Callable[[FittedModel], Influence], centre: float, piece: FittedModel
+) -> _CheckSums:
+    return _check_sums(influence(piece), piece.part.sample.weights.frequencies, centre)
+
+
+def _normal_durbin_watson(sums: _CheckSums) -> ResidualTest:
+    count, total, squares, differences = sums.serial
+    found = (differences + np.square(np.diff(sums.ends)[1::2]).sum()) / squares
+    # The permutations' mean is 2 only for residuals of mean 0, which deviance residuals are not.
+    mean = 2 * (1 - total * total / count / squares)
+    return ResidualTest(statistic=float(found), p=2 * special.ndtr(-abs(found / mean - 1) * np.sqrt(count)))
+
+
+def _durbin_watson(d: np.ndarray, sums: _CheckSums, seed: int) -> ResidualTest:
+    """The Durbin–Watson test: by permutations of the residuals ``d``, or for many rows as normal."""
+    if sums.serial[0] > min(len(d), _MOST_TESTED):
+        return _normal_durbin_watson(sums)
     total = d @ d
 
     def statistic(ordered: np.ndarray, axis: int = -1) -> np.ndarray:
         return np.square(np.diff(ordered, axis=axis)).sum(axis=axis) / total
 
-    if len(d) > _MOST_TESTED:
-        # The permutations' mean is 2 only for residuals of mean 0, which deviance residuals are not.
-        mean, found = 2 * len(d) * d.var() / total, statistic(d)
-        return ResidualTest(
-            statistic=float(found), p=2 * special.ndtr(-abs(found / mean - 1) * np.sqrt(len(d)))
-        )
     result = stats.permutation_test(
         (d,),
         statistic,
@@ -71,30 +114,34 @@ def _shapiro_wilk(d: np.ndarray, frequency: np.ndarray | None, seed: int) -> Res
     return ResidualTest(statistic=statistic, p=p)
 
 
-def _heteroscedasticity(rows: Influence, frequency: np.ndarray | None) -> ResidualTest:
+def _heteroscedasticity(sums: _CheckSums) -> ResidualTest:
     """Breusch and Pagan's score test against a variance that changes with the fitted value."""
-    counts = np.ones(len(rows.fitted)) if frequency is None else frequency
-    squares = rows.pearson**2 / np.average(rows.pearson**2, weights=counts)
-    centred = rows.fitted - np.average(rows.fitted, weights=counts)
-    statistic = (counts @ (centred * (squares - 1))) ** 2 / (counts @ centred**2) / 2
+    count, fitted, fitted_squares, squares, products = sums.variance
+    score = products * count / squares - fitted
+    statistic = score**2 / (fitted_squares - fitted**2 / count) / 2
     return ResidualTest(statistic=statistic, p=special.chdtrc(1, statistic))
 
 
 def residual_checks(fit: Regression, rows: Influence, seed: int) -> Diagnostics:
-    """The tests of the residuals, and the largest influence, in a model of one linear predictor."""
-    influence = LargestInfluence(
-        max_leverage=np.fmax.reduce(rows.leverage),
-        max_cook=np.fmax.reduce(rows.cook),
-        max_studentized=np.fmax.reduce(np.abs(rows.studentized)),
-    )
+    """The tests of the residuals, and the largest influence, in a model of one linear predictor.
+
+    ``rows`` are those of the full model's own part.
+    """
+    weights, centre = fit.full.part.sample.weights, float(rows.fitted.mean())
+    if fit.full.has_all_rows:
+        sums = _check_sums(rows, weights.frequencies, centre)
+    else:
+        sums = fit.pieces.total(partial(_check_sums_of_piece, influence_function(fit), centre))
+    leverage, cook, studentized = -sums.smallest.values
+    influence = LargestInfluence(max_leverage=leverage, max_cook=cook, max_studentized=studentized)
     # The residuals of a perfect fit are rounding error.
     if not (np.isfinite(fit.dispersion) and fit.residual_df > 0 and rows.residual.any()):
         return Diagnostics(influence=influence)
-    frequency = fit.part.sample.weights.frequency
+    frequency = weights.frequency
     return Diagnostics(
-        durbin_watson=durbin_watson(rows.residual, seed) if frequency is None else None,
+        durbin_watson=_durbin_watson(rows.residual, sums, seed) if frequency is None else None,
         shapiro_wilk=_shapiro_wilk(rows.residual, frequency, seed),
-        heteroscedasticity=_heteroscedasticity(rows, frequency) if fit.model.family.is_normal else None,
+        heteroscedasticity=_heteroscedasticity(sums) if fit.model.family.is_normal else None,
         influence=influence,
     )
 

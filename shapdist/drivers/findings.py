@@ -8,13 +8,14 @@ import numpy as np
 from shapdist.config.driver_spec import DriverSpec
 from shapdist.config.wording import listed
 from shapdist.drivers import scores
-from shapdist.drivers.covariance import covariance_of, independent_units
+from shapdist.drivers.covariance import covariance_of, units_of
 from shapdist.drivers.estimates import Estimates, pooled
 from shapdist.drivers.model import Imputations, Parameter, coefficients_of, model_tables
 from shapdist.drivers.regression import Regression
 from shapdist.errors import InputError
 from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import HeldOut
+from shapdist.model.partitioned.folds import all_predicted
 from shapdist.model.predicted import Predicted
 from shapdist.partitions.workers import Workers
 from shapdist.plan.drivers import DiagnosticPlots, EffectPlots, ModelPlots, ModelTables
@@ -37,10 +38,10 @@ class Findings:
     ) -> None:
         """``fulls`` has the model of each imputation. Under held-out fit, ``folds`` are the first one's."""
         self._folds, self._workers = folds, workers
-        self._fulls, self._spec, self.part = fulls, spec, fulls[0].part
+        self._fulls, self._spec, self.part = fulls, spec, fulls[0].outline
         every = list(range(len(self.part.sample.players)))
         self.players = self.part.own_players if spec.has_zero_predictors else every
-        self.observations = independent_units(self.part, spec.errors)
+        self.observations = units_of(fulls[0], spec.errors)
         self.warnings: list[str] = []
 
     @cached_property
@@ -121,11 +122,11 @@ class Findings:
         if fit.model.family.has_order:
             checks = checks.replace(vif=diagnostics.variance_inflation(fit, self.players))
         if classes:
-            confusion = diagnostics.confusion_of(rows)
+            confusion = all_predicted(fit.full, self._folds).total(diagnostics.confusion_of)
             checks = checks.replace(**diagnostics.accuracy_checks(confusion, classes).given())
             heat_map = HeatMap(observed=list(classes), predicted=list(classes), counts=confusion.tolist())
         else:
-            heat_map = points.heat_map(rows)
+            heat_map = points.heat_map(rows, fit.full.size.rows / fit.full.part.sample.rows)
         return checks, DiagnosticPlots(points=residuals, heat_map=heat_map)
 
     def _warn_of_clusters(self, model: FullModel) -> None:

@@ -134,8 +134,11 @@ def _bins(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
     return np.searchsorted(edges, values, "right"), [f"<{texts[0]}", *inner, f"≥{texts[-1]}"]
 
 
-def heat_map(rows: Predicted) -> HeatMap:
-    """The number of rows in each bin of the observed and of the predicted response."""
+def heat_map(rows: Predicted, scale: float = 1.0) -> HeatMap:
+    """The number of rows in each bin of the observed and of the predicted response.
+
+    Where the rows are a sample, each stands for ``scale`` rows.
+    """
     (down, observed), (across, predicted) = (
         _bins(rows.model.response),
         _bins(rows.model.mean(rows.eta[0])),
@@ -145,5 +148,6 @@ def heat_map(rows: Predicted) -> HeatMap:
         rows.scaled(rows.part.weights.given_counts),
         len(observed) * len(predicted),
     )
+    counts = counts if scale == 1 else np.rint(counts * scale).astype(np.int64)
     cells: list[list[Count]] = [list(row) for row in counts.reshape(len(observed), -1).tolist()]
     return HeatMap(observed=observed, predicted=predicted, counts=cells)

@@ -11,6 +11,7 @@ from shapdist.data.sample import Sample
 from shapdist.drivers.points import positions_of
 from shapdist.drivers.regression import Regression
 from shapdist.drivers.residuals import (
+    Influence,
     class_residuals,
     influence_of,
     joint_residuals,
@@ -72,12 +73,13 @@ def fitted_of(full: FittedModel, part: Part, eta: np.ndarray) -> Arrays:
     }
 
 
+def influence_columns(found: Influence | None, rows: int) -> Arrays:
+    return {name: getattr(found, name) if found else np.full(rows, np.nan) for name in _INFLUENCE}
+
+
 def _influence(fit: Regression) -> Arrays:
     """Each row's measures of influence, which are NaN in a model of classes."""
-    if fit.model.classes:
-        return dict.fromkeys(_INFLUENCE, np.full(fit.part.sample.rows, np.nan))
-    rows = influence_of(fit)
-    return {name: getattr(rows, name) for name in _INFLUENCE}
+    return influence_columns(None if fit.model.classes else influence_of(fit), fit.part.sample.rows)
 
 
 def _of_part(fit: Regression, first: FittedModel | None, kept: np.ndarray) -> Arrays:
@@ -111,7 +113,7 @@ def _amounts_of_all_rows(sample: Sample, zero: Part, positive: Part, rows: np.nd
     return _widened(positive, wider, offset, rows)
 
 
-def _of_hurdle(
+def of_hurdle(
     sample: Sample, parts: list[Arrays], amounts: Model, eta: np.ndarray, dispersion: float
 ) -> Arrays:
     """A hurdle's columns: those of both parts together, and then each part's own, from ``parts``.
@@ -140,7 +142,7 @@ def predictions_of(
         return parts[0]
     rows = np.flatnonzero((sample.response > 0) & kept)
     wide = _amounts_of_all_rows(sample, (untrimmed or fits)[0].part, fits[1].part, rows)
-    return _of_hurdle(
+    return of_hurdle(
         sample, parts, wide.model, _predictors_beyond(fits[1].full, wide, rows)[0], fits[1].dispersion
     )
 
@@ -160,7 +162,7 @@ def fold_predictions(
     # The positive part predicts an amount for the rows without one too, so all those count as test rows.
     wide = _amounts_of_all_rows(sample, fulls[0].part, fulls[1].part, np.flatnonzero(sample.response > 0))
     amounts = hold_out(wide, np.where(sample.response > 0, share, 1.0), spec).full_model(wide)
-    return _of_hurdle(sample, parts, wide.model, amounts.predictors()[0], fulls[1].dispersion or np.nan)
+    return of_hurdle(sample, parts, wide.model, amounts.predictors()[0], fulls[1].dispersion or np.nan)
 
 
 def mean_over(imputations: Iterable[Arrays]) -> Arrays:

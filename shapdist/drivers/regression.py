@@ -50,6 +50,7 @@ class Regression:
 
     Attributes
     ----------
+    part, model : those of the full model's `outline`.
     pieces, coding : all its rows, and how sums are taken over a piece of them.
     information : at unit dispersion. Rows at a limit of separation add nothing, so it may be singular.
     identified, inverse : a largest regular part of it, and that part's inverse.
@@ -64,7 +65,7 @@ class Regression:
         self.pieces = self.full.as_tasks(
             self._workers, min(len(full.backend.coefficients), MAX_COEFFICIENTS) ** 2
         )
-        self.part, self.model = full.part, full.part.model
+        self.part, self.model = full.outline, full.outline.model
         statuses = full.status, self.full.status
         self.at_edge, diverged = Convergence.AT_EDGE in statuses, Convergence.DIVERGED in statuses
         least = _least_information(self.full, diverged)

@@ -1,6 +1,6 @@
 """What a fit says of each row: its mean, its residuals and its influence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -78,25 +78,48 @@ class Influence:
     cook: np.ndarray
 
 
-@np.errstate(all="ignore")
-def _influence_of_piece(coding: Coding, inverse: np.ndarray, scale: float, piece: FittedModel) -> np.ndarray:
-    """The fields of `Influence` at an exact variance. Cook's distance is over ``scale``."""
-    model, eta, h = piece.part.model, piece.predictors()[0], coding.leverage(inverse, piece)
+def _residuals(piece: FittedModel, eta: np.ndarray) -> list[np.ndarray]:
+    """The deviance and the Pearson residual of one observation in each row."""
+    model = piece.part.model
     roots = np.sqrt(piece.part.sample.weights.per_observation(model.weights))
-    d, r = (roots * residuals for residuals in unit_residuals(model, eta))
-    one_less_h = np.where(h < 1, 1 - h, np.nan)
+    return [roots * residuals for residuals in unit_residuals(model, eta)]
+
+
+@np.errstate(all="ignore")
+def _squared_residuals(piece: FittedModel) -> float:
+    return piece.part.sample.weights.frequencies @ np.square(_residuals(piece, piece.predictors()[0])[0])
+
+
+@np.errstate(all="ignore")
+def _influence_of_piece(
+    coding: Coding, inverse: np.ndarray, scale: float, noise: tuple[float, float] | None, piece: FittedModel
+) -> Influence:
+    """Cook's distance is over ``scale``. Without an exact variance, ``noise`` has the residuals' sum of
+    squares and the degrees of freedom that are left without one row.
+    """
+    eta, h = piece.predictors()[0], coding.leverage(inverse, piece)
+    (d, r), one_less_h = _residuals(piece, eta), np.where(h < 1, 1 - h, np.nan)
     studentized = np.sign(d) * np.sqrt(d * d + h * r * r / one_less_h)
-    return np.array([model.mean(eta), d, r, studentized, h, r * r * h / (scale * one_less_h * one_less_h)])
+    if noise:
+        studentized /= np.sqrt(np.maximum(noise[0] - d * d / one_less_h, 0.0) / noise[1])
+    return Influence(
+        piece.part.model.mean(eta), d, r, studentized, h, r * r * h / (scale * one_less_h * one_less_h)
+    )
+
+
+def influence_function(fit: Regression) -> Callable[[FittedModel], Influence]:
+    """What gives the residuals and influence, as in R, of any piece of a model of one linear predictor."""
+    noise = None
+    if not fit.model.family.has_exact_variance:
+        has_noise = fit.residual_df > 1 and np.isfinite(fit.dispersion)
+        noise = fit.pieces.total(_squared_residuals), fit.residual_df - 1 if has_noise else np.nan
+    return partial(_influence_of_piece, fit.coding, fit.inverse, fit.dispersion * fit.full.rank, noise)
+
+
+def _stacked(function: Callable[[FittedModel], Influence], piece: FittedModel) -> np.ndarray:
+    return np.array(list(vars(function(piece)).values()))
 
 
 def influence_of(fit: Regression) -> Influence:
-    """Each row's residuals and influence, as in R, for a model of one linear predictor."""
-    scale = fit.dispersion * fit.full.rank
-    found = Influence(*fit.by_row(partial(_influence_of_piece, fit.coding, fit.inverse, scale)))
-    if not fit.model.family.has_exact_variance:
-        squares, h = np.square(found.residual), found.leverage
-        deviance = fit.part.sample.weights.frequencies @ squares
-        deleted = np.maximum(deviance - squares / np.where(h < 1, 1 - h, np.nan), 0.0)
-        has_noise = fit.residual_df > 1 and np.isfinite(fit.dispersion)
-        found.studentized[:] /= np.sqrt(deleted / (fit.residual_df - 1)) if has_noise else np.nan
-    return found
+    """That of each row of the full model's own part."""
+    return Influence(*fit.by_row(partial(_stacked, influence_function(fit))))

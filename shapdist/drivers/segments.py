@@ -28,17 +28,21 @@ from shapdist.drivers.estimates import (
     table_of,
     two_sided,
 )
+from shapdist.drivers.grouped import grouped_rows
 from shapdist.drivers.matrices import Block, dense
 from shapdist.drivers.model import Parameter, by_class, by_column
 from shapdist.drivers.regression import Regression
 from shapdist.drivers.rows import Rows
 from shapdist.drivers.scores import SHARES
+from shapdist.errors import NeedsAllRows
 from shapdist.model.fitted import FittedModel, fit_full_model
 from shapdist.model.parts import NothingToExplain, Part
 from shapdist.schema.drivers import HypothesisTest, ScoreTable, SegmentComparison, SegmentDifference
 
 # By segment, its coefficients and those of its complement.
 CoefficientPairs = dict[str, tuple[Estimates[Parameter], Estimates[Parameter]]]
+# For each segment, the full model of its own game; None where it has no game.
+OwnModels = Sequence[FittedModel | None]
 _NO_TEST = JointTest(np.nan, np.nan, np.nan)
 
 
@@ -108,11 +112,30 @@ def _with_own_baselines(pooled: FittedModel, spec: DriverSpec) -> FittedModel:
     return fit_full_model(replace(part, model=model), spec.model)
 
 
-def _likelihood_ratio(pooled: FittedModel, spec: DriverSpec) -> JointTest:
+def _games_fits(
+    pooled: FittedModel, games: OwnModels
+) -> Iterator[tuple[np.ndarray, Part, FittedModel | None]]:
+    """As `_segment_fits`, for rows in partitions, from the models of the segments' own games."""
+    nuisance = pooled.part.model.nuisance
+    for full in games:
+        if full is None and pooled.part.name:
+            raise NothingToExplain("A segment lacks one part of the hurdle, and so a fit of the other.")
+        if full is not None:
+            full = (full if full.part.model.nuisance == nuisance else full.at_nuisance(nuisance)).refined()
+        yield np.arange(0), (full or pooled).outline, full
+
+
+def _fits(
+    pooled: FittedModel, spec: DriverSpec, games: OwnModels
+) -> Iterator[tuple[np.ndarray, Part, FittedModel | None]]:
+    return _segment_fits(pooled, spec) if pooled.has_all_rows else _games_fits(pooled, games)
+
+
+def _likelihood_ratio(pooled: FittedModel, spec: DriverSpec, games: OwnModels) -> JointTest:
     """The likelihood-ratio test of the pooled model against a separate model for each segment."""
     pooled = _with_own_baselines(pooled, spec)
     model, deviance, pearson, rank = pooled.part.model, 0.0, 0.0, 0
-    for _, part, full in _segment_fits(pooled, spec):
+    for _, part, full in _fits(pooled, spec, games):
         if full is None and model.follow_up:
             continue
         if full is None or part.model.classes < model.classes:
@@ -123,13 +146,17 @@ def _likelihood_ratio(pooled: FittedModel, spec: DriverSpec) -> JointTest:
             rank += full.rank
         if full is not None:
             deviance += full.deviance
-            pearson += full.dispersion * max(part.weights.total_count - full.rank, 1)
+            pearson += full.dispersion * max(full.size.total_count - full.rank, 1)
     statistic = np.maximum(pooled.refined().deviance - deviance, 0.0)
     if not model.family.free_dispersion:
         return JointTest(statistic, rank - pooled.rank, np.inf)
-    residual_df = pooled.part.weights.observations - rank
+    residual_df = pooled.size.observations - rank
     statistic = statistic * residual_df / pearson if residual_df > 0 and pearson > 0 else np.nan
     return JointTest(statistic, rank - pooled.rank, residual_df)
+
+
+def _whitening(fits: Sequence[Regression]) -> np.ndarray:
+    return linalg.block_diag(*(sandwich_rows(fit).whitening for fit in fits))
 
 
 def _block_diagonal(fits: Sequence[Regression], members: Sequence[np.ndarray]) -> SandwichRows:
@@ -150,31 +177,34 @@ def _block_diagonal(fits: Sequence[Regression], members: Sequence[np.ndarray]) -
             block[own, :, index] = dense(of_fit(fits[index], place[rows][own])).reshape(-1, depth, size)
         return block.reshape(count * depth, -1)
 
-    whitening = linalg.block_diag(*(sandwich_rows(fit).whitening for fit in fits))
     return SandwichRows(
         partial(spread, Regression.scores, 1),
         partial(spread, Regression.information_roots, channels),
         channels,
-        whitening,
+        _whitening(fits),
     )
 
 
-def _wald(pooled: FittedModel, spec: DriverSpec) -> JointTest:
+def _wald(pooled: FittedModel, spec: DriverSpec, games: OwnModels) -> JointTest:
     """Wald's test, under a sandwich covariance, that all segments share one vector of coefficients."""
-    part = pooled.part
-    layout, found = layout_of(part.sample.terms, part.model.weights), list(_segment_fits(pooled, spec))
+    part, found = pooled.outline, list(_fits(pooled, spec, games))
+    layout = layout_of(part.sample.terms, part.model.weights, pooled.pieces)
     check_width(len(found) * pooled.rank)
     fits = [
         Regression(full, layout) for _, own, full in found if full and own.model.classes == part.model.classes
     ]
     if len(fits) < len(found) or any(fit.at_edge for fit in fits):
         return _NO_TEST
-    observations, rank = part.weights.observations, sum(fit.full.rank for fit in fits)
+    observations, rank = pooled.size.observations, sum(fit.full.rank for fit in fits)
     members = [rows for rows, _, _ in found]
     if part.sample.design:
         covariance = of_design(_block_diagonal(fits, members), part.sample, spec.errors)
     elif (clusters := clusters_of(part.sample, spec.errors)) is not None:
-        covariance = clustered(_block_diagonal(fits, members), clusters, spec.errors)
+        if pooled.has_all_rows:
+            rows = _block_diagonal(fits, members)
+        else:
+            rows, clusters = grouped_rows(fits, _whitening(fits), pooled.cluster_sizes, spec.errors.uses_cr2)
+        covariance = clustered(rows, clusters, spec.errors)
     else:
         blocks = (fit.inverse @ row_meat(fit, spec.errors, observations, rank) @ fit.inverse for fit in fits)
         df = observations - rank if np.isfinite(fits[0].df) else np.inf
@@ -187,23 +217,23 @@ def _wald(pooled: FittedModel, spec: DriverSpec) -> JointTest:
     return covariance.wald_test(contrasts, contrasts @ np.concatenate([fit.beta for fit in fits]))
 
 
-def _segments_test(fulls: Sequence[FittedModel], spec: DriverSpec) -> HypothesisTest:
+def _segments_test(fulls: Sequence[FittedModel], spec: DriverSpec, games: OwnModels) -> HypothesisTest:
     """Test the pooled model, given for each imputation, against one whose coefficients differ by segment."""
     test = _wald if spec.errors.is_sandwich else _likelihood_ratio
     try:
-        statistic, df, p = pooled_test([test(full, spec) for full in fulls])
-    except (TooWide, NothingToExplain):
+        statistic, df, p = pooled_test([test(full, spec, games) for full in fulls])
+    except (TooWide, NothingToExplain, NeedsAllRows):
         statistic = df = p = np.nan
     return hypothesis_test(statistic, df, p, spec.errors.is_sandwich)
 
 
 def compare_segments(
-    fulls: Sequence[FittedModel], pairs: CoefficientPairs, spec: DriverSpec
+    fulls: Sequence[FittedModel], pairs: CoefficientPairs, spec: DriverSpec, games: OwnModels
 ) -> SegmentComparison:
     """The test of all segments at once, and each segment's coefficients against those of its complement."""
     tables = differences(pairs, spec.correction)
     return SegmentComparison(
-        test=_segments_test(fulls, spec),
+        test=_segments_test(fulls, spec, games),
         coefficients={level: rows for level, table in tables.items() if (rows := by_column(table))} or None,
         classes={level: classes for level, table in tables.items() if (classes := by_class(table))} or None,
     )

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 
-import numpy as np
-
 from shapdist.config.game_spec import GameSpec
 from shapdist.data.sample import Sample
 from shapdist.errors import InputError
@@ -20,8 +18,8 @@ from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import Fold, HeldOut
 from shapdist.model.partitioned import fitted
 from shapdist.model.partitioned.drawing import Drawn, draw
+from shapdist.model.partitioned.folds import PartitionedHeldOut, hold_out
 from shapdist.model.parts import NothingToExplain, Part
-from shapdist.model.recoding import Recoding
 from shapdist.partitions.pieces import Pieces
 from shapdist.partitions.workers import Threads
 from shapdist.plan.game import FitKey
@@ -35,26 +33,13 @@ class PartitionedGame(Game):
     """A `Game` of all rows of some ``pieces``. Its own ``sample`` is the one that was drawn from them."""
 
     def __init__(self, pieces: Pieces[Sample], drawn: Drawn, spec: GameSpec, key: FitKey) -> None:
-        self._pieces, self._drawn = pieces, drawn
-        self._fold_makers: dict[HeldOut, Callable[[Part], Fold]] = {}
+        self._drawn = drawn
         parts = fitted.partitioned_parts(pieces, drawn, spec.model)
         fulls = pieces.together([partial(fitted.full_model, part, spec.model) for part in parts])
-        folds = [self._hold_out(full, spec) if spec.folds else [] for full in fulls]
-        super().__init__(drawn.sample, spec, key, GameModels([fulls], [folds]))
-
-    def _hold_out(self, full: FittedModel, spec: GameSpec) -> list[HeldOut]:
-        clusters = self._drawn.census.clusters
-        assert spec.folds
-        assert isinstance(full, fitted.PartitionedModel)
-        codes = None if clusters is None else np.flatnonzero(clusters.sums)
-        recoding = Recoding.learned(full.source.pieces)
-        count = spec.folds.folds if self._drawn.sample.test is None else 1
-        rules = [fitted.FoldRule(spec.folds, index, codes, recoding) for index in range(count)]
-        found = self._pieces.together(
-            [partial(fitted.hold_out, full.source, spec.model, rule) for rule in rules]
-        )
-        self._fold_makers |= found
-        return [fold for fold, _ in found]
+        folds: list[list[HeldOut]] = [
+            [*hold_out(full, spec.model, spec.folds)] if spec.folds else [] for full in fulls
+        ]
+        super().__init__(drawn.sample, spec, key, GameModels([[*fulls]], [folds]))
 
     def _grid_of(self, full: FittedModel) -> None:
         """Millions of rows are taken as a sample. As cells of a grid, they would have narrower intervals."""
@@ -79,7 +64,8 @@ class PartitionedGame(Game):
     def _fold_units(self, key: FitKey, fold: HeldOut, units_of: UnitsOf, count: int) -> Pieces[FoldUnits]:
         full = self._full(key)
         assert isinstance(full, fitted.PartitionedModel)
-        return full.source.pieces.each(partial(_with_units, self._fold_makers[fold], units_of, count))
+        assert isinstance(fold, PartitionedHeldOut)
+        return full.source.pieces.each(partial(_with_units, fold.fold_of, units_of, count))
 
 
 def game_of(pieces: Pieces[Sample], outline: Sample, size: int, spec: GameSpec, key: FitKey) -> Game:

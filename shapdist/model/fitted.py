@@ -22,6 +22,7 @@ from shapdist.model.residuals import pearson_terms, row_deviances
 from shapdist.model.subsets import Listed
 from shapdist.partitions.passes import Partitioned, Passes
 from shapdist.partitions.pieces import Pieces, Whole
+from shapdist.partitions.tallies import Tally
 from shapdist.partitions.workers import Workers
 
 _LEAST_CHUNK_ROWS, _LEAST_CHUNKS, _MOST_CHUNKS = 2**15, 4, 64
@@ -79,6 +80,25 @@ class FittedModel:
     def as_tasks(self, workers: Workers, cells: int) -> "Pieces[FittedModel]":
         """Its `pieces`, for sums that take long enough to be shared out."""
         return self.in_chunks(workers, cells)
+
+    @property
+    def has_all_rows(self) -> bool:
+        """Whether ``part`` has them."""
+        return True
+
+    @property
+    def outline(self) -> Part:
+        """Its part, or rows of it with every level and weights that stand for all. It gives no sums."""
+        return self.part
+
+    def at_nuisance(self, value: float) -> "FittedModel":
+        """The fit at that value of its nuisance parameter."""
+        return fit_full_model(with_nuisance(self.part, value), self.backend.spec, self)
+
+    @cached_property
+    def cluster_sizes(self) -> np.ndarray:
+        """The number of rows in each cluster."""
+        return self.pieces.total(_cluster_sizes).sums
 
     @cached_property
     def size(self) -> Size:
@@ -248,6 +268,11 @@ class FittedModel:
 def fitted_piece(mover: Callable[[ModelRows], CompiledGlm], part: Part) -> FittedModel:
     """A fit on some of its rows. ``mover`` is its backend's."""
     return FittedModel(part, mover(ModelRows(part.sample.terms, part.model)))
+
+
+def _cluster_sizes(piece: FittedModel) -> Tally:
+    assert piece.part.sample.cluster is not None
+    return Tally(np.bincount(piece.part.sample.cluster))
 
 
 def _pearson(piece: FittedModel) -> float:

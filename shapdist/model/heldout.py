@@ -37,6 +37,10 @@ class Fold:
         self.test_model = replace(tested, weights=tested.weights * share[self.test_rows])
         self.test = trained.rows_apart(self.test_rows, self.test_model)
 
+    def full_model(self, part: Part) -> FittedModel:
+        """The training rows' full model. It predicts any row of the part."""
+        return FittedModel(part, self.trained)
+
 
 def _constant_sums(unseen: np.ndarray, fold: Fold) -> tuple[float, int]:
     """The test rows' least loss, and how many of them have a level whose coefficient is ``unseen``."""

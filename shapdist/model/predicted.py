@@ -9,7 +9,7 @@ import numpy as np
 
 from shapdist.families.model import Model
 from shapdist.model.fitted import FittedModel
-from shapdist.model.heldout import HeldOut
+from shapdist.model.heldout import Fold
 from shapdist.model.parts import Part
 
 
@@ -32,7 +32,7 @@ class Predicted:
     share: np.ndarray | float = 1.0
 
     @classmethod
-    def of(cls, full: FittedModel, folds: Sequence[HeldOut] = (), most: int | None = None) -> Self:
+    def of(cls, full: FittedModel, folds: Sequence[Fold] = (), most: int | None = None) -> Self:
         """The folds' test rows, or without folds all rows. ``most`` asks for about so many, evenly spaced."""
         part = full.part
         count = sum(len(fold.test_rows) for fold in folds) or part.sample.rows

@@ -34,3 +34,13 @@ class Largest:
 
     def __add__(self, other: Self) -> Self:
         return self.of(np.r_[self.values, other.values], np.r_[self.counts, other.counts], self.most)
+
+
+@dataclass(frozen=True)
+class Least:
+    """The least of each element over the pieces. NaN counts as no value."""
+
+    values: np.ndarray
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(np.fmin(self.values, other.values))

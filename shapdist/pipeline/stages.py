@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+from functools import partial
 
 from shapdist import __version__
 from shapdist.analysis.fingerprint import SHARDS_VERSION
@@ -28,12 +29,12 @@ from shapdist.pipeline.outputs import FILES, write_outputs
 from shapdist.pipeline.request import DATE, Settings
 from shapdist.pipeline.supervision import RunCluster
 from shapdist.pipeline.worker import WorkerRequirements
-from shapdist.results.folder import EARLIER, RunFolder, hold
+from shapdist.results.folder import EARLIER, Lease, RunFolder, hold
 from shapdist.results.folder_store import FolderStore, ShardWriter
 from shapdist.results.manifest import Document, FinishedManifest, json_bytes
 from shapdist.results.pass_sums import PASS_SUMS, PassSums
 from shapdist.results.result import Result
-from shapdist.results.stored import PLOTS, StoredRun
+from shapdist.results.stored import PLOTS, PREDICTION_PARTS, StoredRun
 from shapdist.schema.kinds import FORMAT
 
 CHANGES = "changes.md"
@@ -94,10 +95,14 @@ def begin(settings: Settings, ready: Ready, cluster: RunCluster) -> Iterator[Run
         yield Run(settings, prepared, folder, cluster, executor)
 
 
-def _dispatcher(job: Job, folder: RunFolder, cluster: RunCluster, worker_bytes: int) -> Dispatcher:
-    # A running cluster may be shared with others, so no password in the folder's URL goes there.
+def _their_lease(folder: RunFolder, cluster: RunCluster) -> Lease:
+    """The workers' lease. A running cluster may be shared, so no password in the folder's URL goes there."""
     theirs = folder.directory.anonymous() if cluster.wanted.scheduler else folder.directory
-    writer = ShardWriter(replace(folder.lease, directory=theirs), folder.manifest.fingerprints)
+    return replace(folder.lease, directory=theirs)
+
+
+def _dispatcher(job: Job, folder: RunFolder, cluster: RunCluster, worker_bytes: int) -> Dispatcher:
+    writer = ShardWriter(_their_lease(folder, cluster), folder.manifest.fingerprints)
     dispatcher = Dispatcher(
         cluster, job, WorkerRequirements(__version__, PYTHON, worker_bytes, writer), folder.lease
     )
@@ -116,12 +121,30 @@ def evaluate(run: Run, progress: Observer, bars: Bars) -> dict[str, list[str]]:
         run.prepared.passes.workers = RunWorkers(run.cluster, bars)
     with run.cluster:
         shards = run_rounds(run.prepared.job, FolderStore(run.folder), run.executor, progress)
+        _write_predictions(run)
     names: dict[str, list[str]] = {}
     for table, name in sorted((shard.table, shard.name) for shard in shards):
         names.setdefault(table, []).append(name)
     for table in names:
         run.folder.directory.remove_unfinished(table)
     return names
+
+
+def _write_part(lease: Lease, name: str, content: bytes) -> None:
+    lease.check()
+    lease.directory.write(f"{PREDICTION_PARTS}/{name}", content)
+
+
+def _write_predictions(run: Run) -> None:
+    """Have the workers write the predictions that no process can hold, in the place of any earlier ones."""
+    folder, parts = run.folder, run.prepared.predictions_in_parts
+    if PREDICTION_PARTS in folder.manifest.entries:
+        folder.directory.remove_all(PREDICTION_PARTS)
+    if parts:
+        folder.claim([PREDICTION_PARTS])
+        folder.directory.make_folder(PREDICTION_PARTS)
+        parts.write(partial(_write_part, _their_lease(folder, run.cluster)))
+        folder.directory.remove_unfinished(PREDICTION_PARTS)
 
 
 def reduce_stored(run: Run) -> Result:

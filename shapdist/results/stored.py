@@ -29,6 +29,8 @@ IMPORTANCE = "importance.csv"
 _LOOKED_INTO = 20
 PLOTS = "plots.json"
 PREDICTIONS = "predictions.parquet"
+# The Parquet folder that takes its place on the partitioned route.
+PREDICTION_PARTS = "predictions"
 
 
 def result_files(result: Result) -> dict[str, bytes | None]:

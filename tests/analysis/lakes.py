@@ -1,13 +1,17 @@
 """A small, awkward lake, and the settings that make it behave as a large one."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 
+import shapdist
 from shapdist.analysis import partitioned
+from shapdist.config import driver_spec, game_spec, model_spec
 from shapdist.data.lake import opening, samples
+
+PLAYERS = ["x", "area", "flag", "noise"]
 
 
 def policies(rows=12_000, seed=0):
@@ -63,3 +67,23 @@ def as_if_large(sample_rows=1500):
         mock.patch.object(opening, "PARTITION_ROWS", 4000),
     ):
         yield
+
+
+def by_position():
+    """Rows in memory get the folds that they have in partitions."""
+
+    def fold_spec(config):
+        return model_spec.FoldSpec(config.holdout.folds, config.seed, by_position=True)
+
+    stack = ExitStack()
+    for module in (game_spec, driver_spec):
+        stack.enter_context(mock.patch.object(module, "fold_spec", fold_spec))
+    return stack
+
+
+def both_routes(lake, **keys):
+    keys = {"predictors": PLAYERS} | keys
+    with as_if_large():
+        first = shapdist.analyze(lake, route="partitioned", **keys)
+    with by_position():
+        return first, shapdist.analyze(lake, route="memory", **keys)

@@ -1,6 +1,5 @@
 """The partitioned route gives what the rows in memory give."""
 
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -8,12 +7,10 @@ import pytest
 
 import shapdist
 from shapdist.analysis import routes
-from shapdist.config import game_spec
 from shapdist.errors import NeedsAllRows
 from shapdist.inference import shuffling
-from tests.analysis.lakes import as_if_large, policies, write_lake
+from tests.analysis.lakes import PLAYERS, as_if_large, both_routes, policies, write_lake
 
-PLAYERS = ["x", "area", "flag", "noise"]
 CLAIMS = {"response": "claims", "family": "poisson", "exposure": "exposure"}
 CASES = {
     "poisson": CLAIMS,
@@ -61,17 +58,6 @@ def lake(tmp_path_factory):
     return write_lake(policies(), tmp_path_factory.mktemp("lake"))
 
 
-def both_routes(lake, **keys):
-    keys = {"predictors": PLAYERS} | keys
-    with as_if_large():
-        partitioned = shapdist.analyze(lake, route="partitioned", **keys)
-    fold_spec = game_spec.fold_spec
-    with mock.patch.object(
-        game_spec, "fold_spec", lambda config: replace(fold_spec(config), by_position=True)
-    ):
-        return partitioned, shapdist.analyze(lake, route="memory", **keys)
-
-
 @pytest.mark.parametrize("case", CASES)
 def test_the_routes_agree(lake, case):
     partitioned, in_memory = both_routes(lake, **CASES[case])
@@ -117,6 +103,7 @@ def test_the_size_chooses_the_route(lake):
     [
         ({"missing": "impute"}, "missing: impute"),
         ({"outliers": 0.01}, "outliers"),
+        ({"predictions": True}, "predictions as a frame"),
         ({"bootstrap": {"refit": True}}, "refit"),
         ({"response": "cost", "family": "cox", "event": "event", "exposure": None}, "cox"),
     ],

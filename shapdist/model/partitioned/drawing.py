@@ -14,7 +14,7 @@ import numpy as np
 from shapdist.data.sample import Sample, joined
 from shapdist.partitions.hashing import uniform
 from shapdist.partitions.pieces import Pieces
-from shapdist.partitions.tallies import Tally
+from shapdist.partitions.tallies import Least, Tally
 
 _DRAW_STREAM = 21
 # The rows that are wanted of each level and kind of response: the most, and the least among many levels.
@@ -28,7 +28,7 @@ class Census(NamedTuple):
     ----------
     positives : the number of rows whose response is above 0.
     observations, sampling, size : the sums of the frequencies, of the sampling weights, and of `_sizes`.
-    strata : for each of the `_strata`, the sum of what its rows hold.
+    strata : for each of the `_strata`, the sum of what its rows hold, and the least of their draws.
     clusters : the number of rows in each, or None without clusters.
     """
 
@@ -37,7 +37,7 @@ class Census(NamedTuple):
     observations: float
     sampling: float
     size: float
-    strata: tuple[np.ndarray, ...]
+    strata: tuple[tuple[np.ndarray, Least], ...]
     clusters: Tally | None
 
 
@@ -86,36 +86,59 @@ def _strata(sample: Sample, centres: list[float]) -> Iterator[tuple[np.ndarray, 
         yield kinds, np.square(column - centre), count
 
 
-def _census(centres: list[float], piece: Sample) -> Census:
-    weights = piece.weights
+def _draws(piece: Sample, seed: int) -> np.ndarray:
+    assert piece.position is not None
+    return uniform(piece.position, seed, _DRAW_STREAM)
+
+
+def _of_strata(
+    draws: np.ndarray, strata: np.ndarray, held: np.ndarray | None, count: int
+) -> tuple[np.ndarray, Least]:
+    least = np.ones(count)
+    np.minimum.at(least, strata, draws if held is None else np.where(held > 0, draws, 1.0))
+    return np.bincount(strata, held, count), Least(least)
+
+
+def _census(centres: list[float], seed: int, piece: Sample) -> Census:
+    weights, draws = piece.weights, _draws(piece, seed)
     return Census(
         piece.rows,
         int(np.count_nonzero(piece.response > 0)),
         weights.observations,
         0.0 if weights.sampling is None else float(weights.sampling.sum()),
         float(_sizes(piece).sum()),
-        tuple(np.bincount(*each) for each in _strata(piece, centres)),
+        tuple(_of_strata(draws, *each) for each in _strata(piece, centres)),
         None if piece.cluster is None else Tally(np.bincount(piece.cluster)),
     )
 
 
 @dataclass(frozen=True)
 class _Draw:
-    """Calling it draws from a piece. A row's probability is the highest that any of its strata gives it."""
+    """Calling it draws from a piece. A row's probability is the highest that any of its strata gives it.
+
+    Attributes
+    ----------
+    by_stratum : a row's probability for each unit that it holds, and the draw that is taken in any case.
+    """
 
     centres: list[float]
     floor: tuple[float, float]
     by_size: float
-    by_stratum: list[np.ndarray]
+    by_stratum: list[tuple[np.ndarray, np.ndarray]]
     seed: int
 
     def __call__(self, piece: Sample) -> tuple[list[Sample], list[np.ndarray], list[np.ndarray]]:
-        assert piece.position is not None
+        draws = _draws(piece, self.seed)
         chances = np.maximum(np.where(piece.response > 0, *self.floor[::-1]), _sizes(piece) * self.by_size)
-        for (strata, held, _), rates in zip(_strata(piece, self.centres), self.by_stratum, strict=True):
-            np.maximum(chances, rates[strata] if held is None else rates[strata] * held, out=chances)
-        draws = uniform(piece.position, self.seed, _DRAW_STREAM)
-        rows = np.flatnonzero(draws < chances)
+        for (strata, held, _), (rates, least) in zip(
+            _strata(piece, self.centres), self.by_stratum, strict=True
+        ):
+            if held is None:
+                own = np.maximum(rates, least)[strata]
+            else:
+                own = np.maximum(rates[strata] * held, least[strata] * (held > 0))
+            np.maximum(chances, own, out=chances)
+        rows = np.flatnonzero(draws <= chances)
         return [piece.take(rows)], [np.minimum(chances[rows], 1.0)], [draws[rows]]
 
 
@@ -125,11 +148,13 @@ def draw(pieces: Pieces[Sample], outline: Sample, size: int, has_hurdle: bool, s
     ``outline`` is any sample of the same terms. A hurdle gets as many rows again for its positive part.
     """
     centres = [float(np.median(column)) for column in _numbers(outline)]
-    census = pieces.total(partial(_census, centres))
+    census = pieces.total(partial(_census, centres, seed))
     if census is None:
         return None
-    wanted = np.clip(size / sum(map(np.count_nonzero, census.strata)), _LEAST_A_STRATUM, _MOST_A_STRATUM)
-    by_stratum = [wanted / np.maximum(sums, 1e-300) for sums in census.strata]
+    wanted = np.clip(
+        size / sum(np.count_nonzero(sums) for sums, _ in census.strata), _LEAST_A_STRATUM, _MOST_A_STRATUM
+    )
+    by_stratum = [(wanted / np.maximum(sums, 1e-300), least.values) for sums, least in census.strata]
     floor = size / census.rows, size / (max(census.positives, 1) if has_hurdle else census.rows)
     samples, inclusion, draws = pieces.total(_Draw(centres, floor, size / census.size, by_stratum, seed))
     return Drawn(joined(samples), census, np.concatenate(inclusion), np.concatenate(draws), floor)

@@ -7,19 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from shapdist.config.model_spec import FoldSpec, ModelSpec
+from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Sample
 from shapdist.families.weights import Weights
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.partitioned import PartitionedGlm
 from shapdist.model.compiled.tables import ModelRows
 from shapdist.model.fitted import FittedModel, Size, check_fit, fitted_piece, with_nuisance
-from shapdist.model.folds import fold_shares
-from shapdist.model.heldout import Fold, HeldOut, check_fold, training_model
 from shapdist.model.nuisance import NuisanceProfile
 from shapdist.model.partitioned.drawing import Drawn
 from shapdist.model.parts import Part, PartReader, parts_of
-from shapdist.model.recoding import Recoding
 from shapdist.partitions.hashing import uniform
 from shapdist.partitions.pieces import Pieces, both
 from shapdist.partitions.workers import Workers
@@ -36,12 +33,17 @@ class PartitionedPart:
     Attributes
     ----------
     simple : the positions of those drawn rows that are a simple random sample.
+    samples, read : the game's rows, and what makes the ``pieces`` of them.
+    clusters : the codes of the game's clusters that have rows, or None.
     """
 
     pieces: Pieces[Part]
     drawn: Part
     inclusion: np.ndarray
     simple: np.ndarray
+    samples: Pieces[Sample]
+    read: PartReader
+    clusters: np.ndarray | None
 
     def at(self, nuisance: float) -> Self:
         pieces = self.pieces.each(partial(with_nuisance, value=nuisance))
@@ -60,16 +62,23 @@ class PartitionedPart:
 def partitioned_parts(pieces: Pieces[Sample], drawn: Drawn, spec: ModelSpec) -> list[PartitionedPart]:
     """A part for each component of the likelihood."""
     sampling_mean, found = drawn.census.sampling / drawn.census.rows, []
+    clusters = np.flatnonzero(drawn.census.clusters.sums) if drawn.census.clusters else None
     for index, part in enumerate(parts_of(drawn.sample, spec, sampling_mean)):
         rows = slice(None) if part.rows is None else part.rows
         simple = np.flatnonzero(drawn.draws[rows] < drawn.floor[part.rows is not None])
-        own = pieces.each(PartReader(spec, index, part.sample.classes, sampling_mean))
-        found.append(PartitionedPart(own, part, drawn.inclusion[rows], simple))
+        read = PartReader(spec, index, part.sample.classes, sampling_mean)
+        found.append(
+            PartitionedPart(pieces.each(read), part, drawn.inclusion[rows], simple, pieces, read, clusters)
+        )
     return found
 
 
 def _all_rows(part: Part) -> ModelRows:
     return ModelRows(part.sample.terms, part.model)
+
+
+def _at_own_nuisance(mover: Callable[[ModelRows], CompiledGlm], nuisance: float, part: Part) -> FittedModel:
+    return fitted_piece(mover, with_nuisance(part, nuisance))
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,24 @@ class PartitionedModel(FittedModel):
 
     @cached_property
     def pieces(self) -> Pieces[FittedModel]:
-        return self.source.pieces.each(partial(fitted_piece, self.backend.mover))
+        return self.source.pieces.each(self.predictor)
+
+    @property
+    def predictor(self) -> Callable[[Part], FittedModel]:
+        """What gives this fit on any piece of the part."""
+        return partial(_at_own_nuisance, self.backend.mover, self.part.model.nuisance)
+
+    @property
+    def has_all_rows(self) -> bool:
+        return False
+
+    @cached_property
+    def outline(self) -> Part:
+        drawn = self.source.drawn
+        return replace(drawn, model=replace(drawn.model, weights=drawn.model.weights / self.source.inclusion))
+
+    def at_nuisance(self, value: float) -> FittedModel:
+        return _fit(self.source.at(value), self.backend.spec)
 
     def as_tasks(self, workers: Workers, cells: int) -> Pieces[FittedModel]:
         return self.pieces
@@ -125,39 +151,12 @@ class _PartitionedProfile(NuisanceProfile):
         return y, Weights(len(y), precision, counts)
 
 
-def full_model(part: PartitionedPart, spec: ModelSpec) -> FittedModel:
+def full_model(part: PartitionedPart, spec: ModelSpec) -> PartitionedModel:
     """Fit a part, and estimate its family's nuisance parameter unless it has a value."""
     nuisance = part.drawn.model.family.nuisance
     if nuisance is None or part.drawn.model.nuisance:
         return _fit(part, spec)
     profile = _PartitionedProfile(part, spec)
-    return profile.fit(nuisance.estimate(profile))
-
-
-@dataclass(frozen=True)
-class FoldRule:
-    """One fold of a part's rows, in any piece. ``clusters`` are the codes of all that have rows."""
-
-    spec: FoldSpec
-    index: int
-    clusters: np.ndarray | None
-    recoding: Recoding
-
-    def share(self, part: Part) -> np.ndarray:
-        return fold_shares(part.sample, self.spec, self.clusters)[self.index]
-
-    def training(self, part: Part) -> ModelRows:
-        return ModelRows(self.recoding.of(part.sample.terms), *training_model(part.model, self.share(part)))
-
-    def fold(self, mover: Callable[[ModelRows], CompiledGlm], part: Part) -> Fold:
-        return Fold(mover(self.training(part)), part.model, self.share(part))
-
-
-def hold_out(
-    source: PartitionedPart, spec: ModelSpec, rule: FoldRule
-) -> tuple[HeldOut, Callable[[Part], Fold]]:
-    """Fit a part to a fold's training rows. Also returns what gives that fold in any piece of the part."""
-    check_fold(source.drawn.model, rule.share(source.drawn), spec)
-    trained, simple = source.fit(rule.training, spec), source.drawn.take(source.simple)
-    fold_of = partial(rule.fold, trained.mover)
-    return HeldOut(trained, simple.model, rule.share(simple), source.pieces.each(fold_of)), fold_of
+    fitted = profile.fit(nuisance.estimate(profile))
+    assert isinstance(fitted, PartitionedModel)
+    return fitted
