@@ -1,10 +1,10 @@
 """From a full model, fitted once for each imputation, to its scores, tests, diagnostics and plots."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.config.driver_spec import DriverSpec
 from shapdist.config.wording import listed
 from shapdist.drivers import scores

@@ -1,10 +1,11 @@
 """A fitted model, restated in the users' columns: its coefficients and their information."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.chunks import by_chunks
 from shapdist.drivers.absorbing import partialled, terms_to_absorb, without_held
 from shapdist.drivers.columns import MAX_COEFFICIENTS, Layout, check_width, layout_of

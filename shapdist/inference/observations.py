@@ -1,8 +1,8 @@
 """The rows that inference sums over. They come as `Pieces`, so that none of it needs all rows at once."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
+from shapdist.cached import cached_property
 from shapdist.inference.buckets import ResamplingUnits, Sampling
 from shapdist.model.interface import Rows, SubsetModel
 

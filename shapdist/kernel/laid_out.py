@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.data.sample import Term
 from shapdist.families.model import Model
 from shapdist.kernel.design import Design, RowTable, Standardisations

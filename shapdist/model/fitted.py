@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.chunks import by_chunks
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Term

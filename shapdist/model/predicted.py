@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.families.model import Model
 from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import Fold

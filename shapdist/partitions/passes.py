@@ -1,6 +1,7 @@
 """Passes over partitions. Each reads every partition once, for all the sums that are wanted by then."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
@@ -17,6 +18,8 @@ Value = TypeVar("Value")
 # The functions that lead from a partition to a sum, each applied to the result of the one before.
 Chain = tuple[Callable[[Any], Any], ...]
 _AT_ONCE = 16
+# A pass waits no longer for more calls to join it: one may be blocked by a lock that a waiting call holds.
+_PATIENCE_SECONDS = 30
 
 
 def apply_chains(chains: Sequence[Chain], partition: Any) -> tuple[Any, ...]:
@@ -111,6 +114,15 @@ class Passes:
             thread.result()
         return [answer.result() for answer in answers]
 
+    def _next_wanted(self) -> list[tuple[tuple[int, ...], Chain, Future[Any]]]:
+        """Wait for what is wanted of the next pass, which is nothing once all calls have ended."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        with self._changed:
+            while self._busy and not (self._wanted and time.monotonic() > deadline):
+                # Ctrl-C does not end a wait without a limit.
+                self._changed.wait(0.1)
+            return list(self._wanted)
+
     def _lead(self, call: Callable[[], Value]) -> Value:
         """Make the call on another thread, and on this one the passes that it waits for."""
 
@@ -126,17 +138,14 @@ class Passes:
         outcome = in_background(work)
         try:
             while True:
-                with self._changed:
-                    # Ctrl-C does not end a wait without a limit.
-                    while self._busy:
-                        self._changed.wait(0.1)
-                if not self._wanted:
+                wanted = self._next_wanted()
+                if not wanted:
                     return outcome.result()
                 # In a fixed order, so that a pass is known again when a run resumes.
-                self._wanted.sort(key=lambda wanted: wanted[0])
-                totals = self._pass([chain for _, chain, _ in self._wanted])
+                wanted.sort(key=lambda each: each[0])
+                totals = self._pass([chain for _, chain, _ in wanted])
                 with self._changed:
-                    wanted, self._wanted = self._wanted, []
+                    del self._wanted[: len(wanted)]
                     self._count(len(wanted))
                 for (*_, answer), total in zip(wanted, totals, strict=True):
                     answer.set_result(total)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 from functools import partial
+from typing import Any, NamedTuple
 
 from shapdist import __version__
 from shapdist.analysis.fingerprint import SHARDS_VERSION

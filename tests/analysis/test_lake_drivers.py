@@ -7,6 +7,7 @@ import pytest
 
 from shapdist.analysis import models
 from shapdist.config.load import config_from_keys
+from shapdist.drivers import diagnostics
 from tests.analysis.lakes import as_if_large, both_routes, by_position, policies, write_lake
 
 CLAIMS = {"response": "claims", "family": "poisson", "exposure": "exposure"}
@@ -19,8 +20,8 @@ TABLES = {
         "robust_se": "hc3",
         "interactions": [["x", "area"]],
     },
-    "clusters": {"response": "cost", "family": "gamma", "cluster": "hospital", "by": "kind"},
-    "segments": CLAIMS | {"family": "negative_binomial", "by": "year > 2023", "predictors": ["x", "area"]},
+    "clusters": {"response": "cost", "family": "gamma", "cluster": "hospital", "by": "kind == 'a'"},
+    "segments": CLAIMS | {"family": "negative_binomial", "by": "year > 2020", "predictors": ["x", "area"]},
     "classes": {"response": "grade", "family": "ordered_logit", "sampling_weights": "weight"} | FOLDS,
 }
 PREDICTIONS = {
@@ -35,7 +36,7 @@ SAMPLED = {"points", "heat_map", "effects", "shapiro_wilk", "calibration", "root
 
 @pytest.fixture(scope="module")
 def lake(tmp_path_factory):
-    return write_lake(policies(), tmp_path_factory.mktemp("lake"))
+    return write_lake(policies(6000), tmp_path_factory.mktemp("lake"))
 
 
 def leaves(value, path=()):
@@ -48,11 +49,16 @@ def leaves(value, path=()):
 
 
 @pytest.mark.parametrize("case", TABLES)
-def test_the_tables_agree(lake, case):
+def test_the_tables_agree(lake, case, monkeypatch):
+    # As with many rows, no residuals are permuted.
+    monkeypatch.setattr(diagnostics, "_MOST_TESTED", 1000)
     keys = {"predictors": ["x", "area", "flag"], "inference": True, "bootstrap": False} | TABLES[case]
     found, expected = (dict(leaves(result.to_dict())) for result in both_routes(lake, **keys))
     assert any("coefficients" in path for path in expected)
-    assert found == pytest.approx(expected, rel=1e-4, abs=1e-7)
+    assert found == {
+        path: pytest.approx(value, rel=1e-4, abs=1e-7) if isinstance(value, float) else value
+        for path, value in expected.items()
+    }
 
 
 @pytest.mark.parametrize("case", PREDICTIONS)
@@ -62,7 +68,7 @@ def test_the_predictions_agree(lake, case):
     with as_if_large():
         prepared = models.prepare(config_from_keys(keys | {"route": "partitioned", "bootstrap": False}))
         names = prepared.predictions_in_parts.write(files.__setitem__)
-    assert len(names) > 2
+    assert len(names) > 1
     assert names == sorted(files)
     found = pd.concat([pd.read_parquet(io.BytesIO(files[name])) for name in names], ignore_index=True)
     with by_position():

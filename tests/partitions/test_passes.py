@@ -1,9 +1,11 @@
+import threading
 from functools import partial, reduce
 from operator import add
 
 import numpy as np
 import pytest
 
+from shapdist.partitions import passes
 from shapdist.partitions.passes import Partitioned, Passes
 from shapdist.partitions.workers import FAN_IN, Threads
 
@@ -38,3 +40,14 @@ def test_an_error_ends_all_calls(in_pass):
     fails = partial(pieces.total, lambda n: 1 / n) if in_pass else lambda: 1 / 0
     with pytest.raises(ZeroDivisionError):
         pieces.together([partial(pieces.total, abs), fails, partial(pieces.total, abs)], at_once=2)
+
+
+def test_a_call_that_waits_for_a_lock_does_not_hold_up_the_pass(monkeypatch):
+    monkeypatch.setattr(passes, "_PATIENCE_SECONDS", 0)
+    pieces, lock = Partitioned(Passes(range(3), Threads(2))), threading.Lock()
+
+    def locked():
+        with lock:
+            return pieces.total(abs)
+
+    assert pieces.together([locked, locked]) == [3, 3]

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.config.model_spec import ModelSpec
 from shapdist.kernel import layout
 from shapdist.kernel.schedule import apart, in_batches

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Sample
 from shapdist.families.weights import Weights

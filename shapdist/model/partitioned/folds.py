@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.config.model_spec import FoldSpec, ModelSpec
 from shapdist.data.sample import Sample
 from shapdist.model.compiled.glm import CompiledGlm
