@@ -31,6 +31,12 @@ def test_every_subset_of_a_random_design_matches_a_refit(seed):
     assert_matches_refits(draw(seed))
 
 
+@pytest.mark.parametrize("seed", [18, 40, 68])
+def test_events_that_are_nearly_in_order_are_fitted_at_their_limit(seed):
+    """Their log hazards lie thousands apart, far beyond what exp can hold."""
+    assert_matches_refits(draw(seed, rows=18))
+
+
 def test_more_ties_than_are_summed_one_by_one():
     cohort = draw(1, 60)
     frame = cohort.frame.assign(

@@ -40,9 +40,9 @@ _SUM, _ERROR, _BEFORE, _MEANS = range(4)
 
 
 @inner
-def _list_columns(state: State, held: Pointer) -> int:
+def list_columns(state: State, fields: Pointer) -> int:
     """List the coefficients of the blocks that some lane holds, and return their number."""
-    count = 0
+    held, count = integers(fields[HELD_COLUMNS]), 0
     for index in range(state.block_count):
         block = shift(integers(state.blocks), index * BLOCK_SIZE)
         for level in range(block[WIDTH] * integers(state.present)[block[PLAYER_SET]]):
@@ -52,7 +52,13 @@ def _list_columns(state: State, held: Pointer) -> int:
 
 
 @inner
-def _add_row(state: State, table: Pointer, row: int, risk: Lanes, moments: Pointer) -> None:
+def clear_moments(state: State, fields: Pointer) -> None:
+    for cell in range(state.columns * MOMENT_VECTORS):
+        vectors(fields[MOMENTS])[cell] = splat(0.0)
+
+
+@inner
+def add_row(state: State, table: Pointer, row: int, risk: Lanes, moments: Pointer) -> None:
     for index in range(state.block_count):
         block = shift(integers(state.blocks), index * BLOCK_SIZE)
         if integers(state.present)[block[PLAYER_SET]]:
@@ -85,15 +91,26 @@ def _subtract(state: State, fields: Pointer, count: int, weights: Pointer, hessi
 
 
 @inner
+def subtract_mean(state: State, fields: Pointer, count: int, weight: float, hessian: Pointer) -> None:
+    """Take one outer product off the Hessian: of the columns' sums, where they are a mean already."""
+    weights = registers(MEANS_AT_ONCE, hessian)
+    for k in range(MEANS_AT_ONCE):
+        weights[k] = splat(weight * (k == 0))
+    for column in range(state.columns):
+        own = shift(vectors(fields[MOMENTS]), column * MOMENT_VECTORS)
+        own[_MEANS] = own[_SUM] + own[_ERROR]
+    _subtract(state, fields, count, weights, hessian)
+
+
+@inner
 def start_hessian(state: State, fields: Pointer, table: Pointer, hessian: Pointer) -> None:
     """Set a dense packed Hessian to minus the sum over the denominators of weight × mean × mean'."""
     moments, held = vectors(fields[MOMENTS]), integers(fields[HELD_COLUMNS])
     risks, totals, leavers = vectors(fields[RISKS]), vectors(fields[TOTALS]), halves(fields[LEAVERS])
-    count, weights, waiting = _list_columns(state, held), registers(MEANS_AT_ONCE, hessian), 0
+    count, weights, waiting = list_columns(state, fields), registers(MEANS_AT_ONCE, hessian), 0
     for cell in range(state.hessian_size):
         hessian[cell] = splat(0.0)
-    for cell in range(state.columns * MOMENT_VECTORS):
-        moments[cell] = splat(0.0)
+    clear_moments(state, fields)
     for index in range(fields[SET_COUNT]):
         before = shift(halves(fields[SETS]), index * SET_SIZE)
         own = shift(before, SET_SIZE)
@@ -103,9 +120,9 @@ def start_hessian(state: State, fields: Pointer, table: Pointer, hessian: Pointe
                 column[_SUM] = column[_ERROR] = splat(0.0)
             column[_BEFORE] = column[_SUM] + column[_ERROR]
         for row in range(np.int64(before[ROWS_END]), own[ROWS_END]):
-            _add_row(state, table, row, risks[row], moments)
+            add_row(state, table, row, risks[row], moments)
         for place in range(np.int64(before[LEAVERS_END]), own[LEAVERS_END]):
-            _add_row(state, table, np.int64(leavers[place]), -risks[leavers[place]], moments)
+            add_row(state, table, np.int64(leavers[place]), -risks[leavers[place]], moments)
 
         rest = totals[fields[SET_COUNT] if own[OPENS] else index - 1]
         for place in range(np.int64(before[DENOMINATORS_END]), own[DENOMINATORS_END]):

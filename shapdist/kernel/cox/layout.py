@@ -22,11 +22,13 @@
     TOTALS,
     ERRORS,
     LOGS,
+    # Or 0: the rows' linear predictors, in a table that is small enough to be summed set by set.
+    ETAS,
     # Scratch space by coefficient, for the Hessian.
     MOMENTS,
     HELD_COLUMNS,
     FIELD_COUNT,
-) = range(17)
+) = range(18)
 
 # A set's record: where its rows, its leavers and its denominators end, and whether it opens.
 ROWS_END, LEAVERS_END, DENOMINATORS_END, OPENS, SET_SIZE = range(5)

@@ -15,9 +15,11 @@ from numba import types
 from shapdist.jit.decorators import callback, inner
 from shapdist.kernel.compiling import digest_with
 from shapdist.kernel.cox.curvature import start_hessian
+from shapdist.kernel.cox.direct import is_too_wide, sum_set_by_set
 from shapdist.kernel.cox.layout import (
     CARRIES,
     ERRORS,
+    ETAS,
     HAS_LEAVERS,
     JOINS,
     LEAVES,
@@ -29,7 +31,17 @@ from shapdist.kernel.cox.layout import (
 )
 from shapdist.kernel.cox.totals import cumulate_hazards, sum_with_leavers
 from shapdist.kernel.cursors import close_cursors, move_cursors, open_cursors
-from shapdist.kernel.lanes import Lanes, Pointer, codes, doubles, halves, integers, shift, splat, vectors
+from shapdist.kernel.lanes import (
+    Lanes,
+    Pointer,
+    codes,
+    doubles,
+    halves,
+    integers,
+    shift,
+    splat,
+    vectors,
+)
 from shapdist.kernel.layout import (
     BUCKETS,
     HESSIAN,
@@ -52,22 +64,27 @@ def _find_risks(state: State, fields: Pointer, table: Pointer, start: int, rows:
     weights, events = shift(doubles(table[WEIGHTS]), start), shift(doubles(table[RESPONSES]), start)
     joins, carries = shift(halves(fields[JOINS]), start), shift(doubles(fields[CARRIES]), start)
     totals, linear = vectors(fields[TOTALS]), splat(0.0)
+    for i in range(rows if fields[ETAS] else 0):
+        vectors(fields[ETAS])[start + i] = etas[i]
     for i in range(rows):
-        risks[i] = weights[i] * np.exp(etas[i])
-    for i in range(rows):
-        linear += events[i] * etas[i]
+        eta = etas[i]
+        risks[i] = risk = weights[i] * np.exp(eta)
+        linear += events[i] * eta
         # A set's last row has the last word, which spares a branch that no processor could foretell.
-        total = total * carries[i] + risks[i]
+        total = total * carries[i] + risk
         totals[joins[i]] = total
     return total, linear
 
 
 @inner
-def _expect_events(state: State, fields: Pointer, start: int, rows: int) -> None:
+def _expect_events(state: State, fields: Pointer, start: int, rows: int, are_known: bool) -> None:
     """Put a tile's expected events, w exp(η) Λ, in ``curvatures``."""
     expected, risks = vectors(state.curvatures), shift(vectors(fields[RISKS]), start)
     hazards, joins = vectors(fields[TOTALS]), shift(halves(fields[JOINS]), start)
-    if fields[HAS_LEAVERS]:
+    if are_known:
+        for i in range(rows):
+            expected[i] = risks[i]
+    elif fields[HAS_LEAVERS]:
         errors, leaves = vectors(fields[ERRORS]), shift(halves(fields[LEAVES]), start)
         for i in range(rows):
             hazard = (hazards[joins[i]] - hazards[leaves[i]]) + (errors[joins[i]] - errors[leaves[i]])
@@ -116,18 +133,23 @@ def _sweep(state: State, table: Pointer, coefficients: Pointer, mode: int, out: 
         predict(cursors, bounds, effects, etas, rows, doubles(state.zeros))
         total, linear = _find_risks(state, fields, table, start, rows, total)
         loss -= linear
-    if fields[HAS_LEAVERS]:
-        sum_with_leavers(fields)
-    if mode == HESSIAN:
-        start_hessian(state, fields, table, output)
-    vectors(state.losses)[TILE] = loss + cumulate_hazards(fields, mode == BUCKETS)
+    is_direct = fields[ETAS] != 0 and is_too_wide(fields, table)
+    if is_direct:
+        loss = sum_set_by_set(state, fields, table, mode, output)
+    else:
+        if fields[HAS_LEAVERS]:
+            sum_with_leavers(fields)
+        if mode == HESSIAN:
+            start_hessian(state, fields, table, output)
+        loss += cumulate_hazards(fields, mode == BUCKETS)
+    vectors(state.losses)[TILE] = loss
 
     for cell in range(state.output_size if mode == BUCKETS else 0):
         output[cell] = splat(0.0)
     for start in range(0, count, TILE):
         rows = min(TILE, count - start)
         move_cursors(state, table, start, rows)
-        _expect_events(state, fields, start, rows)
+        _expect_events(state, fields, start, rows, is_direct)
         if mode == BUCKETS:
             predict(cursors, bounds, effects, etas, rows, doubles(state.zeros))
             _add_to_buckets(state, fields, table, start, rows, output)
@@ -147,7 +169,7 @@ _compiling = threading.Lock()
 def _compiled() -> Any:
     words = types.CPointer(types.int64)
     signature = types.void(numba.from_dtype(STATE), words, words, types.int64, words)
-    version = digest_with("cox/layout", "cox/totals", "cox/curvature", "cox/sweep")
+    version = digest_with("cox/layout", "cox/totals", "cox/curvature", "cox/direct", "cox/sweep")
     return callback(_sweep, signature, "cox_sweep", version)
 
 
