@@ -8,6 +8,8 @@ from shapdist.families.model import Model
 
 # statsmodels takes a turn of a Python loop for each time with an event.
 _MOST_TIMES = 3000
+# Running sums that lose rows lose their digits too, once a log hazard lies this far above an event's.
+_WIDEST = 16.0
 
 
 def _ranks(model: Model) -> tuple[np.ndarray, np.ndarray]:
@@ -88,4 +90,8 @@ def refit(model: Model, basis: np.ndarray, test: np.ndarray | None) -> Refit:
             lambda beta: -fitted.score(beta) / events,
             start,
         )
+        eta, follow_up = basis @ beta, model.follow_up
+        subtracts = follow_up and (follow_up.entry is not None or follow_up.strata is not None)
+        if subtracts and eta.max() - eta[model.response > 0].min() > _WIDEST:
+            return Refit(np.nan, False)
         return Refit(-2 * float(scored.loglike(beta)), converged)

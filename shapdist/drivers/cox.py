@@ -64,7 +64,7 @@ class CoxCoding(Coding):
         """The columns' covariance in each risk set, summed with those factors on the sets' weights."""
         hazards = self.hazards
         matrix = -self._means.T @ scaled(self._means, factors * hazards.sets.weights)
-        expected = self.in_all_rows(hazards.risks * hazards.while_at_risk(factors * hazards.increments))
+        expected = self.in_all_rows(hazards.expect(factors))
         for rows in row_blocks(len(expected), self.columns.cells_a_row):
             block = self._designs(self.full, rows)[0][0]
             matrix += dense(block.T @ scaled(block, expected[rows]))
@@ -95,11 +95,10 @@ class CoxCoding(Coding):
     def _roots(self) -> np.ndarray:
         hazards = self.hazards
         roots = np.sqrt(hazards.expected)
-        inverses = np.divide(hazards.risks, roots, out=np.zeros(len(roots)), where=roots > 0)
+        inverses = np.divide(1, roots, out=np.zeros(len(roots)), where=roots > 0)
 
         def of_columns(columns: np.ndarray) -> np.ndarray:
-            summed_means = hazards.while_at_risk(hazards.means(columns) * hazards.increments)
-            return roots * columns - inverses * summed_means
+            return roots * columns - inverses * hazards.expect(hazards.means(columns))
 
         return self.in_all_rows(self.by_column(of_columns))
 

@@ -21,7 +21,7 @@ def risks_of(full: FittedModel, fold: HeldOut | None = None) -> dict[str, np.nda
         expected[fold.test_rows] = 0
         expected[fold.test_rows[tested.sets.rows]] = tested.expected / tested.weights
     # A level without events has a hazard of 0, whose log has no place in a mean.
-    centre = np.average(eta[hazards.sets.rows], weights=hazards.weights * (hazards.risks > 0))
+    centre = np.average(eta[hazards.sets.rows], weights=hazards.weights * (hazards.expected > 0))
     martingale = model.response - expected
     squares = -2 * (martingale + special.xlogy(model.response, expected))
     residual = np.sign(martingale) * np.sqrt(squares.clip(0))

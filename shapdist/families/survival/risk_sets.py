@@ -16,6 +16,10 @@ from shapdist.families.survival.follow_up import FollowUp
 # Gauss's rule with this many nodes sums a block of Efron's terms to 1e-15, where the block lies at least its
 # own length from the pole of the last term.
 _NODES = 10
+# Running sums keep their digits while no log hazard is this far above an event's.
+WIDEST_LOG_RATIO = 40.0
+# Up to so many rows times denominators, each set can be summed by itself in their place.
+_MOST_SET_BY_SET = 500_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,11 @@ class RiskSets:
 
     def __len__(self) -> int:
         return len(self.opens)
+
+    @property
+    def are_few(self) -> bool:
+        """Whether they can be summed one by one."""
+        return len(self.rows) * len(self.sets) <= _MOST_SET_BY_SET
 
 
 @cache

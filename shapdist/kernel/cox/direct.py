@@ -6,6 +6,7 @@ running sums fail. Here each set is scaled by its own highest hazard, at a cost 
 
 import numpy as np
 
+from shapdist.families.survival.risk_sets import WIDEST_LOG_RATIO
 from shapdist.jit.decorators import inner
 from shapdist.kernel.cox.curvature import add_row, clear_moments, list_columns, subtract_mean
 from shapdist.kernel.cox.layout import (
@@ -37,8 +38,8 @@ from shapdist.kernel.lanes import (
 )
 from shapdist.kernel.layout import HESSIAN, RESPONSES, ROWS, WEIGHTS, State
 
-# Running sums keep their digits while no log hazard is this far above an event's, or from 0 by the second.
-_WIDEST, _FURTHEST = 40.0, 150.0
+# Beyond this log hazard, products of the running sums could overflow.
+_FURTHEST = 150.0
 
 
 @inner
@@ -48,7 +49,7 @@ def is_too_wide(fields: Pointer, table: Pointer) -> bool:
         highest = larger(highest, etas[row])
         if doubles(table[RESPONSES])[row] > 0:
             lowest = smaller(lowest, etas[row])
-    return any_lane((highest - lowest > _WIDEST) + (abs(highest) > _FURTHEST))
+    return any_lane((highest - lowest > WIDEST_LOG_RATIO) + (abs(highest) > _FURTHEST))
 
 
 @inner

@@ -16,8 +16,6 @@ from shapdist.kernel.workspace import Workspace, address
 
 # The pass over the leavers looks this far ahead of their end.
 _SPARE_LEAVERS = 64
-# Rows times denominators, up to which a fit that runs far off can be summed one risk set at a time.
-_MOST_SET_BY_SET = 500_000
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class CoxPasses(Passes):
             layout.MOMENTS: aligned(columns * layout.MOMENT_VECTORS),
             layout.HELD_COLUMNS: np.empty(columns, np.int64),
         }
-        if len(table) * len(table.sets.sets) <= _MOST_SET_BY_SET:
+        if table.sets.are_few:
             arrays[layout.ETAS] = aligned(len(table))
         arrays[layout.TOTALS][count] = arrays[layout.ERRORS][count] = 0
         fields = np.zeros(layout.FIELD_COUNT, np.int64)

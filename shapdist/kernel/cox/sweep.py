@@ -169,7 +169,14 @@ _compiling = threading.Lock()
 def _compiled() -> Any:
     words = types.CPointer(types.int64)
     signature = types.void(numba.from_dtype(STATE), words, words, types.int64, words)
-    version = digest_with("cox/layout", "cox/totals", "cox/curvature", "cox/direct", "cox/sweep")
+    version = digest_with(
+        "cox/layout",
+        "cox/totals",
+        "cox/curvature",
+        "cox/direct",
+        "cox/sweep",
+        "../families/survival/risk_sets",
+    )
     return callback(_sweep, signature, "cox_sweep", version)
 
 
