@@ -1,7 +1,7 @@
 """The rows of an analysis, as preparing sees them on either route."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -49,6 +49,9 @@ class Analysed(Protocol):
     def games(self, spec: GameSpec, wanted: Sequence[Scope]) -> list[Game | InputError]:
         """The game of each scope, or the error that says why it has none. All are fitted at once."""
 
+    def with_terms(self, change: Callable[[Sample], Sample]) -> "Analysed":
+        """The same rows with other terms and players. ``change`` must treat each row on its own."""
+
     def together(self, calls: Sequence[Callable[[], Value]]) -> list[Value]:
         """The calls' results. On the partitioned route they share their passes."""
 
@@ -61,6 +64,13 @@ class InMemory:
     workers: Workers
     passes = None
     identity = None
+
+    def with_terms(self, change: Callable[[Sample], Sample]) -> "InMemory":
+        def changed(sample: Sample) -> Sample:
+            draws = tuple(change(replace(sample, terms=terms)).terms for terms in sample.other_draws)
+            return replace(change(sample), other_draws=draws)
+
+        return InMemory(list(map(changed, self.samples)), self.workers)
 
     def _samples_of(self, scope: Scope) -> list[Sample]:
         if scope.segment is None:

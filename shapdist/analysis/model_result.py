@@ -1,17 +1,22 @@
 """From a finished game to the result of its model."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from shapdist.analysis.last import last_gains
 from shapdist.analysis.reducing import FinishedGame
-from shapdist.analysis.replicates import Attributor, read_values
+from shapdist.analysis.replicates import Attributor, Values, read_values
 from shapdist.analysis.summary import own_groups, summarise, with_columns
 from shapdist.analysis.uncertainty import Uncertainty
 from shapdist.analysis.values import Attribution, full_deviance, scoring_of
 from shapdist.analysis.verdicts import Verdicts
+from shapdist.attribution.steps import Steps
 from shapdist.config.schema import Bootstrap
 from shapdist.families.measures import MEASURES
+from shapdist.games.resampling import LAST
 from shapdist.inference.withholding import ReasonsToWithhold
 from shapdist.plan.model import ModelPlan
 from shapdist.schema.bootstrap import BootstrapSummary
@@ -35,7 +40,12 @@ class _Model:
 
 
 def model_result(
-    game: FinishedGame, plan: ModelPlan, measure: str, bootstrap: Bootstrap | None, part: str | None = None
+    game: FinishedGame,
+    plan: ModelPlan,
+    measure: str,
+    bootstrap: Bootstrap | None,
+    part: str | None = None,
+    find: Sequence[str] = (),
 ) -> ModelResult:
     """The result of a game's model, with its parts' results in it; or the result of one ``part``."""
     model, own = _Model(game, plan, part, measure), plan.own_players
@@ -51,9 +61,19 @@ def model_result(
         degrees_of_freedom={
             game.game_plan.players[player]: plan.degrees_of_freedom[player] for player in own
         },
-        parts={name: model_result(game, each, measure, bootstrap, name) for name, each in plan.parts.items()}
+        parts={
+            name: model_result(game, each, measure, bootstrap, name, find)
+            for name, each in plan.parts.items()
+        }
         or None,
     )
+    if find or plan.searches.named:
+        from shapdist.analysis.search_result import with_exact_searches, with_planned_searches
+
+        result = with_planned_searches(result, game.game_plan, plan, part)
+        result = result if found.values is None else with_exact_searches(result, find, found.values)
+    # The table of all subsets may be most of the memory.
+    found = replace(found, values=None)
     return _with_uncertainty(result, model, found, bootstrap) if bootstrap else result
 
 
@@ -122,6 +142,20 @@ def _with_uncertainty(
         summary = summary.replace(total=intervals.total, shares_withheld=intervals.shares_withheld)
         dominance = dominance.replace(reproducibility=verdicts.reproducibility(result.players))
         differences = intervals.differences
+    if not (summary.withheld or summary.values_withheld) and fits[0][0].has_last:
+
+        def values_of(steps: Steps) -> Values:
+            chosen = steps.members @ (1 << np.arange(len(steps.before))) if attributor.has_all else LAST
+            return read_values(fits, model.measure, game.read, steps, preparations, chosen)
+
+        last = partial(
+            last_gains, game.game_plan, verdicts, values_of, model.measure, reasons.degrees, settings
+        )
+        of_players, of_groups = of_players | last(), of_groups | (last(model.groups) if model.groups else {})
+        if result.best_models or result.overlaps:
+            from shapdist.analysis.search_result import with_replicated_searches
+
+            result = with_replicated_searches(result, verdicts, settings.level)
     return result.replace(
         bootstrap=summary,
         importance=with_columns(result.importance, of_players),

@@ -142,6 +142,11 @@ def _prepare(
         complements=dict(zip(complements, game_plans[len(games) :], strict=True)),
         route="partitioned" if rows.passes else "memory",
     )
+    if config.find or config.interactions:
+        from shapdist.analysis.decisions import with_decisions
+
+        calls = [partial(with_decisions, rows, config, games[each.segment], each) for each in plan.segments]
+        plan = plan.model_copy(update={"segments": rows.together(calls)})
     orders = [(scorer.order, fitter.order) for scorer, fitter in fits]
     fingerprints = Fingerprinter(samples, config, game_plans, orders, rows.identity)
     footprint = footprint_of(config, first, len(samples), method, fits)
@@ -172,7 +177,8 @@ def reduce(config: Config, plan: RunPlan, read: Read, predictions: pd.DataFrame 
     games = {each.segment: FinishedGame(each.game, read) for each in plan.segments}
     with one_blas_thread():
         whole, *segments = (
-            model_result(games[each.segment], each.model, config.measure, bootstrap) for each in plan.segments
+            model_result(games[each.segment], each.model, config.measure, bootstrap, find=config.find)
+            for each in plan.segments
         )
     record = whole.replace(
         **plan.header.given(),

@@ -75,6 +75,10 @@ class InPartitions:
     def samples(self) -> list[Sample]:
         return [self.rows.outline]
 
+    def with_terms(self, change: Callable[[Sample], Sample]) -> Self:
+        rows = replace(self.rows, pieces=self.rows.pieces.each(change), outline=change(self.rows.outline))
+        return replace(self, rows=rows)
+
     def together(self, calls: Sequence[Callable[[], Value]]) -> list[Value]:
         return self.rows.pieces.together(calls)
 

@@ -1,5 +1,6 @@
 """Reading a game's bootstrap replicates, and attributing each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import reduce
 from operator import add
@@ -104,14 +105,17 @@ class Values:
 class StoredFit:
     """The shards of one fit's replicates. Every column starts with the null model, and the subsets follow."""
 
-    def __init__(self, fit: FitPlan, read: Read) -> None:
-        self.fit, self._read = fit, read
-        self._tables = [read(REPLICATES, shard_name(fit, index)) for index in range(fit.replicate_shards)]
+    def __init__(self, fit: FitPlan, read: Read, chosen: np.ndarray | str | None = None) -> None:
+        """``chosen`` holds the masks of some subsets, where all have replicates; or it names one shard."""
+        self.fit, self._read, self._is_apart = fit, read, isinstance(chosen, str)
+        shards: Sequence[int | str] = [chosen] if isinstance(chosen, str) else range(fit.replicate_shards)
+        self._tables = [read(REPLICATES, shard_name(fit, index)) for index in shards]
         self.constants = read(REPLICATES, shard_name(fit, CONSTANTS))
         self.names = self._tables[0].column_names
         self._order: Any = slice(None)
         if "mask" in self.names:
             self._order = np.argsort(self._stacked("mask"))
+            self._order = self._order if chosen is None else self._order[chosen]
 
     def _stacked(self, name: str) -> np.ndarray:
         parts = [table[name].combine_chunks() for table in self._tables]
@@ -129,7 +133,7 @@ class StoredFit:
         return self.constants[name].to_numpy() * self.fit.replicate_step
 
     def refits(self) -> np.ndarray | None:
-        if not self.fit.refit_shards:
+        if not self.fit.refit_shards or self._is_apart:
             return None
         shards = (self._read(REFITS, shard_name(self.fit, index)) for index in range(self.fit.refit_shards))
         refits = np.concatenate([shard["deviance"].to_numpy() for shard in shards])
@@ -181,10 +185,15 @@ def _deviances_of(
 
 
 def _values_of(
-    fits: list[FitPlan], measure: str, read: Read, steps: Steps, preparations: dict[str | None, Preparation]
+    fits: list[FitPlan],
+    measure: str,
+    read: Read,
+    steps: Steps,
+    preparations: dict[str | None, Preparation],
+    chosen: np.ndarray | str | None,
 ) -> Values:
     """The values of one imputation, whose parts or folds are added."""
-    stored = [StoredFit(fit, read) for fit in fits]
+    stored = [StoredFit(fit, read, chosen) for fit in fits]
     parts, refits = zip(
         *(_deviances_of(each, steps, preparations[each.fit.key.part]) for each in stored),
         strict=True,
@@ -234,11 +243,12 @@ def read_values(
     read: Read,
     steps: Steps,
     preparations: dict[str | None, Preparation],
+    chosen: np.ndarray | str | None = None,
 ) -> Values:
     """The replicates take several imputations in turn, and so vary between them by Rubin's rules."""
     count, pooled, centres = len(imputed_fits), {}, []
     for index, fits in enumerate(imputed_fits):
-        values = _values_of(fits, measure, read, steps, preparations)
+        values = _values_of(fits, measure, read, steps, preparations, chosen)
         if count == 1:
             return values
         centres.append(values.corrected)

@@ -106,6 +106,10 @@ def summarise(
         for name, members in groups.items():
             value = float(found.owen[members].sum())
             group = Group(shapley=sign * value, players=[players[player] for player in members])
+            if (values := found.values) is not None:
+                mask = sum(1 << player for player in members)
+                first, last = shown(np.array([values[mask] - values[0], values[-1] - values[-1 - mask]]))
+                group = group.replace(first=first, last=last)
             of_groups[name] = group.replace(share=value / explained) if has_shares else group
     return Decomposition(
         players=players,

@@ -130,6 +130,16 @@ class Uncertainty:
         total, differences = self._total(gains), self._differences(players, draws)
         return Intervals(columns | of_owen, of_groups, shares_withheld, total, differences)
 
+    def bounds_of_sums(self, members: np.ndarray, is_noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The intervals of sums of the players' values, from which are in each: (sums, players)."""
+        found, values = self._found, self._values
+        gains = self._gains(self._corrected, self._verdicts.deviations, found.error)
+        refitted = values.refitted
+        refitted = None if refitted is None else self._verdicts.of_replicates(refitted - values.estimate)
+        sums = self._sums(gains, members, found.shapley + self._penalty, refitted)
+        described = self._described(*sums, members @ self._penalty, is_noise)
+        return described["lower"], described["upper"]
+
     def _sums(
         self, gains: Gains, members: np.ndarray, raw: np.ndarray, refitted: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -29,6 +29,7 @@ class Attribution:
     ----------
     tolerance : the least difference that is not a tie.
     error : the standard error of ``shapley`` from sampling; ``difference_error``, of a less b.
+    values : in an exact run, those of all subsets, by mask.
     spreads, owen_spreads : by player, what its replicates' deviations are multiplied by, where those come
         from only a few orderings.
     """
@@ -47,6 +48,7 @@ class Attribution:
     owen_error: np.ndarray | None = None
     spreads: np.ndarray | None = None
     owen_spreads: np.ndarray | None = None
+    values: np.ndarray | None = None
 
 
 def scoring_of(fits: list[FitPlan]) -> Scoring:
@@ -123,7 +125,9 @@ def attribute_exactly(
     gains = shapley.conditional_gains(values)
     wins = dominance.wins(values, tolerance, on_all_cores)
     ends = float(values[-1]), float(values[0])
-    return Attribution(gains.mean(axis=1), *ends, gains[:, 0], gains[:, -1], tolerance, owen, gains, wins)
+    return Attribution(
+        gains.mean(axis=1), *ends, gains[:, 0], gains[:, -1], tolerance, owen, gains, wins, values=values
+    )
 
 
 def attribute_sample(

@@ -44,7 +44,7 @@ class Verdicts:
         self._test: Columns = {}
         self.is_noise = np.zeros(len(own), bool)
         if level is not None:
-            probability = self._noise_probability()
+            probability = self.noise_probability()
             self.is_noise = probability > 1 - level
             self._test = {"noise_p": probability, "above_noise": ~self.is_noise}
 
@@ -54,16 +54,20 @@ class Verdicts:
         spreads = self.found.owen_spreads if owen else self.found.spreads
         return own if spreads is None else own * spreads[:, None]
 
-    def _noise_probability(self) -> np.ndarray:
+    def noise_probability(self, members: np.ndarray | None = None) -> np.ndarray:
+        """How often noise gains as much as each player; or as each sum of them, (sums, players)."""
         values, found, own = self.values, self.found, self.attributor.own
+        members = np.eye(len(own)) if members is None else members
         if values.chance is None:
-            spread = np.hypot(self.deviations.std(axis=1, ddof=1), 0 if found.error is None else found.error)
-            return special.stdtr(self.degrees, (found.tolerance - found.shapley) / np.maximum(spread, 1e-300))
+            error = 0 if found.error is None else members @ found.error
+            spread = np.hypot((members @ self.deviations).std(axis=1, ddof=1), error)
+            degrees = np.where(members > 0, self.degrees, np.inf).min(axis=1)
+            lacking = found.tolerance - members @ found.shapley
+            return special.stdtr(degrees, lacking / np.maximum(spread, 1e-300))
         # The test is of deviances, whatever the measure. It counts the subsets without replicates too.
         beyond = found.shapley - self.attributor.shapley(values.estimate)[:, 0] - found.tolerance
-        gains = values.gains.copy()
-        gains[own] += beyond / values.slopes[own]
-        return values.chance.probability(gains)[own]
+        gains = values.gains[own] + beyond / values.slopes[own]
+        return values.chance.added(members, own).probability(members @ gains)
 
     def ranks(self) -> np.ndarray:
         """The players' ranks by corrected value. Those that are more than noise come first."""

@@ -20,6 +20,11 @@ def player_count(values: np.ndarray) -> int:
     return len(values).bit_length() - 1
 
 
+def members_of(masks: np.ndarray, players: int) -> np.ndarray:
+    """From the subsets' masks to which players are in each, as (subsets, players)."""
+    return (masks[:, None] >> np.arange(players) & 1).astype(bool)
+
+
 @cache
 def _tallies(players: int) -> tuple[np.ndarray, np.ndarray]:
     """For each subset of this many players, its size as a one-hot column, and who is in it."""

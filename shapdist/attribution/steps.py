@@ -1,8 +1,10 @@
 """The steps by which players enter subsets. A Shapley value is a weighted mean over a player's steps."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -45,6 +47,21 @@ class Steps:
             before, before + 1, np.full(before.shape, 1 / used), prefixes(positions).reshape(-1, players)
         )
 
+    @classmethod
+    def of_last(cls, players: int, groups: Sequence[Sequence[int]], by_group: bool = False) -> Self:
+        """For the table of `last_members`: each player's one step, on top of all others.
+
+        ``by_group`` takes a group's players out one after another, so that their steps add up to its own.
+        """
+        members = last_members(players, groups)
+        before, after = 1 + np.arange(players), np.full(players, len(members) - 1)
+        row = players
+        for group in groups if by_group else ():
+            for earlier, player in pairwise(group):
+                row += 1
+                before[player], after[player] = row, before[earlier]
+        return cls(before[:, None], after[:, None], np.ones((players, 1)), members)
+
     def rise(self, values: np.ndarray) -> np.ndarray:
         """By how much each step raises the subsets' values."""
         return values[self.after] - values[self.before]
@@ -75,6 +92,13 @@ def ends_members(players: int) -> np.ndarray:
     """The subsets at both ends of all orderings: no player, all, each alone, and all but each."""
     alone = np.eye(players, dtype=bool)
     return np.concatenate([np.zeros((1, players), bool), np.ones((1, players), bool), alone, ~alone])
+
+
+def last_members(players: int, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """No player; all but each; all but the first two or more players of each group; and all."""
+    everyone = np.arange(players)
+    chains = [~np.isin(everyone, group[:count]) for group in groups for count in range(2, len(group) + 1)]
+    return np.array([everyone < 0, *~np.eye(players, dtype=bool), *chains, everyone >= 0])
 
 
 def gains_at_ends(values: np.ndarray) -> np.ndarray:

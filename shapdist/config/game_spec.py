@@ -27,6 +27,8 @@ class GameSpec:
     bootstrap : None without intervals.
     tolerance : the largest standard error of a share, where orderings are sampled.
     has_zero_predictors : whether a hurdle's parts have different players.
+    has_overlaps : whether overlaps are asked for, whose intervals need replicates of every subset.
+    corrects_controls : whether the controls' own chance gain is wanted, and not only the players'.
     """
 
     model: ModelSpec
@@ -35,6 +37,8 @@ class GameSpec:
     seed: int
     tolerance: float
     has_zero_predictors: bool
+    has_overlaps: bool = False
+    corrects_controls: bool = True
 
 
 def game_spec(config: "Config") -> GameSpec:
@@ -46,4 +50,5 @@ def game_spec(config: "Config") -> GameSpec:
         seed=config.seed,
         tolerance=config.tolerance,
         has_zero_predictors=bool(config.zero_predictors),
+        has_overlaps="overlaps" in config.find,
     )

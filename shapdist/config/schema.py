@@ -25,6 +25,7 @@ else:
     FamilyName, LinkName, MeasureName = forms.one_of(ALL_NAMES), forms.one_of(LINKS), forms.one_of(MEASURES)
 
 RobustSe = Literal["hc0", "hc1", "hc2", "hc3"]
+Search = Literal["best_models", "overlaps", "missing_interactions"]
 
 
 class Holdout(Section):
@@ -130,6 +131,12 @@ class Config(Runnable):
     """When sampling: the largest standard error of a share."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """The seed of all that is random."""
+    find: Annotated[
+        list[Search],
+        BeforeValidator(forms.as_list, json_schema_input_type=list[Search] | Search),
+        AfterValidator(forms.distinct),
+    ] = Field(default_factory=list)
+    """Searches: the best model of each size, players that stand in for each other, missing interactions."""
 
     scores: Annotated[
         list[ScoreName],

@@ -21,7 +21,7 @@ from shapdist.inference.imputations import preparation_of
 from shapdist.inference.influence import FoldUnits, HeldOutRows, InSample
 from shapdist.inference.observations import Observations
 from shapdist.inference.residuals import Residuals, has_free_scale
-from shapdist.inference.shuffling import Copier, copies_in_memory
+from shapdist.inference.shuffling import Copier, copies_in_memory, copies_of_players
 from shapdist.inference.survey import design_buckets, design_use
 from shapdist.inference.withholding import ReasonsToWithhold, reasons_to_withhold
 from shapdist.model.fitted import FittedModel
@@ -131,7 +131,8 @@ class Game:
             tolerance=spec.tolerance,
             fits=[],
             groups=complete_groups(players, self.sample.groups),
-            replicates_in_full=in_full and long_tables.has_time_in_full(fulls, len(players)),
+            replicates_in_full=in_full
+            and (spec.has_overlaps or long_tables.has_time_in_full(fulls, len(players))),
             is_long=long_tables.is_long(fulls),
             first_pairs=long_tables.first_pairs(fulls, bool(pilots), approximate) if has_levels else 0,
         )
@@ -184,6 +185,8 @@ class Game:
         observations = full.pieces.each(partial(_observations, units_of, buckets.count))
         # A grid's cells cannot trade places.
         copier = None if grid else self._copier(full)
+        if copier and not self._spec.corrects_controls:
+            copier = partial(copies_of_players, copier)
         influence = InSample(full.backend, sampling, residuals, grid, buckets, observations, copier)
         return Resampler(scorer, influence, buckets, units, game_plan, constants, refit, shards)
 
@@ -207,6 +210,7 @@ class Game:
             replicate_unit=resampler.unit if resampler else 1.0,
             replicate_step=resampler.step if resampler else 1.0,
             design=design_use(self.sample) if resampler else None,
+            has_last=bool(resampler),
             has_free_scale=bool(resampler) and has_free_scale(full.backend),
         )
 

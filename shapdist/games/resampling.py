@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from shapdist.attribution import orderings
+from shapdist.attribution.steps import last_members
 from shapdist.games.sampling import Draw
 from shapdist.inference.buckets import Buckets, ResamplingUnits
 from shapdist.inference.influence import HeldOutRows, InSample
 from shapdist.model.fitter import Fitter, Scorer
 from shapdist.model.interface import SubsetFits
 from shapdist.model.shared_fits import shared_fits
-from shapdist.model.subsets import Orderings, Subtree
+from shapdist.model.subsets import Listed, Orderings, Subtree
 from shapdist.plan.game import GROUPED, REFITS, REPLICATES, SUBSETS, GamePlan
 
 # Up to here every subset has replicates. Beyond, those of some orderings do: a deviation needs two digits.
@@ -26,7 +27,7 @@ _ORDERING_STREAM = 4
 LEAST_FREE_PLAYERS, ORDERINGS_A_SHARD = 3, 8
 # A fit this close moves a deviation by far less than the replicates' own noise.
 _TOLERANCE = 1e-7
-CONSTANTS, DESIGN_EFFECTS = "constants", "effects"
+CONSTANTS, DESIGN_EFFECTS, LAST = "constants", "effects", "last"
 # The column of the replicates' deviations, under the name that stored runs have.
 DEVIATIONS = "departure"
 
@@ -97,6 +98,7 @@ class Resampler:
         cost = scorer.cost
         kinds = replicate_orderings(game_plan)
         self._positions = np.concatenate(list(kinds.values())) if kinds else None
+        self._last = last_members(players, list(game_plan.groups.values())) if kinds else None
         self._seconds = cost.seconds + rows * cost.row_seconds + 2e-11 * buckets.replicates * buckets.count
         algebra = (players + 1) * cost.factoring_seconds
         self._effects_seconds = 1e-3 + 100 * rows * cost.row_seconds + algebra
@@ -131,6 +133,8 @@ class Resampler:
         yield REPLICATES, CONSTANTS, 0, self._seconds * 2**LEAST_FREE_PLAYERS
         if isinstance(self._influence, InSample):
             yield REPLICATES, DESIGN_EFFECTS, 0, self._effects_seconds
+        if self._last is not None:
+            yield REPLICATES, LAST, 0, len(self._last) * (self._seconds + self._scorer.cost.seconds)
         yield from (
             (REPLICATES, index, self._size, self._size * self._seconds) for index in range(self.count)
         )
@@ -141,6 +145,9 @@ class Resampler:
         if part == DESIGN_EFFECTS:
             assert isinstance(self._influence, InSample)
             return pa.table(self._influence.design_effects())
+        if part == LAST:
+            assert self._last is not None
+            return self._table_of(Listed(self._last))
         if isinstance(part, str):
             null = self._replicates(self._influence.fitted.null)
             count = self._buckets.replicates
@@ -150,7 +157,9 @@ class Resampler:
             )
         if table == REFITS:
             return self._refits(part)
-        subsets = self._subsets(part)
+        return self._table_of(self._subsets(part))
+
+    def _table_of(self, subsets: Subtree | Orderings | Listed) -> pa.Table:
         fits, deviances = self._scorer.score(subsets, _TOLERANCE)
         columns = {"deviance": deviances} | self._replicates(fits)
         if isinstance(subsets, Subtree):

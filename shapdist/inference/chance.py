@@ -32,6 +32,15 @@ class NullDistribution:
             self.mean + other.mean, self.variance + other.variance, self.error + other.error
         )
 
+    def added(self, members: np.ndarray, own: list[int]) -> "NullDistribution":
+        """Of sums of those players' gains in successive steps, (sums, own players), which are independent.
+
+        Their means are estimated from the same residuals, and so err together.
+        """
+        return NullDistribution(
+            members @ self.mean[own], members @ self.variance[own], (members @ np.sqrt(self.error[own])) ** 2
+        )
+
     def __mul__(self, factor: np.ndarray | float) -> "NullDistribution":
         return NullDistribution(self.mean * factor, self.variance * factor**2, self.error * factor**2)
 

@@ -77,6 +77,13 @@ def copies_in_memory(
         yield [fitted.refit(shuffled, model, players=1) for model in models]
 
 
+def copies_of_players(
+    copier: Copier, players: tuple[int, ...], offsets: Sequence[np.ndarray | None], seed: int
+) -> Copies:
+    """That copier's copies of a player, and none of the controls."""
+    return copier(players, offsets, seed) if players else ()
+
+
 def _gain(copy: SubsetModel) -> tuple[float, float]:
     """The deviance that the terms gain for each column, and that which they leave; NaN where they fail."""
     columns = copy.rank - copy.model.null_rank

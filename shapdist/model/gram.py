@@ -8,12 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shapdist.attribution.shapley import members_of
 from shapdist.chunks import chunks
 from shapdist.kernel.quadratic import Quadratic
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.fitter import Columns, Cost, Fitter
 from shapdist.model.statuses import STATUSES, Statuses
-from shapdist.model.subsets import Listed, Orderings, Subsets, Subtree, members_of
+from shapdist.model.subsets import Listed, Orderings, Subsets, Subtree
 
 # Past this many columns, a dense matrix costs more than the walk, which knows the largest factor is diagonal.
 _MOST_COLUMNS = 400

@@ -7,14 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from shapdist.attribution.orderings import prefixes
+from shapdist.attribution.shapley import members_of
 
 # From here on, the subsets of one ordering are fitted side by side, and below, those of several orderings.
 PLAYERS_TO_FILL_LANES = 36
-
-
-def members_of(masks: np.ndarray, players: int) -> np.ndarray:
-    """From the subsets' masks to which players are in each, as (subsets, players)."""
-    return (masks[:, None] >> np.arange(players) & 1).astype(bool)
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class FitPlan(Stored):
     replicate_step : the share of a deviation at which a measure is evaluated, to be scaled back up.
     design : what its replicates make of a survey's design, if there is one.
     has_free_scale : whether its residuals shrink with its deviance, as those of a class do not.
+    has_last : whether the subsets of `last_members` have replicates, as in older runs they have not.
     """
 
     name: str
@@ -69,6 +70,7 @@ class FitPlan(Stored):
     replicate_step: float = 1.0
     design: DesignUse | None = None
     has_free_scale: bool = True
+    has_last: bool = False
 
     def ordering_seconds(self, table: str) -> float:
         """The rough cost of one ordering in that table."""

@@ -5,6 +5,7 @@ from pydantic import Field
 from shapdist.inference.correction import Preparation
 from shapdist.inference.withholding import ReasonsToWithhold
 from shapdist.plan.game import Stored
+from shapdist.plan.searches import SearchPlan
 from shapdist.schema.model import ModelSummary
 
 
@@ -18,6 +19,7 @@ class ModelPlan(Stored):
     degrees_of_freedom : each player's own columns.
     reasons : why any of its intervals or tests are withheld.
     preparation : what imputing or trimming its rows adds to chance.
+    searches : what was found of it while the rows were at hand.
     parts : a hurdle's parts, by name.
     """
 
@@ -26,4 +28,5 @@ class ModelPlan(Stored):
     degrees_of_freedom: list[int]
     reasons: ReasonsToWithhold = ReasonsToWithhold()
     preparation: Preparation = Preparation()
+    searches: SearchPlan = SearchPlan()
     parts: dict[str, "ModelPlan"] = Field(default_factory=dict)

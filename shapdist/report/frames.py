@@ -22,6 +22,7 @@ _NEEDS = {
     "diagnostics": "inference=True",
     "differences": "the bootstrap's intervals",
     "comparison": "by",
+    **{search: f"find={search!r}" for search in ("best_models", "overlaps", "missing_interactions")},
 }
 # The figures that are net of chance lead a table. The raw ones follow.
 _LEADING = ("corrected_rank", "corrected", "corrected_share", "lower", "upper", "above_noise")
@@ -93,9 +94,31 @@ class Frames:
 
     @property
     def interactions(self) -> pd.DataFrame:
-        """Of a surrogate: each set of inputs with its share of the variance, largest first."""
+        """What each of a model's interactions adds; or a surrogate's sets of inputs with their shares."""
+        if isinstance(self.record, ModelResult):
+            return _frame(self._needed("interactions", self.record.interactions), "interaction")
         terms = self._needed("interactions", self._sensitivity_result("interactions").interactions)
         return _frame({" × ".join(term.players): {"share": term.share} for term in terms}, "inputs")
+
+    @property
+    def best_models(self) -> pd.DataFrame:
+        """With ``find``: one row a size, with the best subset of that size."""
+        table = _frame(self._needed("best_models", self._model_result("best_models").best_models), "size")
+        return table.set_axis(table.index.astype(int))
+
+    @property
+    def overlaps(self) -> pd.DataFrame:
+        """With ``find``: one row a pair, those that stand in for each other most first."""
+        table = _frame(self._needed("overlaps", self._model_result("overlaps").overlaps), "player", "other")
+        return table.sort_values("value", ascending=False, kind="stable")
+
+    @property
+    def missing_interactions(self) -> pd.DataFrame:
+        """With ``find``: one row for each pair whose interaction was fitted, the most significant first."""
+        key = "missing_interactions"
+        table = _frame(self._needed(key, self._model_result(key).missing_interactions), "player", "other")
+        table = table.reindex(columns=["gain", "df", "corrected", "p"])
+        return table.sort_values(["p", "corrected", "gain"], ascending=[True, False, False])
 
     @property
     def scores(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from shapdist.config.wording import quoted, suggestion
 from shapdist.errors import InputError
-from shapdist.report import charts, driver_charts, tables
+from shapdist.report import charts, decision_charts, driver_charts, search_tables, tables
 from shapdist.report.canvas import Canvas
 from shapdist.report.reading import GameReading, ModelReading, reading_of
 from shapdist.schema.game import GameResult
@@ -82,6 +82,25 @@ class Plots:
         """Each player's value in each segment."""
         reading, _ = self._model("segments", lambda record: record.segments, "Give by to the analysis.")
         return charts.shaded(_canvas(ax), tables.side_by_side(reading, reading.segments, most))
+
+    def best_models(self, ax: Axes | None = None) -> Axes:
+        """The value of the best model of each size."""
+        reading, _ = self._model("best_models", lambda record: record.best_models, "Ask for it under find.")
+        return decision_charts.frontier(_canvas(ax), reading)
+
+    def overlaps(self, ax: Axes | None = None, most: int = 12) -> Axes:
+        """Which players stand in for each other, in percent of the largest overlap."""
+        reading, _ = self._model("overlaps", lambda record: record.overlaps, "Ask for it under find.")
+        return charts.shaded(_canvas(ax), search_tables.overlap_map(reading, most))
+
+    def missing_interactions(self, ax: Axes | None = None, most: int = 10) -> Axes:
+        """What the most promising interactions would add."""
+        reading, _ = self._model(
+            "missing_interactions",
+            lambda record: record.missing_interactions or None,
+            "Ask for it under find.",
+        )
+        return decision_charts.missing_interactions(_canvas(ax), reading, most)
 
     def rootogram(self, ax: Axes | None = None) -> Axes:
         """A count model's observed frequencies, hanging from the expected ones."""

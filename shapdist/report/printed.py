@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shapdist.report import driver_segments, driver_tables, tables
+from shapdist.report import driver_segments, driver_tables, search_tables, tables
 from shapdist.report.naming import model_and_rows
 from shapdist.report.reading import AnyReading, ModelReading, SensitivityReading
 from shapdist.report.table import Table
@@ -26,7 +26,7 @@ def printed_tables(reading: AnyReading, most: int | None = None) -> list[Table]:
 def _model_tables(reading: ModelReading, most: int | None) -> list[Table]:
     """The tables of a model's parts, its driver analysis and its segments."""
     parts, segments = reading.parts, reading.segments
-    shown = [tables.side_by_side(reading, parts)] if parts else []
+    shown = search_tables.printed(reading, most) + ([tables.side_by_side(reading, parts)] if parts else [])
     models = reading.fitted_models().values()
     for model in models:
         shown += [

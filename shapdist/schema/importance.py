@@ -54,6 +54,14 @@ class Importance(Record):
     """Whether noise_p is at most one less the bootstrap's level."""
     owen_corrected: Number = None
     """The Owen value less what its columns gain by chance."""
+    last_corrected: Number = None
+    """Its gain on top of all others, less what its columns gain there by chance."""
+    last_lower: Number = None
+    """The lower end of that gain's interval."""
+    last_upper: Number = None
+    """The upper end of that gain's interval."""
+    last_p: Number = None
+    """How often noise with the same degrees of freedom gains as much on top of all others."""
 
 
 class Group(Record):
@@ -75,6 +83,18 @@ class Group(Record):
     """Its value less what its columns gain by chance."""
     corrected_share: Number = None
     """Its share of the corrected values."""
+    first: Number = None
+    """In an exact run: its gain alone."""
+    last: Number = None
+    """In an exact run, or with intervals: its gain on top of all other players."""
+    last_corrected: Number = None
+    """Its gain on top of all others, less what its columns gain there by chance."""
+    last_lower: Number = None
+    """The lower end of that gain's interval."""
+    last_upper: Number = None
+    """The upper end of that gain's interval."""
+    last_p: Number = None
+    """How often noise with the same degrees of freedom gains as much on top of all others."""
 
 
 class Difference(Record):

@@ -10,6 +10,7 @@ from shapdist.schema.drivers import FullModel, ScoreTable, SegmentComparison
 from shapdist.schema.game import GameResult
 from shapdist.schema.importance import Difference
 from shapdist.schema.nuisance import NuisanceParameters
+from shapdist.schema.searches import BestModel, InteractionGain, Overlap
 from shapdist.schema.specification import ModelHeader, RowCounts, Specification
 
 
@@ -79,6 +80,16 @@ class ModelResult(GameResult, Deviances, ModelSummary, ModelHeader):
     """The bootstrap's settings and the total's interval, or why intervals are withheld."""
     differences: Maybe[ByPair[Difference]] = None
     """By players A and B: A's Shapley value less B's, with its interval."""
+    interactions: Maybe[dict[str, InteractionGain]] = None
+    """Each interaction that the config names, under its players joined by colons."""
+    best_models: Maybe[dict[str, BestModel]] = None
+    """With find: by its number of players, the best subset."""
+    overlaps: Maybe[ByPair[Overlap]] = None
+    """With find: by players A and B, in the config's order, how far they stand in for each other."""
+    missing_interactions: Maybe[ByPair[InteractionGain]] = None
+    """With find: by players A and B, what their interaction would add. Of many, the most promising."""
+    interaction_pairs: Maybe[int] = None
+    """How many pairs were searched for a missing interaction."""
     parts: Maybe[dict[str, "ModelResult"]] = None
     """Of a hurdle model: the results of its "zero" and "positive" parts."""
     segments: Maybe[dict[str, "ModelResult"]] = None

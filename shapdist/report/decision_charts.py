@@ -1,0 +1,36 @@
+"""The plots that a decision rests on, for the page and for ``result.plot`` alike."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from shapdist.report import search_tables
+from shapdist.report.canvas import BLUE, GREY, PALE_BLUE, PALE_GREY, VERMILION, Canvas, Key, row_axes, xy_axes
+from shapdist.report.charts import bars
+from shapdist.report.reading import ModelReading
+
+
+def frontier(canvas: Canvas, reading: ModelReading) -> Axes:
+    record, size = reading.record, search_tables.advised_size(reading)
+    values = np.array([record.baseline, *(each.value for each in (record.best_models or {}).values())], float)
+    key = Key(["best of its size", "advised"])
+    ax = xy_axes(canvas, "players in the model", "raw value" if reading.corrected else "value", key)
+    line = ax.plot(values, "o-", color=BLUE, markersize=4 if len(values) < 25 else 2.5, linewidth=1.3)
+    ring = ax.plot(size, values[size], "o", color=VERMILION, markerfacecolor="none", markersize=10)
+    ax.axhline(record.total, color=GREY, linewidth=0.8, linestyle="--", zorder=1)
+    ax.xaxis.set_major_locator(MaxNLocator(9, integer=True, min_n_ticks=1))
+    key.draw(ax, line + ring)
+    return ax
+
+
+def missing_interactions(canvas: Canvas, reading: ModelReading, most: int = 10) -> Axes:
+    found = dict(list(search_tables.missing(reading).items())[:most])
+    key = Key(["passes the test", "may be chance"])
+    ax, places = row_axes(canvas, list(found), f"gain in {reading.measure}", key)
+    colours = [PALE_BLUE if search_tables.is_sure(reading, gain) else PALE_GREY for gain in found.values()]
+    gains = list(map(search_tables.net_gain, found.values()))
+    bars(ax, places, 0, gains, 0.2, False, facecolors=colours, linewidths=0)
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
+    key.draw(ax, [Patch(color=PALE_BLUE), Patch(color=PALE_GREY)])
+    return ax
