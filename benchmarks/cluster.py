@@ -5,13 +5,15 @@ python -m benchmarks.cluster command FILE run CONFIG ...
 python -m benchmarks.cluster replay FILE [--cores 100]
 
 `memory` analyses claims as a frame, with intervals, from the frame to the result. `command` records a real
-`shapdist run` on the partitioned route into FILE, and its workers must have one thread each. `replay` prints
-a recording again.
+`shapdist run` on the partitioned route into FILE, as `benchmarks.lake --record FILE` does. Its workers must
+have one thread each. `replay` prints a recording again.
 """
 
 import argparse
+import pickle
 import sys
-from functools import partialmethod
+import time
+from functools import partial, partialmethod
 from pathlib import Path
 
 import cloudpickle
@@ -20,7 +22,6 @@ import pandas as pd
 
 from benchmarks import recording
 from benchmarks.recording import Recording, RecordingWorkers, Stage, load, report, save
-from benchmarks.workloads import claims_of_years
 
 FIVE_IMPUTATIONS = {"missing": "multiple_imputation", "imputations": 5}
 # Each job's keys, and the columns in which a tenth of the values are missing.
@@ -36,24 +37,46 @@ JOBS = {
 
 
 def job_of(name: str, rows: int, players: int) -> tuple[pd.DataFrame, dict]:
-    files = [work for _, work in claims_of_years(rows, players)]
-    frame = pd.concat([work.frame for work in files], ignore_index=True)
+    from benchmarks.lake import YEARS, claims
+
+    frame = pd.concat(
+        [claims(year, year, rows // YEARS, players) for year in range(YEARS)], ignore_index=True
+    )
+    model = {
+        "response": "y",
+        "family": "poisson",
+        "exposure": "exposure",
+        "predictors": list(frame)[:players],
+    }
     (keys, gapped), rng = JOBS[name], np.random.default_rng(0)
     frame = frame.astype({name: "category" for name in frame if name.startswith("f")})
-    frame = frame.assign(**{name: frame[name].mask(rng.random(rows) < 0.1) for name in gapped})
-    frame["region"] = pd.Categorical(rng.integers(8, size=rows))
-    return frame, files[0].keys | {"bootstrap": True} | keys
+    frame = frame.assign(**{name: frame[name].mask(rng.random(len(frame)) < 0.1) for name in gapped})
+    frame["region"] = pd.Categorical(rng.integers(8, size=len(frame)))
+    return frame, model | keys
 
 
-class _MappingExecutor:
-    """An `Executor` whose tasks are the shards."""
+def _on_a_new_worker(job, shard):
+    """A shard's table, from a job that has kept no fit of another shard. Its arrays are not copied."""
+    buffers = []
+    pickled = cloudpickle.dumps(job, protocol=5, buffer_callback=buffers.append)
+    return pickle.loads(pickled, buffers=buffers).evaluate(shard)
 
-    def __init__(self, job, workers) -> None:
+
+class _TwiceExecutor:
+    """An `Executor` that times the shards each on a worker of its own, and then in turn as one core does."""
+
+    def __init__(self, job, workers: RecordingWorkers) -> None:
         self._job, self._workers = job, workers
 
     def execute(self, shards, store, on_stored) -> None:
-        for shard, table in zip(shards, self._workers.map(self._job.evaluate, shards), strict=True):
-            store.write(shard.table, shard.name, table)
+        self._workers.map(partial(_on_a_new_worker, self._job), shards)
+        recorded, start = self._workers.recording, time.process_time()
+        stage = recorded.stages[-1]
+        for shard in shards:
+            store.write(shard.table, shard.name, self._job.evaluate(shard))
+        stage.name, stage.in_turn, stage.shared = "shards", time.process_time() - start, []
+        del recorded.stages[recorded.stages.index(stage) + 1 :]
+        recorded.skip()
 
 
 def record_in_memory(frame: pd.DataFrame, keys: dict) -> list[Stage]:
@@ -71,14 +94,15 @@ def record_in_memory(frame: pd.DataFrame, keys: dict) -> list[Stage]:
     workers = RecordingWorkers(local.Threads(), recorded)
     config, store = config_from_keys(keys), MemoryStore()
     prepared = models.prepare(config, frame, keeps_shards=True, workers=workers)
-    run_rounds(prepared.job, store, _MappingExecutor(prepared.job, workers))
+    run_rounds(prepared.job, store, _TwiceExecutor(prepared.job, workers))
     models.reduce(config, prepared.plan, store.read, prepared.predictions)
     return recorded.end()
 
 
 def memory(jobs: list[str], rows: int, players: int, folder: Path | None) -> None:
+    # Small jobs first, which import the libraries and load the compiled code.
+    record_in_memory(*job_of("plain", 20_000, 10))
     for name in jobs:
-        # A small job first, which imports the libraries and loads the compiled code.
         record_in_memory(*job_of(name, 5000, 5))
         stages = record_in_memory(*job_of(name, rows, players))
         print(f"\n{name}: {rows:,} rows, {players} players")

@@ -1,10 +1,12 @@
 """The time and memory of `shapdist run` on a lake of Parquet files, with small workers.
 
 python -m benchmarks.lake MILLIONS [--players 10] [--workers 2] [--memory 1GB] [--route auto] [--compare]
+                          [--record FILE]
 
 Memory is the peak over all the run's processes, without mapped files. `--compare` also runs `analyze` on the
 same rows as one frame, for the largest difference in a Shapley value and the ratio of the times. The lake is
-written to the temporary folder, where a million rows of ten players take 25 MB.
+written to the temporary folder, where a million rows of ten players take 25 MB. `--record` keeps the CPU
+times of the run's tasks in FILE, and prints what `benchmarks.cluster` makes of them.
 """
 
 import argparse
@@ -21,6 +23,7 @@ import psutil
 
 import shapdist
 from benchmarks.commands import scratch
+from benchmarks.recording import load, report
 
 FILE_ROWS = 500_000
 LEVELS = (2, 4, 7, 12, 22, 300, 3, 5, 9, 40)
@@ -70,10 +73,11 @@ def own_bytes(run: psutil.Popen) -> int:
     return total
 
 
-def measured(config: Path) -> tuple[float, int]:
+def measured(config: Path, record: Path | None = None) -> tuple[float, int]:
     """The seconds that the config's run takes, and its peak memory."""
     start, peak = time.perf_counter(), 0
-    run = psutil.Popen([sys.executable, "-m", "shapdist", "run", config], stdout=subprocess.DEVNULL)
+    program = ["benchmarks.cluster", "command", record] if record else ["shapdist"]
+    run = psutil.Popen([sys.executable, "-m", *program, "run", config], stdout=subprocess.DEVNULL)
     while run.poll() is None:
         peak = max(peak, own_bytes(run))
         time.sleep(0.2)
@@ -101,13 +105,14 @@ def main() -> None:
     for option, default in {"players": 10, "workers": 2, "memory": "1GB", "route": "auto"}.items():
         parser.add_argument(f"--{option}", type=type(default), default=default)
     parser.add_argument("--compare", action="store_true")
+    parser.add_argument("--record", type=Path)
     options = parser.parse_args()
     with scratch() as folder:
         keys = write_lake(folder / "lake", round(options.millions * 1e6), options.players)
         where = {"data": "lake", "output": "out", "route": options.route}
         dask = {"workers": options.workers, "threads": 1, "memory": options.memory}
         (folder / "lake.yaml").write_text(json.dumps(keys | where | {"dask": dask}))
-        seconds, peak = measured(folder / "lake.yaml")
+        seconds, peak = measured(folder / "lake.yaml", options.record)
         result = shapdist.load(folder / "out")
         route = json.loads((folder / "out" / "manifest.json").read_text())["plan"]["route"]
         print(
@@ -116,6 +121,8 @@ def main() -> None:
             f"{seconds:.1f} s, {peak / 1e9:.2f} GB",
             flush=True,
         )
+        if options.record:
+            report(load(options.record))
         print(f"Again, with nothing changed: {measured(folder / 'lake.yaml')[0]:.1f} s", flush=True)
         if options.compare:
             compare(folder / "lake", keys, result.importance, seconds)

@@ -8,7 +8,7 @@ scheduler takes a millisecond for each task, one task after another. Sums that a
 one sweep of a full model's fit, stay on the driver's threads, so the figures are given for drivers with
 several numbers of cores. These are among the cluster's. The simulation leaves out:
 
-- starting the cluster, importing the libraries on its workers and loading the compiled code;
+- starting the cluster, and importing the libraries on its workers;
 - sending functions, rows and results over the network, whose sizes are recorded and printed;
 - storage that is slower for many readers than for one, cores that are slower when all are busy, and threads
   that wait for Python's lock;
@@ -41,7 +41,9 @@ class Stage:
 
     Attributes
     ----------
-    on_threads : the tasks stay on the driver's threads.
+    on_threads : the tasks never leave the driver's threads.
+    shared : for each task, the seconds of the calls that it hands to threads, and of their longest chain.
+    in_turn : the tasks' seconds in one process, where they are less than when each has a worker to itself.
     sent, returned : the bytes of the function with its first item, and of that task's result.
     """
 
@@ -50,18 +52,30 @@ class Stage:
     tasks: list[float] = field(default_factory=list)
     adding: float = 0.0
     on_threads: bool = False
+    shared: list[tuple[float, float]] = field(default_factory=list)
+    in_turn: float | None = None
     sent: int = 0
     returned: int = 0
 
     @property
     def work(self) -> float:
-        return sum(self.tasks) + self.adding * max(len(self.tasks) - 1, 0)
+        """What the tasks take on one core."""
+        tasks = sum(self.tasks) if self.in_turn is None else self.in_turn
+        return tasks + self.adding * max(len(self.tasks) - 1, 0)
+
+    def _seconds(self, driver_cores: int) -> list[float]:
+        """A task has one core. But if there are so few that all stay on the driver, they share its cores."""
+        if not self.shared or not (each := driver_cores // len(self.tasks)):
+            return self.tasks
+        pairs = zip(self.tasks, self.shared, strict=True)
+        return [task - shared + max(shared / each, chain) for task, (shared, chain) in pairs]
 
     def span(self, cores: int, driver_cores: int) -> float:
         """The time from the first task's dispatch until the driver has all results, or their sum."""
+        driver_cores = min(driver_cores, cores)
         dispatch = THREAD_SECONDS if self.on_threads else DISPATCH_SECONDS
-        free, end = [0.0] * (min(driver_cores, cores) if self.on_threads else cores), 0.0
-        for index, seconds in enumerate(self.tasks):
+        free, end = [0.0] * (driver_cores if self.on_threads else cores), 0.0
+        for index, seconds in enumerate(self._seconds(driver_cores)):
             done = max(heapq.heappop(free), (index + 1) * dispatch) + seconds
             heapq.heappush(free, done)
             end = max(end, done)
@@ -109,6 +123,8 @@ class Recording:
     def __init__(self) -> None:
         self.stages: list[Stage] = []
         self._since, self._is_in_stage = time.process_time(), False
+        # The stages that the task under way has handed to threads.
+        self._handed: list[Stage] = []
 
     def call(self, method: Callable, function: Callable, items: Sequence, is_summed: bool) -> object:
         """The result of ``method``, which is the ``map`` or the ``total`` of some workers."""
@@ -117,7 +133,7 @@ class Recording:
             return method(function, items)
         stage = Stage(_name_of(function), time.process_time() - self._since)
         stage.sent = pickled_bytes((function, items[0]))
-        self._is_in_stage = True
+        self._is_in_stage, self._handed = True, []
         try:
             found = method(partial(_timed, function, is_summed), list(enumerate(items)))
         finally:
@@ -127,24 +143,35 @@ class Recording:
         result, timings = found
         stage.tasks = [timing[1] for timing in sorted(timings)]
         stage.adding, stage.returned = min(timings)[2:]
+        # Where this process ran the tasks, they are the calls of one `for_each`.
+        stage.shared = self._handed[0].shared if self._handed else []
         self.stages.append(stage)
         self._since = time.process_time()
         return result
 
     def for_each(self, work: Callable, items: Iterable, **_: object) -> None:
         """Stands in for `shapdist.threads.for_each`, and makes the calls one after another."""
-        was_in_stage, self._is_in_stage = self._is_in_stage, True
-        stage = Stage(f"threads: {_name_of(work)}", time.process_time() - self._since, on_threads=True)
+        driver, is_nested = time.process_time() - self._since, self._is_in_stage
+        outer, self._is_in_stage = self._handed, True
+        stage = Stage(f"threads: {_name_of(work)}", driver, on_threads=True)
         try:
             for item in items:
-                start = time.process_time()
+                self._handed, start = [], time.process_time()
                 work(item)
                 stage.tasks.append(time.process_time() - start)
+                groups = [each.tasks for each in self._handed if len(each.tasks) > 1]
+                stage.shared.append((sum(map(sum, groups)), sum(map(max, groups))))
         finally:
-            self._is_in_stage = was_in_stage
-        if not was_in_stage and len(stage.tasks) > 1:
+            self._handed, self._is_in_stage = outer, is_nested
+        if is_nested:
+            self._handed.append(stage)
+        elif len(stage.tasks) > 1:
             self.stages.append(stage)
             self._since = time.process_time()
+
+    def skip(self) -> None:
+        """Leave out the driver's time since the last stage."""
+        self._since = time.process_time()
 
     def end(self) -> list[Stage]:
         return [*self.stages, Stage("(end)", time.process_time() - self._since)]

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -152,30 +152,3 @@ UNTUNED: dict[str, Callable[[], Workload]] = {
     "districts": lambda: synthetic("poisson", 2_000_000, 1, [2, 3, 4, 5, 8, 10, 18, 250], seed=24),
     "wide_linear": lambda: synthetic("gaussian", 60_000, 20, [], seed=25),
 }
-
-LAKE_FILE_ROWS = 500_000
-_LAKE_LEVELS = [2, 4, 7, 12, 22, 300, 3, 5, 9, 40]
-
-
-def claims_of_years(rows: int, players: int = 10) -> Iterator[tuple[int, Workload]]:
-    """The files of a lake of claims, each with its year. A large factor has a level in the last year only."""
-    numbers, files = max(3, players // 3), -(-rows // LAKE_FILE_ROWS)
-    sizes = [_LAKE_LEVELS[j % len(_LAKE_LEVELS)] for j in range(players - numbers)]
-    strengths = 0.35 * 0.85 ** np.random.default_rng(0).permutation(players)
-    for index in range(files):
-        rng, year = np.random.default_rng([1, index]), 2015 + 10 * index // files
-        count = min(LAKE_FILE_ROWS, rows - index * LAKE_FILE_ROWS)
-        shared = 0.5 * rng.standard_normal(count, np.float32) + 0.05 * (year - 2020)
-        columns, eta = {}, np.full(count, -2.3)
-        for j in range(numbers):
-            columns[f"x{j}"] = shared + rng.standard_normal(count, np.float32)
-            eta += strengths[j] * columns[f"x{j}"]
-        for j, size in enumerate(sizes, numbers):
-            latent = (shared + rng.standard_normal(count, np.float32) + 2) * size / 4
-            codes = np.clip(latent, 0, size - 1 - (size > 20 and year < 2024)).astype(int)
-            levels = [f"level {code}" for code in range(size)]
-            columns[f"f{j}"] = pd.Categorical.from_codes(codes, levels).remove_unused_categories()
-            eta += strengths[j] * np.random.default_rng(j).normal(size=size)[codes]
-        columns["exposure"] = rng.uniform(0.05, 1, count).round(3)
-        columns["y"] = rng.poisson(columns["exposure"] * np.exp(eta))
-        yield year, Workload(pd.DataFrame(columns), "y", "poisson", "exposure")
