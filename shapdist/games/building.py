@@ -30,7 +30,7 @@ from shapdist.model.gram import approximation_of, fastest_fitter
 from shapdist.model.heldout import HeldOut
 from shapdist.model.parts import Part, parts_of
 from shapdist.partitions.pieces import Pieces, Whole
-from shapdist.partitions.workers import Workers
+from shapdist.partitions.workers import Threads, Workers
 from shapdist.plan.game import FitKey, FitPlan, GamePlan, complete_groups
 from shapdist.plan.model import ModelPlan
 from shapdist.plan.scoring import Scoring
@@ -38,6 +38,8 @@ from shapdist.schema.model import ModelSummary
 
 # The resampling units of some rows of a part.
 UnitsOf = Callable[[Part], ResamplingUnits]
+# From so many rows in memory, a game's fits are laid out side by side.
+_WORTH_THREADS = 2**17
 
 
 class Game:
@@ -137,9 +139,10 @@ class Game:
             first_pairs=long_tables.first_pairs(fulls, bool(pilots), approximate) if has_levels else 0,
         )
         buckets = self._buckets(spec.bootstrap.replicates) if spec.bootstrap else None
-        plans, work = [], {}
-        for index, (key, fitter) in enumerate(self.fitters.items()):
-            full = self._full(key)
+
+        def of_fit(numbered: tuple[int, FitKey]) -> tuple[FitPlan, Work]:
+            index, key = numbered
+            full, fitter = self._full(key), self.fitters[key]
             units_of = self._units_of(buckets) if buckets else None
             loglik, constants = _sums(
                 full, units_of, buckets.count if buckets else 0, held_out=bool(spec.folds)
@@ -153,8 +156,14 @@ class Game:
                 resampler,
                 pilots[index] if pilots else None,
             )
-            plans.append(self._plan_of(f"{name}-{index}", key, own, outline, loglik))
-            work[plans[-1].name] = own
+            return self._plan_of(f"{name}-{index}", key, own, outline, loglik), own
+
+        keys = list(enumerate(self.fitters))
+        is_worth_threads = (
+            len(keys) > 1 and self.sample.rows >= _WORTH_THREADS and isinstance(fulls[0].pieces, Whole)
+        )
+        fits = Threads().map(of_fit, keys) if is_worth_threads else list(map(of_fit, keys))
+        plans, work = [plan for plan, _ in fits], {plan.name: own for plan, own in fits}
         return outline.model_copy(update={"fits": plans}), work
 
     def _resampler(

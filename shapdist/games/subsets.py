@@ -48,7 +48,7 @@ def shard_count(players: int, cost: Cost) -> int:
     """A power of two: enough shards to fill the cores, each worth its cold start, and none long."""
     total = cost.seconds * 2**players
     # The more subsets a shard has, the better they start from each other's fits.
-    worthwhile = min(players - 8, int(math.log2(max(total / _SHORTEST_SHARD, 1))), 4)
+    worthwhile = min(max(players - 8, 3), int(math.log2(max(total / _SHORTEST_SHARD, 1))))
     wanted = 0 if total < 2e-4 else 1 if total < 1e-2 else max(worthwhile, 2)
     if total > 20:
         # The last shard keeps one core busy while the others wait, so it should be a small part of the whole.

@@ -10,7 +10,6 @@ from shapdist.attribution.steps import ends_members, gains_at_ends
 from shapdist.data.sample import Sample, Term
 from shapdist.inference.correction import Preparation
 from shapdist.model.interface import SubsetModel
-from shapdist.model.subsets import Listed
 from shapdist.partitions.workers import Workers
 
 # Imputations are stacked up to so many rows, and at least so many of them.
@@ -67,7 +66,7 @@ def _fit_to_all(first: SubsetModel, designs: Sequence[Sequence[Term]]) -> Subset
 
 
 def _at_ends(fitted: SubsetModel) -> np.ndarray:
-    return fitted.fit(Listed(ends_members(fitted.players)), _TOLERANCE).deviance
+    return fitted.fit_on_all_cores(ends_members(fitted.players), _TOLERANCE).deviance
 
 
 def preparation_of(fulls: Sequence[SubsetModel], samples: Sequence[Sample], workers: Workers) -> Preparation:

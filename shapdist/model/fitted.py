@@ -20,7 +20,6 @@ from shapdist.model.compiled.tables import ModelRows
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, Convergence, SubsetFits
 from shapdist.model.parts import NothingToExplain, Part
 from shapdist.model.residuals import pearson_terms, row_deviances
-from shapdist.model.subsets import Listed
 from shapdist.partitions.passes import Partitioned, Passes
 from shapdist.partitions.pieces import Pieces, Whole
 from shapdist.partitions.tallies import Tally
@@ -155,7 +154,7 @@ class FittedModel:
 
     def fit_subsets(self, members: np.ndarray) -> SubsetFits:
         """The fits of some subsets, (subsets, players), as precise as a `refined` model's."""
-        return self.backend.fit(Listed(members), COEFFICIENT_TOLERANCE)
+        return self.backend.fit_on_all_cores(members, COEFFICIENT_TOLERANCE)
 
     def refit(self, part: Part, rows: np.ndarray) -> Self:
         """The refined fit to some rows of another part with the same players. It predicts all that part's."""

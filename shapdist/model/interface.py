@@ -230,6 +230,9 @@ class SubsetModel(Protocol):
     def fit(self, subsets: Subsets, tolerance: float = DEVIANCE_TOLERANCE) -> SubsetFits:
         """Fit each subset until the deviance that it can still gain is that share of the null deviance."""
 
+    def fit_on_all_cores(self, members: np.ndarray, tolerance: float) -> SubsetFits:
+        """The same for any subsets, (subsets, players), where nothing runs beside the caller."""
+
     def newton_steps(self, rows: Rows, fits: SubsetFits) -> np.ndarray:
         """H⁻¹g, (subsets, coefficients), for each fit's gradient g on those rows and the information H."""
 

@@ -8,9 +8,10 @@ import pytest
 from shapdist.analysis import models
 from shapdist.config.load import config_from_keys
 from shapdist.engine.local import evaluate
-from shapdist.games import fitting
+from shapdist.games import building, fitting
 from shapdist.inference import imputations
 from shapdist.model import fitted
+from shapdist.model.compiled import glm
 from shapdist.partitions import copies, workers
 from shapdist.partitions.workers import Threads
 from tests.games.portfolio import portfolio
@@ -18,7 +19,7 @@ from tests.games.portfolio import portfolio
 BASE = {
     "response": "claims",
     "family": "poisson",
-    "predictors": ["strong", "weak", "region"],
+    "predictors": ["strong", "weak", "region", "noise"],
     "bootstrap": 20,
 }
 IMPUTED = {"missing": "multiple_imputation", "imputations": 3}
@@ -48,6 +49,8 @@ def as_tasks(monkeypatch):
     monkeypatch.setattr(workers, "usable_cores", lambda: 1)
     monkeypatch.setattr(fitting, "WORTH_TASKS", 0)
     monkeypatch.setattr(imputations, "_WORTH_TASKS", 0)
+    monkeypatch.setattr(building, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(glm, "_WORTH_THREADS", 0)
     monkeypatch.setattr(fitted, "_LEAST_CHUNK_ROWS", 90)
     monkeypatch.setattr(copies, "_LEAST_BYTES", 1000)
 

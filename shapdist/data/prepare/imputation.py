@@ -26,7 +26,7 @@ DONORS = 5
 # The intervals of a single imputation need this many, to learn how much imputations vary.
 DRAWS_FOR_INTERVALS = 5
 # A block of rows has so many known values of each incomplete column, and so many for each coefficient.
-_KNOWN_IN_BLOCK, _KNOWN_A_COEFFICIENT = 50_000, 250
+_KNOWN_IN_BLOCK, _KNOWN_A_COEFFICIENT = 30_000, 250
 
 
 def imputed(

@@ -8,12 +8,14 @@ from typing import Self
 
 import numpy as np
 
+from shapdist.chunks import chunks
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Term
 from shapdist.errors import FitError
 from shapdist.families.catalog import family_of
 from shapdist.families.model import Model
 from shapdist.kernel.design import INTERCEPT, THRESHOLDS, calls_for_sparse
+from shapdist.kernel.lanes import LANES
 from shapdist.kernel.layout import FACTOR
 from shapdist.kernel.solver import Solver
 from shapdist.kernel.sparse.matrix import SparseProducts
@@ -39,6 +41,9 @@ from shapdist.model.interface import (
 )
 from shapdist.model.statuses import Statuses
 from shapdist.model.subsets import Listed, Subsets
+from shapdist.partitions.workers import Threads
+
+_WORTH_THREADS = 2**17
 
 
 class CompiledGlm:
@@ -240,6 +245,23 @@ class CompiledGlm:
             rank=in_order_of(subsets, fits.rank),
             status=in_order_of(subsets, fits.outcome),
         )
+
+    def fit_on_all_cores(self, members: np.ndarray, tolerance: float) -> SubsetFits:
+        """Some subsets' fits, for a caller that nothing runs beside. A long table's batches get threads."""
+        # The search for other minima starts subsets from each other's fits.
+        if len(self._solver.table) < _WORTH_THREADS or not self.model.is_convex or len(members) <= LANES:
+            return self.fit(Listed(members), tolerance)
+        # A batch passes over the columns of all its lanes, for as long as its slowest lane needs.
+        is_small = 2 * members.sum(axis=1) < self.players
+        groups = np.flatnonzero(is_small), np.flatnonzero(~is_small)
+        batches = [group[some] for group in groups for some in chunks(len(group), LANES)]
+        fits = Threads().map(lambda batch: self.fit(Listed(members[batch]), tolerance), batches)
+        arrays = zip(
+            *((each.coefficients, each.deviance, each.rank, each.status) for each in fits), strict=True
+        )
+        back = np.argsort(np.concatenate(batches))
+        coefficients, deviance, rank, status = (np.concatenate(each)[back] for each in arrays)
+        return SubsetFits(members, coefficients, deviance, rank, status)
 
     def newton_steps(self, rows: Rows, fits: SubsetFits) -> np.ndarray:
         assert isinstance(rows, CompiledRows)

@@ -87,6 +87,9 @@ class PartitionedGlm(CompiledGlm):
     def _rounds(self) -> Rounds:
         return Rounds(self._whole, Surrogate(self._sample, self._whole), self._tables)
 
+    def fit_on_all_cores(self, members: np.ndarray, tolerance: float) -> SubsetFits:
+        return self.fit(Listed(members), tolerance)
+
     def fit(self, subsets: Subsets, tolerance: float = DEVIANCE_TOLERANCE) -> SubsetFits:
         if isinstance(subsets, Subtree):
             # So its replicates find the fits that were kept, or on resuming make the very same.
