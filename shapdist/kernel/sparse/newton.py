@@ -31,6 +31,8 @@ _ROUGH = 0.03
 # In the linear predictor: a step that has not settled, one after which the diagonal is out of date, and one
 # beyond which a level is moved by its log. Newton's step for the log of a mean is the ratio that it lacks.
 _MOVING, _STALE, _LONG = 0.1, 0.3, 2.0
+# The decrement, over the null deviance, under which a creeping step is made this many times as long.
+_NEAR, _STRETCH = 1e-4, 8.0
 # A damped step must gain this share of what its slope promises. A quadratic loss would gain half.
 _LEAST_GAIN = 0.3
 
@@ -137,13 +139,13 @@ class Newton:
         return step
 
     def _search(
-        self, objective: Objective, here: _Point, step: np.ndarray, longest: np.ndarray
+        self, objective: Objective, here: _Point, step: np.ndarray, size: np.ndarray, longest: np.ndarray
     ) -> tuple[_Point, np.ndarray, int]:
         """A point no worse than ``here``, the share of the step that leads there, and the sweeps it took.
 
-        The share is 0 in a lane that has none.
+        It tries that ``size`` first, and ends with 0 in a lane that has no such point.
         """
-        is_damped, size = longest > _LONG, step.any(axis=0).astype(float)
+        is_damped = (longest > _LONG) & (size == 1)
         damped = self._damped(step) if is_damped.any() else step
         # Effects that must move together are set apart by damping, so a damped step has to gain more.
         wanted = _LEAST_GAIN * np.abs(np.einsum("cl,cl->l", here.gradient, damped))
@@ -185,6 +187,7 @@ class Newton:
         outcome, lowest = np.full(LANES, FAILED), here.loss.copy()
         going, was_stalled = np.isfinite(here.loss), np.zeros(LANES, bool)
         going &= (here.loss <= self.null_loss + self.noise) | (not is_warm)
+        size, gained, has_crept = np.zeros(LANES), np.full(LANES, np.inf), np.zeros(LANES, bool)
         preconditioner, sweeps, retreats = None, 1, 0
 
         def target(left: np.ndarray) -> np.ndarray:
@@ -214,11 +217,12 @@ class Newton:
             if not going.any():
                 break
 
-            before, (here, size, tries) = (
-                here.loss,
-                self._search(objective, here, step * going, longest * going),
-            )
-            sweeps, retreats = sweeps + tries, retreats + tries - 1
+            # Under separation each step goes the same way, and leaves 1/e of the gain. One then goes further.
+            is_creeping = (np.abs(gain / gained - 0.4) < 0.15) & (gain < _NEAR * self.scale) & (size == 1)
+            size = going * np.where(is_creeping & (longest > _STALE), _STRETCH, 1.0)
+            before, gained = here.loss, gain
+            here, size, tries = self._search(objective, here, step * going, size, longest)
+            sweeps, retreats, has_crept = sweeps + tries, retreats + tries - 1, has_crept | (size > 1)
             # A fit that cannot go on still stands if it has next to nothing left to gain.
             is_stuck = going & (size < 1e-3) & ~(before - here.loss > self.noise) | going & (size == 0)
             outcome[is_stuck & (gain < 10 * _STALLED * self.scale)] = CONVERGED
@@ -228,4 +232,8 @@ class Newton:
                 break
             if not self.is_unitless or (longest * size).max() > _STALE:
                 preconditioner = None
+        if has_crept.any():
+            # Effects that have run off by long steps have no gradient left to show it.
+            has_run_off = has_crept & (self._moves(here.beta - start).max(axis=0) > _STRETCH)
+            outcome[has_run_off & (outcome == CONVERGED)] = DIVERGED
         return Minimum(here.beta, lowest, outcome, sweeps)

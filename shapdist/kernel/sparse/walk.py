@@ -90,7 +90,7 @@ class Walk:
             beta, has_diverged = (found.beta - pinned) * active, found.outcome == DIVERGED
             if parent.has_diverged.any():
                 # Effects that have run off already have no gradient left to show it.
-                has_diverged |= parent.has_diverged & (np.abs(beta) > self._runaway).any(axis=0)
+                has_diverged |= parent.has_diverged & (np.abs(beta - self.null[:, None]) > self._runaway).any(axis=0)
             miss = (beta - plain) * ((found.outcome == CONVERGED) & ~parent.has_diverged)
             starts[batch] = Start(beta, miss, has_diverged, factors)
             if not schedule.steps[batch:, HINTS].any():
@@ -112,7 +112,8 @@ class Walk:
         # Effects that ran off together are a bad start once one of them is gone.
         is_broken = parent.has_diverged & [a != b for a, b in zip(parent.factors, factors, strict=True)]
         if is_broken.any():
-            beta = np.where(is_broken, beta.clip(-self._runaway / 2, self._runaway / 2), beta)
+            null, most = self.null[:, None], self._runaway / 2
+            beta = np.where(is_broken, beta.clip(null - most, null + most), beta)
         start = beta * active
         start[intercepts] += self.newton.basis.means @ (beta - start)
         return start
