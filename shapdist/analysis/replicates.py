@@ -143,7 +143,8 @@ class StoredFit:
     def optimism(self) -> tuple[Dispersion, DesignEffects, tuple[float, float]]:
         """The subsets' dispersions, the players' design effects and the controls' `shuffled_gain`."""
         table = self._read(REPLICATES, shard_name(self.fit, DESIGN_EFFECTS))
-        effects = DesignEffects(*(table[field.name].to_numpy() for field in fields(DesignEffects)))
+        names = {field.name for field in fields(DesignEffects)}.intersection(table.column_names)
+        effects = replace(DesignEffects.none(len(table)), **{name: table[name].to_numpy() for name in names})
         dispersion = Dispersion(*(self.column(field.name) for field in fields(Dispersion)))
         return (
             dispersion,

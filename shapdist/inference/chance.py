@@ -11,6 +11,9 @@ from shapdist.inference.design_effects import DesignEffects
 from shapdist.inference.dispersion import Dispersion
 from shapdist.inference.shuffling import COPIES
 
+# A gain's relative error from interpolation, over the ratio of coefficients to rows, by simulation.
+_INTERPOLATION = 0.2
+
 
 @dataclass(frozen=True)
 class NullDistribution:
@@ -143,7 +146,12 @@ def assured_share(
 
 
 def _bartlett_corrections(
-    steps: Steps, deviance: np.ndarray, pooled: np.ndarray, working: _WorkingGains, effects: DesignEffects
+    steps: Steps,
+    deviance: np.ndarray,
+    rank: np.ndarray,
+    pooled: np.ndarray,
+    working: _WorkingGains,
+    effects: DesignEffects,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For a sparse player, put what its shuffled copies gain in the place of the ``pooled`` dispersion.
 
@@ -151,10 +159,15 @@ def _bartlett_corrections(
     subset's optimism.
     """
     plain = steps.mean(working.columns * pooled[steps.after])
-    is_sparse = np.isfinite(effects.shuffled) & (plain > 0)
+    is_crowded = np.isfinite(effects.last_multiple)
+    is_sparse = (np.isfinite(effects.shuffled) | is_crowded) & (plain > 0)
     factors, optimism = np.ones(len(plain)), np.zeros(len(deviance))
     for player in np.flatnonzero(is_sparse):
-        gains = shuffled_gains(deviance, effects.shuffled[player], effects.shuffled_slope[player])
+        if is_crowded[player]:
+            own, multiples = working.columns[player].max(), (effects.first_multiple, effects.last_multiple)
+            gains = pooled * np.interp(rank, [own, rank[-1]], [each[player] for each in multiples])
+        else:
+            gains = shuffled_gains(deviance, effects.shuffled[player], effects.shuffled_slope[player])
         weights = steps.weights[player] * working.columns[player] / plain[player]
         factors[player] = weights @ gains[steps.after[player]]
         optimism += steps.members[:, player] * working.mean[player] * weights.sum() * (gains - pooled)
@@ -170,7 +183,7 @@ def chance_gains(
     """
     working = _WorkingGains.of(steps, rank, dispersion)
     is_sparse, bartlett, of_sparse = _bartlett_corrections(
-        steps, deviance, dispersion.pooled, working, effects
+        steps, deviance, rank, dispersion.pooled, working, effects
     )
 
     # The design effect is that of the full model's residuals, so it says nothing of what a subset omits.
@@ -192,4 +205,12 @@ def chance_gains(
     error += (
         2 * (factor * steps.mean(working.between / np.sqrt(dispersion.between_degrees[steps.after]))) ** 2
     )
-    return NullDistribution(mean, variance, error), optimism
+    return NullDistribution(mean, variance, error + crowding_error(mean, rank, dispersion, effects)), optimism
+
+
+def crowding_error(
+    gains: np.ndarray, rank: np.ndarray, dispersion: Dispersion, effects: DesignEffects
+) -> np.ndarray:
+    """The squared error in those gains, where chance is interpolated between some `chance_multiples`."""
+    share = rank[-1] / (rank[-1] + dispersion.within_degrees[-1])
+    return np.isfinite(effects.last_multiple).any() * (_INTERPOLATION * share * gains) ** 2

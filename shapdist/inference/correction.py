@@ -6,7 +6,13 @@ from typing import Self
 import numpy as np
 
 from shapdist.attribution.steps import Steps
-from shapdist.inference.chance import NullDistribution, assured_share, chance_gains, shuffled_gains
+from shapdist.inference.chance import (
+    NullDistribution,
+    assured_share,
+    chance_gains,
+    crowding_error,
+    shuffled_gains,
+)
 from shapdist.inference.design_effects import DesignEffects
 from shapdist.inference.dispersion import Dispersion
 from shapdist.inference.survey import DesignUse
@@ -125,6 +131,12 @@ def corrected(
     deviations *= (growth * np.sqrt(preparation.inflation))[:, None]
     magnified = steps.mean(growth[1:][steps.before])
 
+    if (is_crowded := np.isfinite(effects.last_multiple)).any():
+        # Those players' chance gains are not additive. Each keeps what it gains beyond its own.
+        gains = -steps.shapley(deviance[1:])
+        excess = gains - steps.shapley(optimism[1:]) - magnified * (gains - chance.mean)
+        optimism += members @ (excess * is_crowded)
+
     own = -steps.shapley(deviations[1:])
     gain = np.maximum(chance.mean * magnified - steps.shapley((deviance + optimism)[1:]), 0)
     expected = 4 * chance.scale * magnified * gain
@@ -133,6 +145,10 @@ def corrected(
     factors = _variance_factors(own, expected, effects)
     if design == "fitted":
         factors *= np.maximum(_restored_between_units(steps, deviance[1:], of_subsets) / magnified, 1) ** 2
+
+    if is_crowded.any():
+        error, variance = crowding_error(gain, rank, dispersion, effects), own.var(axis=1)
+        factors += np.divide(error, variance, out=np.zeros(len(gain)), where=variance > 0)
 
     no_evidence: np.ndarray | float = 0.0
     if preparation.between is not None:

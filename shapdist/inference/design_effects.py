@@ -37,6 +37,7 @@ class DesignEffects:
     absorbed : the share of the variance in the player's directions that the fit has taken from the residuals.
     doubt : the share of those directions that too few units carry.
     shuffled, shuffled_slope : `shuffled_gain` of a sparse player, and NaN for any other.
+    first_multiple, last_multiple : in their place, the `chance_multiples` of one beside other wide terms.
     omitted : in a fixed grid, the share of a subset's lack of fit that a column which is no axis gains.
     """
 
@@ -50,10 +51,13 @@ class DesignEffects:
     shuffled: np.ndarray
     shuffled_slope: np.ndarray
     omitted: np.ndarray
+    first_multiple: np.ndarray
+    last_multiple: np.ndarray
 
     @classmethod
     def none(cls, players: int) -> Self:
         defaults = {"degrees": np.inf, "shuffled": np.nan, "variance_effect": 0, "absorbed": 0, "omitted": 0}
+        defaults |= {"first_multiple": np.nan, "last_multiple": np.nan}
         return cls(*(np.full(players, defaults.get(field.name, 1), float) for field in fields(cls)))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from shapdist.families.model import Model
-from shapdist.inference import design_effects, shuffling
+from shapdist.inference import crowding, design_effects, shuffling
 from shapdist.inference.buckets import Buckets, ResamplingUnits, Sampling
 from shapdist.inference.cells import Grid
 from shapdist.inference.directions import directions_of
@@ -61,7 +61,7 @@ class InSample:
         copier: shuffling.Copier | None,
     ) -> None:
         """``sampling`` is that of ``fitted.rows``. Without a ``copier``, no term is shuffled."""
-        self._copier = copier
+        self._copier, self._frequency = copier, sampling.weights.frequency
         self.fitted, self._sampling, self._residuals, self._grid = fitted, sampling, residuals, grid
         self._buckets, self._observations = buckets, observations
         self._has_clusters = sampling.clusters is not None
@@ -123,6 +123,14 @@ class InSample:
         controls = np.nan, 0.0
         for players in shuffling.sparse_player_sets(fitted, residuals, self._rows) if self._copier else ():
             assert self._copier
+            crowd = crowding.crowd_of(fitted, residuals, players) if self._rows == len(fitted.rows) else []
+            if crowd:
+                multiples = crowding.chance_multiples(
+                    fitted, self._frequency, residuals, players, crowd, buckets.seed
+                )
+                if np.isfinite(multiples).all():
+                    found.first_multiple[players], found.last_multiple[players] = multiples
+                    continue
             gain = shuffling.shuffled_gain(fitted, self._copier, players, buckets.seed)
             if players:
                 found.shuffled[players], found.shuffled_slope[players] = gain

@@ -20,6 +20,8 @@ SHUFFLE_STREAM = 5
 _MANY_COLUMNS = 4
 # A term is sparse with fewer effective observations than this for each column.
 _SPARSE_ROWS = 30
+# It is so too where the root of its columns, times the rank over those observations, is above this.
+_MOST_CROWDING = 4.0
 # Shuffling moves rows, so frequencies are written out: up to this many observations.
 _MOST_EXPANDED = 10**6
 # A level that is fixed at its limit must not overflow when it becomes part of an offset.
@@ -35,7 +37,11 @@ def sparse_player_sets(fitted: SubsetModel, residuals: Residuals, rows: int) -> 
     # A linear model's mean gain is that of its χ², whatever its errors.
     if fitted.model.is_linear or residuals.count > max(_MOST_EXPANDED, 2 * rows):
         return []
-    least = max(_MANY_COLUMNS * fitted.model.equation_count, residuals.effective / _SPARSE_ROWS)
+    # The χ²'s mean errs by a share of the rank over the rows, and its spread by the root of the columns.
+    sparse = min(
+        residuals.effective / _SPARSE_ROWS, (_MOST_CROWDING * residuals.effective / fitted.rank) ** 2
+    )
+    least = max(_MANY_COLUMNS * fitted.model.equation_count, sparse)
     parameters = fitted.parameters
     return [
         players
@@ -63,8 +69,12 @@ def copies_in_memory(
     players: tuple[int, ...],
     offsets: Sequence[np.ndarray | None],
     seed: int,
+    beside: Sequence[Term] = (),
 ) -> Copies:
-    """All offsets take the same copies, which keeps chance out of their difference."""
+    """All offsets take the same copies, which keeps chance out of their difference.
+
+    The terms ``beside`` them are fitted too, as they are.
+    """
     rows, models = np.arange(len(fitted.rows)), [with_offset(fitted, each) for each in offsets]
     if frequency is not None:
         copies = np.ceil(frequency).astype(np.intp)
@@ -74,6 +84,7 @@ def copies_in_memory(
     for _ in range(COPIES):
         order = rows[rng.permutation(len(rows))]
         shuffled = [term.take(order) for term in terms]
+        shuffled += [replace(term.take(rows), players=(0,)) for term in beside]
         yield [fitted.refit(shuffled, model, players=1) for model in models]
 
 
@@ -92,20 +103,23 @@ def _gain(copy: SubsetModel) -> tuple[float, float]:
     return (copy.null_deviance - copy.deviance) / columns, max(copy.deviance, 0.01 * copy.null_deviance)
 
 
-def shuffled_gain(
-    fitted: SubsetModel, copier: Copier, players: tuple[int, ...], seed: int
-) -> tuple[float, float]:
-    """What a column of those players gains on average in the full model, and the slope in the deviance."""
-    # Two models stand in for all that the terms join: that of no player and that of all the others.
+def offsets_of(fitted: SubsetModel, players: tuple[int, ...]) -> tuple[list[np.ndarray], np.ndarray]:
+    """The coefficients of two models that stand in for all that those players join, and the deviances once
+    they have joined. They are the model of no player, and that of all the others.
+    """
     members = np.repeat([[False], [True], [False], [True]], fitted.players, axis=1)
     members[:, players] = np.array([[False], [False], [True], [True]])
     fits = fitted.fit(Listed(members))
     # Every subset has the controls, so these are taken out of the fit where they are what is shuffled.
-    without, deviances = (
-        np.where(fitted.parameters.of(players), 0.0, fits.coefficients[:2]),
-        fits.deviance[2:],
-    )
-    copies = copier(players, list(without) if fitted.model.family.has_order else [None], seed)
+    return list(np.where(fitted.parameters.of(players), 0.0, fits.coefficients[:2])), fits.deviance[2:]
+
+
+def shuffled_gain(
+    fitted: SubsetModel, copier: Copier, players: tuple[int, ...], seed: int
+) -> tuple[float, float]:
+    """What a column of those players gains on average in the full model, and the slope in the deviance."""
+    without, deviances = offsets_of(fitted, players)
+    copies = copier(players, without if fitted.model.family.has_order else [None], seed)
     found = [pair for fits in copies if np.isfinite(pair := list(map(_gain, fits))).all()]
     if not found:
         return np.nan, 0.0

@@ -35,12 +35,12 @@ class SparseSolver(Solver):
     is_sparse = True
 
     def __init__(self, *arguments: Any, near: Solver | None = None, **options: Any) -> None:
-        self._near = near._walker if isinstance(near, SparseSolver) else None
+        self._near = near._first_walker if isinstance(near, SparseSolver) else None
         super().__init__(*arguments, **options)
 
     @property
     def ranks(self) -> Ranks:
-        return self._walker.ranks
+        return self._first_walker.ranks
 
     @cached_property
     def _gram(self) -> SparseProducts:
@@ -81,9 +81,7 @@ class SparseSolver(Solver):
         self.aliased = self.rank < int(np.count_nonzero(self.roles.free))
         self.information = SparseProducts.of(self.design, self.table, self._row_curvatures())
         self.hessian = self.information.diagonal
-        if self._outcome != layout.FAILED and not start.has_diverged[0] and self.hessian.min() >= 0:
-            newton = self._from_information(newton, ranks.span(self.design.terms_of(everyone)).active)
-        self._walker: Walk = replace(walker, newton=newton, root=start.of_first_lane())
+        self._first_walker: Walk = replace(walker, root=start.of_first_lane())
 
     def _row_curvatures(self) -> dict[tuple[int, int], np.ndarray]:
         """By pair of linear predictors, at the full model. A row at its limit has none."""
@@ -96,15 +94,23 @@ class SparseSolver(Solver):
         pairs = [(a, b) for a in range(model.predictor_count) for b in range(a + 1)]
         return {pair: each * (np.abs(each) > least) for pair, each in zip(pairs, cells, strict=True)}
 
-    def _from_information(self, newton: Newton, active: np.ndarray) -> Newton:
-        """The steps of subsets, which the full model's Hessian tells how exactly to solve."""
-        first = self.design.intercepts[0]
+    @cached_property
+    def _walker(self) -> Walk:
+        """For subsets, whose steps the full model's Hessian tells how exactly to solve."""
+        walker, first = self._first_walker, self.design.intercepts[0]
         share = _GRAM_SHARE * self.hessian[first] / self._gram.diagonal[first]
-        if not share > 0:
-            return newton
+        if (
+            self._outcome == layout.FAILED
+            or walker.root.has_diverged[0]
+            or self.hessian.min() < 0
+            or not share > 0
+        ):
+            return walker
+        active = self.ranks.span(np.ones(len(self.design.terms), bool)).active
         # A direction in which the full model has no curvature may have a little in a subset.
         eigenvalue = min(each.least_eigenvalue(active) for each in (self.information, self._gram))
-        return replace(newton, basis=Basis.of(self.information, self._gram, share), eigenvalue=eigenvalue)
+        basis = Basis.of(self.information, self._gram, share)
+        return replace(walker, newton=replace(walker.newton, basis=basis, eigenvalue=eigenvalue))
 
     def walk(self, schedule: Schedule, tolerance: float) -> BatchFits:
         return self._batch_fits(*self._walker.run(schedule, tolerance)[:2])

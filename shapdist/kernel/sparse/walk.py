@@ -90,7 +90,9 @@ class Walk:
             beta, has_diverged = (found.beta - pinned) * active, found.outcome == DIVERGED
             if parent.has_diverged.any():
                 # Effects that have run off already have no gradient left to show it.
-                has_diverged |= parent.has_diverged & (np.abs(beta - self.null[:, None]) > self._runaway).any(axis=0)
+                has_diverged |= parent.has_diverged & (np.abs(beta - self.null[:, None]) > self._runaway).any(
+                    axis=0
+                )
             miss = (beta - plain) * ((found.outcome == CONVERGED) & ~parent.has_diverged)
             starts[batch] = Start(beta, miss, has_diverged, factors)
             if not schedule.steps[batch:, HINTS].any():
