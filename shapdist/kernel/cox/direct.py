@@ -72,7 +72,7 @@ def sum_set_by_set(state: State, fields: Pointer, table: Pointer, mode: int, hes
         vectors(fields[RISKS]),
         doubles(fields[DENOMINATORS]),
     )
-    loss, first, count = splat(0.0), 0, list_columns(state, fields)
+    loss, first, count = splat(0.0), np.int64(0), list_columns(state, fields)
     for row in range(table[ROWS]):
         expected[row] = splat(0.0)
     for cell in range(state.hessian_size if mode == HESSIAN else 0):
