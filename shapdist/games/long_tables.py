@@ -17,7 +17,7 @@ _FEW_PLAYERS, _MANY_PLAYERS = 20, 80
 _UNCONTROLLED_PAIRS = 16
 # Without a pilot, a few orderings are worth their wider errors from this cost of each, and with this many
 # players they settle the approximation's curve.
-_DEAR_SECONDS, _ENOUGH_PLAYERS = 0.015, 12
+_DEAR_SECONDS, _ENOUGH_PLAYERS = 0.004, 12
 
 
 def is_long(fulls: Sequence[FittedModel]) -> bool:

@@ -24,7 +24,7 @@ from shapdist.plan.game import (
     shard_name,
 )
 
-_FIRST_PAIRS = {PILOTS: 16, APPROXIMATIONS: 128}
+_FIRST_APPROXIMATE_PAIRS = 128
 # The fits to all rows may take this much of the variance that is allowed. The two cheaper levels share what
 # those leave, in these parts.
 _OF_ALL_ROWS, _PORTIONS = 0.75, {PILOTS: 0.7, APPROXIMATIONS: 0.3}
@@ -50,7 +50,8 @@ class MultilevelSampler(Sampler):
 
     def _first_blocks(self, table: str) -> int:
         game_plan = self._game_plan
-        pairs = game_plan.first_pairs if table == SUBSETS else max(_FIRST_PAIRS[table], game_plan.first_pairs)
+        few = game_plan.first_pairs
+        pairs = {SUBSETS: few, PILOTS: 4 * few, APPROXIMATIONS: _FIRST_APPROXIMATE_PAIRS}[table]
         return pairs // game_plan.block_pairs(table)
 
     def _shard_blocks(self, table: str, count: int) -> int:

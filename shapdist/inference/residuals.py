@@ -83,7 +83,7 @@ def bucket_scores(fitted: SubsetModel, rows: Rows, buckets: np.ndarray, count: i
 
 def square_root(vectors: Vectors) -> Vectors:
     """Vectors with the same sum of outer products, and fewer of them where that pays."""
-    pays = isinstance(vectors, np.ndarray) and 8 * vectors.shape[1] < len(vectors)
+    pays = isinstance(vectors, np.ndarray) and 3 * vectors.shape[1] < len(vectors)
     return np.linalg.qr(vectors, mode="r") if pays else vectors
 
 

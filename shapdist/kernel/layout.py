@@ -95,6 +95,7 @@ _ADDRESSES = {
     "steps": "by batch",
     "active_sets": "by batch and player set: 1 in the lanes that hold it",
     "tables": "by slot",
+    "hessian_rows": "or 0: a table of some of the rows, whose Hessians stand in for those of all",
     "hessian_of": "by slot: the slot whose Hessian stands for it",
     "hessians": "by slot",
     "gram": "the packed cross products of the columns",

@@ -33,6 +33,7 @@ from shapdist.kernel.layout import (
     HESSIAN,
     LOSS,
     OUTCOME,
+    ROWS,
     SECANT_PAIRS,
     SWEEPS,
     TILE,
@@ -154,6 +155,12 @@ def _enough(state: State) -> float:
 
 
 @inner
+def _is_worth_a_sample(state: State, table: Pointer) -> bool:
+    """Whether a sample of rows is at hand for the Hessians, and the table has not merged to about as few."""
+    return state.hessian_rows != 0 and table[ROWS] > 2 * integers(state.hessian_rows)[ROWS]
+
+
+@inner
 def _sweep_trial(state: State, table: Pointer, mode: int, hessian: Pointer) -> Lanes:
     if state.shared_sweep:
         call(state.shared_sweep, (mode,))
@@ -175,12 +182,19 @@ def minimise(
     barrier = doubles(state.settings)[1] > 0
     if barrier:
         best = splat(np.inf)
+    # A rough fit needs no Hessian of its own unless it starts many times its tolerance away.
+    far = max(_FAR, 100 * state.tolerance)
     pairs = accepted = retreats = slow = 0
     built, best_error = False, 0.0
     for _ in range(_MAX_SWEEPS):
         exact = exact or careful
         built = built or exact
-        loss = _sweep_trial(state, table, HESSIAN if exact else GRADIENT, hessian)
+        # Where a fit has shown any trouble, its Hessians are those of all rows.
+        is_sampled = exact and not careful and retreats == 0 and slow < 2 and _is_worth_a_sample(state, table)
+        loss = best
+        for last in range(1 - is_sampled, 2):
+            mode = HESSIAN if exact and last != is_sampled else GRADIENT
+            loss = _sweep_trial(state, table if last else integers(state.hessian_rows), mode, hessian)
         report[SWEEPS] += 1.0
         noise = state.noise + _ERRORS * (state.sweep_error + best_error)
         worse = 1.0 - (loss <= best + noise) * (loss > -np.inf)
@@ -219,7 +233,7 @@ def minimise(
         if careful:
             done = larger(done, stalled)
         near = not any_lane(decrement > state.scale * _NEAR)
-        wanted = (wanted and not (exact and near)) or any_lane(decrement > state.scale * _FAR)
+        wanted = (wanted and not (exact and near)) or any_lane(decrement > state.scale * far)
         if not (wanted or any_lane(1.0 - done)):
             break
 

@@ -12,6 +12,7 @@ from shapdist.data.sample import Term
 from shapdist.families.model import Model
 from shapdist.kernel import layout
 from shapdist.kernel.design import INTERCEPT, THRESHOLDS, Design, RowTable
+from shapdist.kernel.hessian_rows import hessian_rows
 from shapdist.kernel.laid_out import LaidOut
 from shapdist.kernel.lanes import LANES
 from shapdist.kernel.limits import RoleSums, assign_roles, role_sums
@@ -20,7 +21,7 @@ from shapdist.kernel.rounding import Probes, Rounding, is_worth_measuring, measu
 from shapdist.kernel.schedule import Schedule, alone, apart, in_batches
 from shapdist.kernel.sharing import cut, walk_shared, walk_swept
 from shapdist.kernel.starts import Minima, Search
-from shapdist.kernel.workspace import Workspace
+from shapdist.kernel.workspace import Workspace, addresses_of
 
 # Decrements, over the null deviance, at which a fit stops. The null model's coefficients err by the root.
 _NULL_TOLERANCE, _SEARCH_TOLERANCE = 1e-17, 5e-9
@@ -165,6 +166,7 @@ class Solver(LaidOut):
         solver = self.swept_by(None)
         vars(solver).pop("table", None)
         vars(solver).pop("rounding", None)
+        vars(solver).pop("_hessian_rows", None)
         vars(solver).update(vars(other))
         solver.passes = replace(self.passes, design=other.design, model=other.model)
         return solver
@@ -268,6 +270,15 @@ class Solver(LaidOut):
         return _LEEWAY if np.all(shares[is_judged] > _RARE) else 1.0
 
     @cached_property
+    def _hessian_rows(self) -> RowTable | None:
+        if not self.probes or self.model.follow_up is not None or not self.model.is_convex:
+            return None
+        is_fitted = self.fitted_columns & (self.roles.free > 0)
+        return hessian_rows(
+            self.passes, self.table, self.players, self.beta, self.hessian, self.roles.squares, is_fitted
+        )
+
+    @cached_property
     def _in_null(self) -> np.ndarray:
         """Which coefficients the null model has: controls are not among them."""
         result = np.zeros(self.design.columns)
@@ -296,6 +307,10 @@ class Solver(LaidOut):
         space = self.workspace(self.table, schedule.members, slots, only_null)
         if not self._sweep and is_worth_measuring(batches, len(self.table), tolerance) and self.rounding:
             self.rounding.allow(space, tolerance * self.null_deviance)
+        # In a subtree one Hessian serves so many fits that it had better be exact.
+        is_chains = batches > 1 and not schedule.steps[:, layout.DESCENDANTS].any()
+        if not self._sweep and is_chains and self._hessian_rows:
+            space.set(hessian_rows=addresses_of(self._hessian_rows))
         if not (parts or self._sweep):
             self._allow_merging(space, slots)
         betas, reports = space.vectors("betas", batches + 1), space.vectors("reports", batches + 1)

@@ -23,6 +23,14 @@ def address(array: np.ndarray) -> int:
     return array.__array_interface__["data"][0]
 
 
+def addresses_of(rows: RowTable) -> np.ndarray:
+    """The table as compiled code reads it. It does not keep the rows alive."""
+    words = np.zeros(TABLE_HEAD + len(rows.columns), np.int64)
+    words[:ARENA_TOP] = len(rows), address(rows.response), address(rows.weights)
+    words[TABLE_HEAD:] = [*map(address, rows.columns)]
+    return words
+
+
 class Workspace:
     """Memory for ``batches`` of one design on one table. It belongs to one thread."""
 
@@ -69,9 +77,7 @@ class Workspace:
         self.vectors("active_sets", batches + 1)[1:] = active_sets.swapaxes(1, 2)
 
         self._tables = np.zeros((slots + 1, TABLE_HEAD + width), np.int64)
-        rows = self._table
-        self._tables[0, :ARENA_TOP] = len(rows), address(rows.response), address(rows.weights)
-        self._tables[0, TABLE_HEAD:] = [*map(address, rows.columns)]
+        self._tables[0] = addresses_of(self._table)
         self.set(
             predictor_count=predictor_count,
             columns=columns,

@@ -8,12 +8,12 @@ from scipy import sparse
 
 from shapdist.kernel.design import INTERCEPT, CoefficientBlock, RowTable
 from shapdist.kernel.passes import Passes
-from shapdist.kernel.schedule import in_batches
 from shapdist.kernel.solver import Solver
 from shapdist.kernel.sums import level_sums, sparse_level_sums
 from shapdist.kernel.systems import quadratic_forms
-from shapdist.model.compiled.batches import batches_of, by_subset
+from shapdist.model.compiled.batches import batches_of, by_subset, in_order_of, schedule_of
 from shapdist.model.interface import BucketSums, SubsetFits, Vectors
+from shapdist.model.subsets import Listed
 
 
 @dataclass(frozen=True)
@@ -124,8 +124,9 @@ class PackedProducts:
     def quadratic_forms(
         self, members: np.ndarray, vectors: np.ndarray, is_null: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        forms, ranks = quadratic_forms(self.solver, in_batches(members), vectors, self.gram, is_null)
-        return by_subset(forms, len(members)), by_subset(ranks, len(members))
+        subsets = Listed(members)
+        forms, ranks = quadratic_forms(self.solver, schedule_of(subsets).members, vectors, self.gram, is_null)
+        return in_order_of(subsets, forms), in_order_of(subsets, ranks)
 
     def centred_diagonal(self, means: np.ndarray) -> np.ndarray:
         design, packed = self.solver.design, self.solver.hessian if self.gram is None else self.gram
