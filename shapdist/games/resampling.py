@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from shapdist.attribution import orderings
-from shapdist.attribution.steps import last_members
+from shapdist.attribution.steps import ends_members, last_members
 from shapdist.games.sampling import Draw
 from shapdist.inference.buckets import Buckets, ResamplingUnits
 from shapdist.inference.influence import HeldOutRows, InSample
@@ -123,7 +123,8 @@ class Resampler:
         """That fitter, or on a long table one whose fits serve the replicates of the same subsets too."""
         if not (self._shares_fits and fitter is self._scorer):
             return fitter
-        self._scorer = shared_fits(self._scorer, [self._subsets(shard) for shard in range(self.count)])
+        ends = [] if self._last is None else [Listed(ends_members(len(fitter.order)))]
+        self._scorer = shared_fits(self._scorer, [*map(self._subsets, range(self.count)), *ends])
         if self._scorer is not fitter:
             self._seconds -= self._scorer.cost.seconds
         return self._scorer
@@ -134,7 +135,12 @@ class Resampler:
         if isinstance(self._influence, InSample):
             yield REPLICATES, DESIGN_EFFECTS, 0, self._effects_seconds
         if self._last is not None:
-            yield REPLICATES, LAST, 0, len(self._last) * (self._seconds + self._scorer.cost.seconds)
+            yield (
+                REPLICATES,
+                LAST,
+                0,
+                len(self._last) * (self._seconds + self._scorer.cost.seconds * (not self._shares_fits)),
+            )
         yield from (
             (REPLICATES, index, self._size, self._size * self._seconds) for index in range(self.count)
         )

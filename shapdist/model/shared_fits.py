@@ -9,7 +9,7 @@ import numpy as np
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.fitter import Columns, Scorer
 from shapdist.model.interface import DEVIANCE_TOLERANCE, SubsetFits
-from shapdist.model.subsets import Orderings, Subsets, Subtree
+from shapdist.model.subsets import Listed, Orderings, Subsets, Subtree
 
 # Coefficients, each of eight bytes.
 _MOST_KEPT = 2**24
@@ -18,7 +18,7 @@ _MOST_KEPT = 2**24
 def _key(subsets: Subsets) -> Hashable:
     if isinstance(subsets, Subtree):
         return subsets.free, subsets.fixed
-    return subsets.positions.tobytes() if isinstance(subsets, Orderings) else None
+    return (subsets.positions if isinstance(subsets, Orderings) else subsets.members).tobytes()
 
 
 class SharedFits:
@@ -38,12 +38,26 @@ class SharedFits:
 
     def score(self, subsets: Subsets, tolerance: float = DEVIANCE_TOLERANCE) -> tuple[SubsetFits, np.ndarray]:
         if (key := _key(subsets)) not in self._locks:
-            return self._glm.score(subsets, tolerance)
+            return self._among_listed(subsets) or self._glm.score(subsets, tolerance)
         with self._locks[key]:
             if key in self._kept:
                 return self._kept.pop(key)
             found = self._kept[key] = self._glm.score(subsets)
             return found
+
+    def _among_listed(self, subsets: Subsets) -> tuple[SubsetFits, np.ndarray] | None:
+        """The fits of listed subsets, if one of the shared lists holds them all."""
+        for shared in self._shared:
+            if not (isinstance(subsets, Listed) and isinstance(shared, Listed)):
+                continue
+            places = {members.tobytes(): place for place, members in enumerate(shared.members)}
+            rows = [places.get(members.tobytes(), -1) for members in subsets.members]
+            if min(rows) >= 0:
+                fits, deviances = self.score(shared)
+                columns = fits.members, fits.coefficients, fits.deviance, fits.rank, fits.status
+                members, coefficients, deviance, rank, status = (column[rows] for column in columns)
+                return SubsetFits(members, coefficients, deviance, rank, status), deviances[rows]
+        return None
 
     def evaluate(self, subsets: Subsets) -> Columns:
         return self._glm.columns_of(subsets, *self.score(subsets))
