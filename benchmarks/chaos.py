@@ -1,6 +1,6 @@
 """Kill a worker or the whole run at a random moment, and check that the results are always identical.
 
-python -m benchmarks.chaos [KILLS [SEED]] [--lake MILLIONS]
+python -m benchmarks.chaos [KILLS [SEED]] [--lake MILLIONS [--players 10]]
 
 Each round starts in an empty folder, takes one blow, and is run again if that ended it. Its result.json and
 every shard must then equal an undisturbed run's, byte for byte. With `--lake`, the job takes the partitioned
@@ -66,20 +66,20 @@ def disturb(
         return found, run.returncode
 
 
-def lake_config(folder: Path, millions: float) -> Path:
-    keys = write_lake(folder / "lake", round(millions * 1e6), 10)
+def lake_config(folder: Path, millions: float, players: int) -> Path:
+    keys = write_lake(folder / "lake", round(millions * 1e6), players)
     (folder / "lake.yaml").write_text(
         json.dumps(keys | {"data": "lake", "output": "out", "route": "partitioned"})
     )
     return folder / "lake.yaml"
 
 
-def main(kills: int, seed: int, lake: float | None) -> int:
+def main(kills: int, seed: int, lake: float | None, players: int) -> int:
     rng = random.Random(seed)
     identical = 0
     with scratch() as folder, running_prefect():
         if lake:
-            config = lake_config(folder, lake)
+            config = lake_config(folder, lake, players)
         else:
             config = synthetic("binomial", 20_000, 12, []).write_config(folder, bootstrap={"replicates": 100})
         out, command = folder / "out", ("shapdist", "run", config, "--workers", 2)
@@ -111,4 +111,5 @@ if __name__ == "__main__":
     parser.add_argument("kills", type=int, nargs="?", default=20)
     parser.add_argument("seed", type=int, nargs="?", default=0)
     parser.add_argument("--lake", type=float)
+    parser.add_argument("--players", type=int, default=10)
     sys.exit(main(**vars(parser.parse_args())))
