@@ -33,6 +33,9 @@ _SETTINGS = QUIET | {
     # Rows must not reach a disk.
     "distributed.worker.memory.target": False,
     "distributed.worker.memory.spill": False,
+    # By Dask's own setting, glibc maps every array anew, which makes reading a partition three times as slow.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**24,
 }
 # After this long without a heartbeat, a worker that we started is replaced. Dask's own limit is five minutes.
 FROZEN_SECONDS = 30
