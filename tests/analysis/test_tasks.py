@@ -2,27 +2,13 @@
 
 import pickle
 
-import numpy as np
 import pytest
 
 from shapdist.analysis import models
 from shapdist.config.load import config_from_keys
-from shapdist.engine.local import evaluate
-from shapdist.games import building, fitting
-from shapdist.inference import imputations
-from shapdist.model import fitted
 from shapdist.model.compiled import glm
-from shapdist.partitions import copies, workers
 from shapdist.partitions.workers import Threads
-from tests.games.portfolio import portfolio
-
-BASE = {
-    "response": "claims",
-    "family": "poisson",
-    "predictors": ["strong", "weak", "region", "noise"],
-    "bootstrap": 20,
-}
-IMPUTED = {"missing": "multiple_imputation", "imputations": 3}
+from tests.analysis.tasks import BASE, IMPUTED, as_tasks, frame, result_of
 
 
 class Elsewhere:
@@ -43,30 +29,6 @@ class Elsewhere:
 
     def total(self, function, items):
         return Threads(1).total(lambda item: self._call(function, item), items)
-
-
-def as_tasks(monkeypatch):
-    monkeypatch.setattr(workers, "usable_cores", lambda: 1)
-    monkeypatch.setattr(fitting, "WORTH_TASKS", 0)
-    monkeypatch.setattr(imputations, "_WORTH_TASKS", 0)
-    monkeypatch.setattr(building, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(glm, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(fitted, "_LEAST_CHUNK_ROWS", 90)
-    monkeypatch.setattr(copies, "_LEAST_BYTES", 1000)
-
-
-def frame():
-    frame, rng = portfolio(3, 900), np.random.default_rng(0)
-    # One segment has no claim, and so no analysis.
-    side = np.where((frame.claims == 0) & (frame.index < 60), "none", rng.choice(["a", "b"], 900))
-    size, weak = rng.integers(1, 4, 900), frame.weak.mask(rng.random(900) < 0.1)
-    return frame.assign(side=side, size=size, weak=weak, grade=frame.claims.clip(upper=2))
-
-
-def result_of(keys, cluster):
-    config = config_from_keys(BASE | keys)
-    prepared = models.prepare(config, frame(), workers=cluster)
-    return models.reduce(config, prepared.plan, evaluate(prepared.job), prepared.predictions)
 
 
 def assert_alike(found, expected, place=()):
@@ -93,6 +55,7 @@ def assert_alike(found, expected, place=()):
 def test_tasks_give_the_same_result_on_any_workers(keys, monkeypatch):
     in_turn = result_of(keys, None).to_dict()
     as_tasks(monkeypatch)
+    monkeypatch.setattr(glm, "_WORTH_THREADS", 0)
     elsewhere = Elsewhere()
     found = result_of(keys, elsewhere).to_dict()
     assert elsewhere.tasks > 8

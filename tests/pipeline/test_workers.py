@@ -12,6 +12,7 @@ import shapdist
 from shapdist.engine.dask_workers import DaskWorkers
 from shapdist.partitions.workers import Threads
 from shapdist.waiting import in_background
+from tests.analysis.tasks import IMPUTED, as_tasks, result_of
 from tests.pipeline.servers import PATIENCE, Cluster, until
 
 
@@ -67,6 +68,15 @@ def test_the_workers_that_fail_a_check_are_named(client):
     assert {who: str(error) for who, error in DaskWorkers(client).refusals(check).items()} == {
         address: "It is not mounted."
     }
+
+
+def test_rows_that_workers_prepare_give_the_numbers_of_threads(client, monkeypatch):
+    as_tasks(monkeypatch)
+    keys = IMPUTED | {"inference": True}
+    done = []
+    found = result_of(keys, DaskWorkers(client, on_item=lambda: done.append(1)))
+    assert len(done) > 8
+    assert found.to_dict() == result_of(keys, Threads(1)).to_dict()
 
 
 def die_once(folder, seed):
