@@ -114,12 +114,15 @@ def memory(jobs: list[str], rows: int, players: int, folder: Path | None) -> Non
 def command(path: Path, arguments: list[str]) -> None:
     """The driver's time counts from before it imports Prefect and Dask, and includes Dask's scheduler."""
     recorded = Recording()
+    from shapdist import chunks
     from shapdist.cli import main
     from shapdist.engine.dask_workers import DaskWorkers
+    from shapdist.partitions import workers as local
 
     def recorded_call(workers, method, is_summed, function, items):
         return recorded.call(method.__get__(workers), function, items, is_summed)
 
+    local.for_each = chunks.for_each = recorded.timed_for_each
     cloudpickle.register_pickle_by_value(recording)
     DaskWorkers.map = partialmethod(recorded_call, DaskWorkers.map, False)
     DaskWorkers.total = partialmethod(recorded_call, DaskWorkers.total, True)

@@ -18,17 +18,19 @@ several numbers of cores. These are among the cluster's. The simulation leaves o
 import heapq
 import json
 import pickle
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from itertools import groupby
+from itertools import groupby, zip_longest
 from pathlib import Path
 
 import cloudpickle
 
 from shapdist.partitions.pieces import add
 from shapdist.partitions.workers import FAN_IN
+from shapdist.threads import for_each
 
 # What it takes to hand one task to a worker, and to a thread.
 DISPATCH_SECONDS, THREAD_SECONDS = 1e-3, 1e-4
@@ -125,13 +127,16 @@ class Recording:
         self._since, self._is_in_stage = time.process_time(), False
         # The stages that the task under way has handed to threads.
         self._handed: list[Stage] = []
+        # By calling thread, the seconds of the items of each `timed_for_each` since the last stage.
+        self._by_caller: dict[int, list[list[float]]] = {}
+        self._own = threading.local()
 
     def call(self, method: Callable, function: Callable, items: Sequence, is_summed: bool) -> object:
         """The result of ``method``, which is the ``map`` or the ``total`` of some workers."""
         if self._is_in_stage or not len(items):
             # Tasks that a task hands out are part of it.
             return method(function, items)
-        stage = Stage(_name_of(function), time.process_time() - self._since)
+        stage = Stage(_name_of(function), self._driver_seconds())
         stage.sent = pickled_bytes((function, items[0]))
         self._is_in_stage, self._handed = True, []
         try:
@@ -169,12 +174,42 @@ class Recording:
             self.stages.append(stage)
             self._since = time.process_time()
 
+    def timed_for_each(self, work: Callable, items: Iterable, **options: object) -> None:
+        """`shapdist.threads.for_each` at its usual speed, for a driver whose threads call it side by side."""
+        if self._is_in_stage or getattr(self._own, "is_item", False):
+            return for_each(work, items, **options)
+        seconds: list[float] = []
+        self._by_caller.setdefault(threading.get_ident(), []).append(seconds)
+
+        def timed(item: object) -> None:
+            start, self._own.is_item = time.thread_time(), True
+            try:
+                work(item)
+            finally:
+                self._own.is_item = False
+                seconds.append(time.thread_time() - start)
+
+        return for_each(timed, items, **options)
+
+    def _driver_seconds(self) -> float:
+        """Its own since the last stage. What it gave to `timed_for_each` becomes stages first.
+
+        One caller's calls follow each other, and the first calls of all callers make one stage.
+        """
+        seconds, by_caller, self._by_caller = time.process_time() - self._since, self._by_caller, {}
+        for calls in zip_longest(*by_caller.values(), fillvalue=()):
+            tasks = [each for call in calls for each in call]
+            self.stages.append(Stage("threads", 0.0, tasks, on_threads=True))
+            seconds -= sum(tasks)
+        return seconds
+
     def skip(self) -> None:
         """Leave out the driver's time since the last stage."""
         self._since = time.process_time()
 
     def end(self) -> list[Stage]:
-        return [*self.stages, Stage("(end)", time.process_time() - self._since)]
+        last = Stage("(end)", self._driver_seconds())
+        return [*self.stages, last]
 
 
 @dataclass(frozen=True)
@@ -208,11 +243,12 @@ def simulated_seconds(stages: Sequence[Stage], cores: int, driver_cores: int) ->
 
 
 def report(stages: Sequence[Stage], cores: int = 100) -> None:
-    """Print the stages, with a line for each run of like ones, and the cluster's gain over one core."""
+    """Print the stages, and the gain over one core. Those on threads that follow each other share a line."""
     heads = "stages", "driver s", "tasks", "their s", "longest s", "simulated s", "sent MB", "result MB"
     print(f"{'':<32}" + "".join(f"{head:>12}" for head in heads))
-    for name, group in groupby(stages, lambda stage: stage.name):
+    for _, group in groupby(stages, lambda stage: stage.name if stage.on_threads else id(stage)):
         like = list(group)
+        name = like[0].name
         tasks = [seconds for stage in like for seconds in stage.tasks]
         figures = (
             sum(stage.work for stage in like),

@@ -1,6 +1,5 @@
 """A small analysis that is cut into tasks as a long one is."""
 
-
 import numpy as np
 
 from shapdist.analysis import models

@@ -72,7 +72,7 @@ def test_the_workers_that_fail_a_check_are_named(client):
 
 def test_rows_that_workers_prepare_give_the_numbers_of_threads(client, monkeypatch):
     as_tasks(monkeypatch)
-    keys = IMPUTED | {"inference": True}
+    keys = IMPUTED | {"inference": True, "bootstrap": False}
     done = []
     found = result_of(keys, DaskWorkers(client, on_item=lambda: done.append(1)))
     assert len(done) > 8
