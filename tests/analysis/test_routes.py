@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 import shapdist
-from shapdist.analysis import routes
+from shapdist.analysis import models, routes
 from shapdist.errors import NeedsAllRows
 from shapdist.inference import shuffling
+from shapdist.model.compiled import wide
+from shapdist.model.compiled.surrogate import Surrogate
 from tests.analysis.lakes import PLAYERS, as_if_large, both_routes, policies, write_lake
 
 CLAIMS = {"response": "claims", "family": "poisson", "exposure": "exposure"}
@@ -80,6 +82,25 @@ def test_the_routes_agree(lake, case):
     if "corrected" in ours:
         chance = (theirs.shapley - theirs.corrected).abs()
         assert ((ours.corrected - theirs.corrected).abs() <= 0.25 * chance + 0.01 * theirs.se).all()
+
+
+@pytest.mark.parametrize("keys", [CLAIMS, {"response": "cost", "family": "gamma", "method": "sampled"}])
+def test_a_wide_model_is_fitted_without_hessians(lake, keys, monkeypatch):
+    monkeypatch.setattr(wide, "_LEAST_CELLS", 0)
+    with mock.patch.object(wide.optimize, "minimize", wraps=wide.optimize.minimize) as minimize:
+        results = both_routes(lake, bootstrap=False, tolerance=0.5, **keys)
+    assert minimize.called
+    ours, theirs = (result.subsets.groupby("mask")[["deviance", "rank"]].max() for result in results)
+    assert ours["rank"].equals(theirs["rank"])
+    assert np.abs(ours.deviance - theirs.deviance).max() < 1e-8 * theirs.deviance.max()
+
+
+def test_replicates_on_orderings_take_the_fits_of_the_exact_run(lake, monkeypatch):
+    monkeypatch.setattr(models, "has_room_in_full", lambda *size: False)
+    with mock.patch.object(Surrogate, "start", autospec=True, side_effect=Surrogate.start) as start:
+        ours, theirs = (result.importance for result in both_routes(lake, **CLAIMS))
+    assert start.call_count == 2 ** len(PLAYERS) / 8
+    assert ours.se["x"] == pytest.approx(theirs.se["x"], rel=0.15)
 
 
 def test_sparse_levels_are_shuffled_on_both_routes(lake):

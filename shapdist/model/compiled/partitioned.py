@@ -11,7 +11,8 @@ import numpy as np
 from shapdist.cached import cached_property
 from shapdist.config.model_spec import ModelSpec
 from shapdist.kernel import layout
-from shapdist.kernel.schedule import apart, in_batches
+from shapdist.kernel.lanes import LANES
+from shapdist.kernel.schedule import LANE_PLAYERS, in_batches
 from shapdist.kernel.solver import BatchFits, Solver
 from shapdist.model.compiled.batches import by_subset
 from shapdist.model.compiled.cost import cost_of
@@ -21,6 +22,7 @@ from shapdist.model.compiled.rows import PackedProducts
 from shapdist.model.compiled.surrogate import Surrogate
 from shapdist.model.compiled.tables import ModelRows, Table
 from shapdist.model.compiled.unseen import UnseenLevels
+from shapdist.model.compiled.wide import WideSurrogate, is_wide
 from shapdist.model.fitter import Cost
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, DEVIANCE_TOLERANCE, ColumnProducts, SubsetFits
 from shapdist.model.subsets import Listed, Subsets, Subtree
@@ -30,6 +32,8 @@ from shapdist.partitions.pieces import Pieces
 _PASSES = 2.2
 # Fits are kept up to this many coefficients, since replicates ask for the same subsets again.
 _MOST_KEPT = 2**23
+# Up to this many players a run is exact, unless it is told to sample.
+_MOST_ALL_KEPT = 15
 
 
 def _sweep(
@@ -85,29 +89,40 @@ class PartitionedGlm(CompiledGlm):
 
     @cached_property
     def _rounds(self) -> Rounds:
-        return Rounds(self._whole, Surrogate(self._sample, self._whole), self._tables)
+        kind = WideSurrogate if is_wide(self._whole) else Surrogate
+        return Rounds(self._whole, kind(self._sample, self._whole), self._tables)
 
     def fit_on_all_cores(self, members: np.ndarray, tolerance: float) -> SubsetFits:
         return self.fit(Listed(members), tolerance)
 
     def fit(self, subsets: Subsets, tolerance: float = DEVIANCE_TOLERANCE) -> SubsetFits:
-        if isinstance(subsets, Subtree):
-            # So its replicates find the fits that were kept, or on resuming make the very same.
-            tolerance = min(tolerance, DEVIANCE_TOLERANCE)
-        batches = {(each.tobytes(), tolerance): each[None] for each in in_batches(subsets.members)}
+        if tolerance <= DEVIANCE_TOLERANCE or self.players > _MOST_ALL_KEPT:
+            return self._fit(subsets.members, tolerance)
+        # Replicates ask for subsets that an exact run has fitted. Within the same batches and as precisely,
+        # they find the fits that were kept, or on resuming make the very same.
+        members, lanes = subsets.members, Subtree(self.order, min(LANE_PLAYERS, self.players), 0).members
+        batches = in_batches(lanes)[0] | (members & ~lanes[0])[:, None]
+        every = self._fit(batches.reshape(-1, self.players), DEVIANCE_TOLERANCE)
+        own = LANES * np.arange(len(members)) + (batches == members[:, None]).all(axis=2).argmax(axis=1)
+        return SubsetFits(
+            members, every.coefficients[own], every.deviance[own], every.rank[own], every.status[own]
+        )
+
+    def _fit(self, members: np.ndarray, tolerance: float) -> SubsetFits:
+        batches = {(each.tobytes(), tolerance): each[None] for each in in_batches(members)}
         found = {key: self._kept[key] for key in batches if key in self._kept}
         new = [key for key in batches if key not in found]
         found |= zip(new, self._rounds.fit([batches[key] for key in new], tolerance), strict=True)
         if len(self._kept) * found[next(iter(batches))].betas.size < _MOST_KEPT:
             self._kept |= found
-        fits = [found[each.tobytes(), tolerance] for each in apart(subsets.members).members]
+        fits = [found[each.tobytes(), tolerance] for each in in_batches(members)]
         deviance, rank, status, coefficients = (
-            by_subset(np.concatenate(values), len(subsets.members))
+            by_subset(np.concatenate(values), len(members))
             for values in zip(
                 *((f.deviance, f.rank, f.outcome, f.betas.swapaxes(1, 2)) for f in fits), strict=True
             )
         )
-        return SubsetFits(subsets.members, coefficients, deviance, rank, status)
+        return SubsetFits(members, coefficients, deviance, rank, status)
 
     @cached_property
     def cost(self) -> Cost:
