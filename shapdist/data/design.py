@@ -57,8 +57,13 @@ class ReplicateWeights:
     scales: np.ndarray
     df: float | None = None
 
-    def take(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, patterns=self.patterns[rows])
+    def take(self, rows: np.ndarray) -> Self:
+        """Those rows' design. A small segment gets its own changes, so that it travels without the rest."""
+        patterns = self.patterns[rows]
+        if 2 * len(patterns) > len(self.changes):
+            return replace(self, patterns=patterns)
+        used, patterns = np.unique(patterns, return_inverse=True)
+        return replace(self, patterns=patterns.astype(np.int32), changes=self.changes[used])
 
     def contrasts(self, rows: np.ndarray | slice) -> np.ndarray:
         """C, as (rows, replicates), such that the squares of z'C add up to the variance of the sum of z."""

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from shapdist.config.wording import counted
 from shapdist.data.design import Design, ReplicateWeights, Strata
 from shapdist.data.sample import Sample
 from shapdist.inference.buckets import Buckets, buckets_of
@@ -15,7 +16,7 @@ from shapdist.inference.strata import stratified
 DesignUse = Literal["followed", "fitted"]
 # The share of a design's degrees of freedom that factors of whole units may take.
 _MOST_FITTED = 1 / 3
-FITTED_STRATA = (
+_FITTED_STRATA = (
     "Factors that are constant within the survey's units have so many levels that they may fit the strata's "
     "means, after which the units of a stratum no longer differ by chance. So the units count as plain "
     "clusters, which errs on the safe side."
@@ -70,6 +71,20 @@ def design_of(sample: Sample) -> Design | None:
 def lost_degrees(sample: Sample, design: Design) -> float:
     """What the design adds to the reciprocal of a variance's degrees of freedom, were its units clusters."""
     return max(1 / design.degrees(sample.cluster) - 1 / unit_count(sample), 0.0)
+
+
+def design_notes(sample: Sample) -> list[str]:
+    """What a result says of how its replicates follow the design."""
+    if (design := design_of(sample)) is None:
+        return [_FITTED_STRATA] if design_use(sample) else []
+    degrees = f"{counted(design.degrees(sample.cluster), 'degree')} of freedom"
+    if isinstance(design, ReplicateWeights):
+        how = f"have the variance of the {len(design.scales):,} replicate weights"
+    else:
+        units = design.units[np.unique(design.codes)]
+        where = "one stratum" if len(units) == 1 else f"{len(units):,} strata"
+        how = f"draw from {counted(units.sum(), 'unit')} within {where}"
+    return [f"The replicates {how}, with {degrees}."]
 
 
 def design_buckets(sample: Sample, replicates: int, seed: int) -> Buckets:

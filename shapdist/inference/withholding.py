@@ -11,7 +11,7 @@ from shapdist.data.sample import Sample
 from shapdist.inference.buckets import Sampling
 from shapdist.inference.cells import Grid
 from shapdist.inference.residuals import Residuals, has_free_scale
-from shapdist.inference.survey import FITTED_STRATA, design_of, fits_the_strata, lost_degrees
+from shapdist.inference.survey import design_notes, design_of, lost_degrees
 from shapdist.model.fitted import FittedModel
 from shapdist.model.residuals import row_deviances
 from shapdist.partitions.tallies import Largest, Tally
@@ -221,7 +221,7 @@ def reasons_to_withhold(full: FittedModel, residuals: Residuals, grid: Grid | No
             if count < _LEAST_CLUSTERS or effective < _LEAST_EFFECTIVE_CLUSTERS:
                 no_test.append(_few_clusters(int(count), effective, where, sample))
     no_values = [_HEAVY_TAILS] if _has_heavy_tails(full, residuals) else []
-    least, notes = min(degrees), [FITTED_STRATA] if fits_the_strata(sample) else []
+    least, notes = min(degrees), design_notes(sample)
     if design := design_of(sample):
         least = 1 / (1 / max(least, 1e-9) + lost_degrees(sample, design))
         if not no_test and (own_degrees := design.degrees(sample.cluster)) < _LEAST_DESIGN_DEGREES:

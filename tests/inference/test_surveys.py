@@ -123,6 +123,14 @@ def test_strata_take_their_own_differences_out_of_the_errors():
     assert errors(analysed(frame, **STRATA))[0] < 0.6 * plain[0]
 
 
+def test_refits_within_strata_agree_with_the_first_order():
+    frame = survey(np.random.default_rng(6), "gaussian", strata=40, size=10)
+    quick, real = (
+        analysed(frame, **STRATA, bootstrap={"replicates": 100, "refit": on}) for on in (False, True)
+    )
+    assert errors(real) == pytest.approx(errors(quick), rel=0.1)
+
+
 def test_an_idle_trait_of_areas_stays_noise_beside_a_coefficient_for_each_stratum():
     found = []
     for seed in range(20):
@@ -139,7 +147,9 @@ def test_an_idle_trait_of_areas_stays_noise_beside_a_coefficient_for_each_stratu
 def test_too_few_degrees_of_freedom_withhold_the_intervals_and_codes_alone_point_to_strata():
     frame = survey(np.random.default_rng(4), "gaussian", size=10)
     assert "6 degrees of freedom" in analysed(frame, **STRATA, filter="stratum < 6")["bootstrap"]["withheld"]
-    assert "withheld" not in analysed(frame, **STRATA, filter="unit == 0")["bootstrap"]
+    half = analysed(frame, **STRATA, filter="unit == 0")["bootstrap"]
+    assert "withheld" not in half
+    assert "30 units within 15 strata, with 15 degrees of freedom" in half["note"]
     assert "sampling_strata" in analysed(frame, cluster="unit")["bootstrap"]["withheld"]
 
 
