@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from shapdist.attribution import dominance, shapley
+from shapdist.chunks import chunks
 from shapdist.games.job import Read
 from shapdist.games.sampling import Sampler
 from shapdist.plan.game import FREE, GROUPED, SUBSETS, FitPlan, FitsByImputation, GamePlan, shard_name
@@ -15,6 +16,8 @@ from shapdist.threads import for_each
 
 # Values that differ by less than this share of the null deviance are tied: it is the fits' accuracy.
 TIE = 1e-8
+# Subsets whose temporary arrays stay in the cache.
+_SCORED_AT_ONCE = 2**14
 
 
 def on_all_cores(work: Callable[[int], None], items: Iterable[int]) -> None:
@@ -78,6 +81,10 @@ def _tolerance(game_plan: GamePlan, measure: str, imputed_fits: FitsByImputation
     return abs(float(near - at))
 
 
+def _part_of(columns: dict[str, np.ndarray], rows: slice, fit: FitPlan, name: str) -> np.ndarray:
+    return columns[name][rows]
+
+
 def exact_values(game_plan: GamePlan, measure: str, imputed_fits: FitsByImputation, read: Read) -> np.ndarray:
     """Every subset's value, by mask. Shards are read one at a time."""
     fits, size = [fit for fits in imputed_fits for fit in fits], 1 << len(game_plan.players)
@@ -87,8 +94,8 @@ def exact_values(game_plan: GamePlan, measure: str, imputed_fits: FitsByImputati
         table = read(SUBSETS, shard_name(fit, index))
         masks = table["mask"].to_numpy()
         columns = {name: table[name].to_numpy() for name in names}
-        if len(fits) == 1:
-            values[masks] = score(game_plan, measure, imputed_fits, lambda _, name: columns[name])
+        for some in chunks(len(masks) if len(fits) == 1 else 0, _SCORED_AT_ONCE):
+            values[masks[some]] = score(game_plan, measure, imputed_fits, partial(_part_of, columns, some))
         for name, column in into.items():
             column[masks] += columns[name] / (fit.dispersion if name == game_plan.column else 1)
 

@@ -19,6 +19,7 @@ from shapdist.kernel.lanes import Pointer, doubles, shift
 _ALIASED = 1e-11
 # and an eigenvalue between that and this would cost the deviances their eighth digit.
 _WELL_CONDITIONED = 1e-6
+_SHORT_ROWS = 5
 
 
 @inner
@@ -27,6 +28,14 @@ def _eliminate(source: Pointer, target: Pointer, column: int) -> int:
     row = shift(source, column * (column + 1) // 2)
     counts = row[column] > _ALIASED
     inverse, cell = 1.0 / row[column] if counts else 0.0, 0
+    if column <= _SHORT_ROWS:
+        # Most eliminations are this small. With bounds that are constants, the loops are written out.
+        for i in range(_SHORT_ROWS):
+            for j in range(_SHORT_ROWS):
+                if j <= i < column:
+                    cell = i * (i + 1) // 2 + j
+                    target[cell] = source[cell] - row[i] * inverse * row[j]
+        return counts
     for i in range(column):
         ratio = row[i] * inverse
         for j in range(i + 1):
