@@ -49,6 +49,10 @@ class Workload:
         )
         return folder / "config.yaml"
 
+    def column(self, name: str | None) -> np.ndarray:
+        """A column as numbers, or ones where there is no name."""
+        return self.frame[name].to_numpy(float) if name else np.ones(len(self.frame))
+
     def columns(self, players: list[str]) -> pd.DataFrame:
         return (
             pd.concat([self.terms[name] for name in players], axis=1) if self.terms else self.frame[players]
@@ -101,6 +105,22 @@ def synthetic(family: str, rows: int, numbers: int, levels: list[int], seed: int
     return Workload(pd.DataFrame(columns), "y", family, "exposure" if family == "poisson" else None)
 
 
+def diagnoses(rows: int, count: int, seed: int = 0) -> Workload:
+    """Patients' ages, and flags that from a fifth to one in 200 of them have. Frail patients have more."""
+    rng = np.random.default_rng(seed)
+    frailty, age = np.exp(0.6 * rng.normal(size=rows) - 0.18), rng.normal(size=rows)
+    frame = pd.DataFrame(
+        {
+            f"d{index}": (rng.random(rows) < share * frailty).astype(np.int8)
+            for index, share in enumerate(np.geomspace(1 / 5, 1 / 200, count))
+        }
+    )
+    eta = 0.5 * age - 3
+    for name in frame:
+        eta += rng.exponential(0.2) * frame[name].to_numpy()
+    return Workload(frame.assign(age=age, y=rng.binomial(1, 1 / (1 + np.exp(-eta)))), "y", "binomial")
+
+
 def splines() -> Workload:
     from formulaic import model_matrix
 
@@ -148,7 +168,16 @@ FURTHER: dict[str, Callable[[], Workload]] = {
 UNTUNED: dict[str, Callable[[], Workload]] = {
     "renewals": lambda: synthetic("binomial", 400_000, 2, [2, 2, 3, 4, 6, 9, 16, 30], seed=21),
     "survey": lambda: synthetic("binomial", 1_500, 6, [2, 3, 5, 5, 5, 5, 7, 11], seed=22),
-    "costs": lambda: synthetic("gamma", 15_000, 9, [2, 4], seed=23),
+    "stays": lambda: synthetic("gamma", 15_000, 9, [2, 4], seed=23),
     "districts": lambda: synthetic("poisson", 2_000_000, 1, [2, 3, 4, 5, 8, 10, 18, 250], seed=24),
     "wide_linear": lambda: synthetic("gaussian", 60_000, 20, [], seed=25),
+}
+# Large books, for the default call.
+TARIFF = [2, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50]
+BOOKS: dict[str, Callable[[], Workload]] = {
+    "rating": lambda: synthetic("poisson", 1_000_000, 6, TARIFF),
+    "costs": lambda: synthetic("gamma", 500_000, 20, [2, 3, 4, 6, 10] * 4),
+    "flags": lambda: diagnoses(500_000, 120),
+    "wide": lambda: synthetic("poisson", 1_000_000, 4, [4, 6, 20, 60, 200, 300]),
+    "crossed": lambda: synthetic("poisson", 1_000_000, 4, [3, 5, 8, 12, 1500, 3000]),
 }

@@ -26,7 +26,9 @@ _NUDGES = np.arange(4) * 0.01
 _DITHER = 2.0**-9
 # With more coefficients, handing their sums on would cost what single precision saves.
 _MOST_COLUMNS = 3 * single.SUMMED_ROWS
-_LEAST_BATCHES, _LEAST_WORK, _LEAST_TOLERANCE = 4, 2**17, 1e-9
+_LEAST_BATCHES, _LEAST_WORK = 4, 2**17
+# A finer tolerance than this is for the sake of the coefficients, and not only of the deviance.
+ROUGH_TOLERANCE = 1e-9
 
 
 @cache
@@ -90,7 +92,7 @@ class Probes(NamedTuple):
 
 def is_worth_measuring(batches: int, rows: int, tolerance: float) -> bool:
     """Whether so many batches may gain more from single precision than measuring its error costs."""
-    return batches >= _LEAST_BATCHES and batches * rows >= _LEAST_WORK and tolerance >= _LEAST_TOLERANCE
+    return batches >= _LEAST_BATCHES and batches * rows >= _LEAST_WORK and tolerance >= ROUGH_TOLERANCE
 
 
 def measure_rounding(passes: "Passes", table: RowTable, probes: Probes) -> Rounding | None:

@@ -15,9 +15,10 @@ from shapdist.kernel.design import INTERCEPT, THRESHOLDS, Design, RowTable
 from shapdist.kernel.hessian_rows import hessian_rows
 from shapdist.kernel.laid_out import LaidOut
 from shapdist.kernel.lanes import LANES
+from shapdist.kernel.leeway import leeway_of
 from shapdist.kernel.limits import RoleSums, assign_roles, role_sums
 from shapdist.kernel.passes import Passes
-from shapdist.kernel.rounding import Probes, Rounding, is_worth_measuring, measure_rounding
+from shapdist.kernel.rounding import ROUGH_TOLERANCE, Probes, Rounding, is_worth_measuring, measure_rounding
 from shapdist.kernel.schedule import Schedule, alone, apart, in_batches
 from shapdist.kernel.sharing import cut, walk_shared, walk_swept
 from shapdist.kernel.starts import Minima, Search
@@ -29,9 +30,8 @@ _NULL_TOLERANCE, _SEARCH_TOLERANCE = 1e-17, 5e-9
 FULL_TOLERANCE = 1e-13
 # With so few rows a coefficient, one row can change the Hessian, and a sweep costs little anyway.
 _FEW_ROWS = 12
-# In a walk of so many batches, a fit may stop at this many times the tolerance, unless some column's variance
-# is under this share of its squared range.
-_MANY_BATCHES, _LEEWAY, _RARE = 4, 10.0, 1e-3
+# A subtree of fewer batches has no time to learn how good its Hessians are.
+_MANY_BATCHES = 4
 # A `Sweep` of any batch, whose members, (1, lanes, players), come first.
 BatchSweep = Callable[[np.ndarray, np.ndarray, int, np.ndarray], np.ndarray]
 
@@ -249,25 +249,9 @@ class Solver(LaidOut):
 
     @cached_property
     def _leeway(self) -> float:
-        """How far fits may trust a Hessian that has proved good: not at all if a column rests on few rows.
-
-        One player can change those rows' weights, and so that column's curvature, and hardly the deviance.
-        """
-        design, table, curvatures = self.design, self.table, self.design.diagonal_of(self.hessian)
-        if design.predictor_count > 1 or self.model.follow_up is not None or self._sweep:
+        if self.model.classes or self.model.follow_up is not None or self._sweep:
             return 1.0
-        intercept, columns = design.intercepts[0], np.arange(design.columns)
-        cross = self.hessian[
-            design.row_start[np.maximum(columns, intercept)] + np.minimum(columns, intercept)
-        ]
-        ranges = np.ones(design.columns)
-        for block in design.blocks:
-            if block.values >= 0:
-                ranges[block.span] = np.ptp(table.columns[block.values]) * block.scale
-        with np.errstate(all="ignore"):
-            shares = (curvatures / curvatures[intercept] - (cross / curvatures[intercept]) ** 2) / ranges**2
-        is_judged = (self.roles.free > 0) & (columns != intercept)
-        return _LEEWAY if np.all(shares[is_judged] > _RARE) else 1.0
+        return leeway_of(self.design, self.table, self.hessian, self.roles.free > 0)
 
     @cached_property
     def _hessian_rows(self) -> RowTable | None:
@@ -313,6 +297,7 @@ class Solver(LaidOut):
             space.set(hessian_rows=addresses_of(self._hessian_rows))
         if not (parts or self._sweep):
             self._allow_merging(space, slots)
+        is_deep = batches >= _MANY_BATCHES and schedule.steps[:, layout.DESCENDANTS].any()
         betas, reports = space.vectors("betas", batches + 1), space.vectors("reports", batches + 1)
         betas[0], reports[0] = self.beta[:, None], self._outcome
         space.vectors("misses", batches + 1)[0] = 0
@@ -329,7 +314,7 @@ class Solver(LaidOut):
             null_loss=self._null_loss,
             scale=self.scale,
             tolerance=tolerance,
-            leeway=self._leeway if batches >= _MANY_BATCHES else 1.0,
+            leeway=self._leeway if is_deep and tolerance >= ROUGH_TOLERANCE else 1.0,
             noise=self._noise,
         )
         if starts is not None:

@@ -27,6 +27,8 @@ from shapdist.partitions.workers import Workers
 
 _LEAST_CHUNK_ROWS, _LEAST_CHUNKS, _MOST_CHUNKS = 2**15, 4, 64
 
+_CLOSE_ROWS = 6
+
 
 class Size(NamedTuple):
     """How many rows a part has, how many of them are test rows, and two sums of its `Weights`."""
@@ -176,7 +178,11 @@ class FittedModel:
     def predictors(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """The linear predictors with the offset, as (linear predictors, rows)."""
         backend, offset = self.backend, self.part.model.offset
-        eta = backend.rows.take(rows).linear_predictors(backend.coefficients)
+        if isinstance(rows, slice) and 1 < (rows.step or 1) <= _CLOSE_ROWS and not self.part.model.follow_up:
+            # Picking such rows out of every column takes longer than predicting them all.
+            eta = backend.rows.linear_predictors(backend.coefficients)[:, rows].copy()
+        else:
+            eta = backend.rows.take(rows).linear_predictors(backend.coefficients)
         if offset is not None and backend.model.offset is None:
             eta += offset[rows]
         return eta + backend.centre if backend.centre else eta
