@@ -6,6 +6,7 @@ import shutil
 from unittest import mock
 
 import fsspec
+import pandas as pd
 import pytest
 from distributed import Client
 
@@ -69,6 +70,14 @@ def test_workers_read_a_lake_on_s3_to_the_numbers_of_one_process(tmp_path, clust
         finally:
             client.run(lambda: [os.environ.pop(name) for name in settings])
     assert route_of(tmp_path) == "partitioned"
+
+
+def test_workers_write_the_predictions_as_a_folder(tmp_path, cluster, lake):
+    keys = KEYS | {"bootstrap": False, "predictions": True}
+    result = shapdist.run(write_config(tmp_path, data=str(lake), **keys), scheduler=cluster.address)
+    expected = shapdist.analyze(lake, route="memory", **keys).predictions
+    assert result.predictions is None
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out" / "predictions"), expected, atol=1e-7)
 
 
 def test_workers_that_cannot_see_the_lake_are_named_or_sent_its_rows(tmp_path, cluster, lake, expected):

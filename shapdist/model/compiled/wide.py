@@ -79,7 +79,7 @@ class WideSurrogate(Surrogate):
                 sums[1:] + tilt
             ) / unit
 
-        options = {"ftol": share, "gtol": 0, "maxiter": 100}
+        options = {"ftol": share, "gtol": 0, "maxiter": 100, "maxls": 4}
         found = optimize.minimize(loss_and_slope, 0 * slope, jac=True, method="L-BFGS-B", options=options)
         # Where the gain is lost in rounding, no search succeeds.
         return moved(found.x * unit if found.nit else -slope)
