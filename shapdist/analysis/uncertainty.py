@@ -192,9 +192,12 @@ class Uncertainty:
 
     def _differences(self, players: list[str], draws: np.ndarray) -> ByPair[Difference]:
         """Each pair's difference with its interval."""
-        rows = []
+        rows, ends = [], np.zeros((2, len(draws), len(draws)))
+        for a in range(1, len(draws)):
+            ends[:, a, :a] = intervals.bounds(draws[a] - draws[:a], self._settings.level)
+            ends[:, :a, a] = 0 - ends[::-1, a, :a]
         for a, value in enumerate(self._found.shapley):
-            lower, upper = intervals.bounds(draws[a] - draws, self._settings.level)
+            lower, upper = ends[:, a]
             if not self._is_plain:
                 # Noise is surely ahead of no one.
                 lower = np.minimum(lower, 0) if self._is_noise[a] else lower

@@ -77,7 +77,8 @@ def beats_everywhere(counts: np.ndarray) -> np.ndarray:
 
 def leads(values: np.ndarray, tolerance: float) -> np.ndarray:
     """Whether a's value is above b's, as (a, b, ...)."""
-    return values[:, None] - values[None, :] > tolerance
+    # One player at a time, so that replicates of many players stay in the cache.
+    return np.array([own - values > tolerance for own in values])
 
 
 def leads_surely(values: np.ndarray, errors: np.ndarray) -> np.ndarray:

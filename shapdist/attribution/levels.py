@@ -12,7 +12,7 @@ from scipy import special
 
 from shapdist.attribution.orderings import covariance_of_mean, gains, pair_means
 
-_BENDS = 4
+_BENDS, _OF_SINGLES = 4, 0.1
 # A pilot's own rows add noise, so it serves only the players that would else have this share of the error.
 _WORTH_A_PILOT = 0.2
 # The variance that other players suggest counts as this many pairs.
@@ -42,8 +42,10 @@ class Curve:
         """The one that leaves the gains in those orderings the least variance."""
 
         def centred(values: np.ndarray) -> np.ndarray:
-            own = pair_means(gains(values, positions))
-            return (own - own.mean(axis=0)).reshape(-1)
+            single = gains(values, positions)
+            single -= single.mean(axis=0)
+            # A pair's mean is blind to the simplest bend, so single orderings count a little too.
+            return np.concatenate([pair_means(single), _OF_SINGLES * single]).reshape(-1)
 
         basis = np.stack([centred(cls(bends)(quadratic) - quadratic) for bends in np.eye(_BENDS)], axis=1)
         # Where the players hardly interact nothing settles the curve, and the ridge keeps it straight.

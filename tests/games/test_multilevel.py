@@ -133,3 +133,14 @@ def test_rows_in_partitions_have_a_pilot_from_their_sample(tmp_path):
     assert result.record.orderings < 64
     assert scores(result, exact).abs().max() < 4
     assert (result.importance["se"] / exact.importance["se"]).between(0.6, 1.6).all()
+
+
+def test_dear_orderings_are_few_without_a_pilot_too(monkeypatch):
+    monkeypatch.setattr(long_tables, "_DEAR_SECONDS", 0)
+    frame, keys = correlated(6, 1000, 12)[0], {"response": "y", "family": "binomial", "bootstrap": False}
+    exact = shapdist.analyze(frame, **keys)
+    runs = [
+        shapdist.analyze(frame, method="sampled", tolerance=0.003, seed=seed, **keys) for seed in range(8)
+    ]
+    assert max(run.record.orderings for run in runs) < 64
+    assert (pd.concat([scores(run, exact) for run in runs]).abs() > 2).mean() < 0.1
