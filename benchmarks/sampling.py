@@ -58,6 +58,13 @@ def amounts(rng: np.random.Generator) -> Table:
     return frame.assign(y=rng.gamma(1.5, np.exp(eta + 0.1 * frame["skewed"]))), {"family": "gamma"}
 
 
+def idle(rng: np.random.Generator) -> Table:
+    """Gamma amounts, on which most players are noise and gain only by chance."""
+    frame = _numbers(rng, 4).join(_numbers(rng, 7, shared=0).add_prefix("idle_"))
+    eta = frame.to_numpy()[:, :4] @ [0.6, 0.4, -0.3, 0.2]
+    return frame.assign(y=rng.gamma(2, np.exp(eta))), {"family": "gamma"}
+
+
 def hurdle(rng: np.random.Generator) -> Table:
     """Two parts, of which the second has few rows, under a measure that is no linear one."""
     frame = _numbers(rng, 10)
@@ -84,7 +91,7 @@ def short(rng: np.random.Generator) -> Table:
 
 
 TABLES: dict[str, Callable[[np.random.Generator], Table]] = {
-    table.__name__: table for table in (logit, rare_levels, amounts, hurdle, flags, short)
+    table.__name__: table for table in (logit, rare_levels, amounts, idle, hurdle, flags, short)
 }
 
 

@@ -117,6 +117,9 @@ class Uncertainty:
             else self._verdicts.of_replicates(values.refitted - values.estimate)
         )
         draws, errors = self._draws(gains, raw, refitted)
+        if found.error is not None:
+            # Sampling can put a gain below 0, where a χ² has no spread.
+            errors = np.maximum(errors, found.error)
         columns = self._described(draws, errors, self._penalty, self._is_noise) if has_values else {}
         shares = self._share_bounds(gains, draws, raw, refitted)
         columns, shares_withheld = columns | shares, None if shares else _NO_SHARES

@@ -73,18 +73,35 @@ def only_of(missed: np.ndarray, is_chosen: np.ndarray) -> np.ndarray:
     return missed * is_chosen + missed[:, ~is_chosen].sum(axis=1, keepdims=True) * (spreads / spreads.sum())
 
 
+def foreseen_variances(missed: np.ndarray, means: np.ndarray, as_first: np.ndarray) -> np.ndarray:
+    """What the pairs' gains should vary by, beyond an approximation whose mean gains are ``means``.
+
+    A pilot says that it has ``missed`` so much. ``as_first`` is what it really misses where a player comes
+    first, as it does in two of p pairs, for half of their mean. The next few places count as much again.
+    """
+    of_pilot = np.minimum(missed.var(axis=0), np.square(_MOST_FORESEEN * means))
+    return np.maximum(of_pilot, np.square(as_first) / len(means))
+
+
+def _as_of_peers(variances: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """Each ``typical`` variance, times the ratio that the ``variances`` bear to it among players like it."""
+    known, found = typical > 0, np.zeros(len(typical))
+    sizes = np.log(typical[known]) / 2
+    weights = (1 + np.square(sizes[:, None] - sizes)) ** -2
+    ratios = weights @ np.sqrt(variances[known] / typical[known]) / weights.sum(axis=1)
+    found[known] = typical[known] * ratios**2
+    return found
+
+
 def covariance_of_few(left: np.ndarray, many: np.ndarray, foreseen: np.ndarray) -> np.ndarray:
     """The covariance of the mean of what is ``left`` in a few pairs, widened for how unsure it is itself.
 
     A few pairs can miss the rare orderings in which a player's gain is unusual. So each variance is drawn up
-    towards two guesses: that of the approximate gains in ``many`` pairs, in the ratio that the players show
-    on average, and the one that the pilot has ``foreseen``.
+    towards two guesses: that of the approximate gains in ``many`` pairs, in the ratio that players of like
+    size show, and the one that is ``foreseen``.
     """
     own, degrees, typical = covariance_of_mean(left), len(left) - 1, many.var(axis=0)
-    known = typical > 0
-    ratio = np.sqrt(own.diagonal()[known] / typical[known]).mean() ** 2 if known.any() else 0.0
-    foreseen = np.minimum(foreseen, np.square(_MOST_FORESEEN * many.mean(axis=0))) / len(left)
-    prior = np.max([own.diagonal(), ratio * typical, foreseen], axis=0)
+    prior = np.max([own.diagonal(), _as_of_peers(own.diagonal(), typical), foreseen / len(left)], axis=0)
     weight = _PRIOR_PAIRS / (_PRIOR_PAIRS + degrees)
     widening = special.stdtrit(degrees + _PRIOR_PAIRS, _TWO_ERRORS) / 2
     return ((1 - weight) * own + weight * np.diag(prior)) * widening**2

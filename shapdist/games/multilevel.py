@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapdist.attribution import levels, orderings
+from shapdist.attribution.steps import gains_at_ends
 from shapdist.games.job import Read
 from shapdist.games.sampling import Estimate, Sampler, Score
 from shapdist.plan.game import (
@@ -81,6 +82,9 @@ class MultilevelSampler(Sampler):
                 wanted[PILOTS, kind] = max(wanted.get((PILOTS, kind), 0), least)
         return wanted
 
+    def _ends(self, fit: FitPlan, column: str) -> np.ndarray:
+        return self._read(SUBSETS, shard_name(fit, "ends"))[column].to_numpy()
+
     def _unexplained(self, kind: str, fit: FitPlan, table: str, column: str) -> np.ndarray:
         chains = self._column(table, kind, fit, column).reshape(-1, len(self._game_plan.players) + 1)
         return levels.unexplained(chains)
@@ -106,7 +110,7 @@ class MultilevelSampler(Sampler):
         shares = {fit.name: self._shares(kind, fit, near) for fits in imputed_fits for fit in fits}
 
         def get(level: int, fit: FitPlan, column: str) -> np.ndarray:
-            empty, full = self._read(SUBSETS, shard_name(fit, "ends"))["deviance"].to_numpy()[:2]
+            empty, full = self._ends(fit, "deviance")[:2]
             # Some measures take a deviance's logarithm. The penalties for ranks stay with the real game.
             return np.maximum(full + (empty - full) * shares[fit.name][level], full / 2) * (
                 column == "deviance"
@@ -119,6 +123,15 @@ class MultilevelSampler(Sampler):
             )
         )
 
+    def _missed_as_first(
+        self, imputed_fits: FitsByImputation, kind: str, score: Score, many: np.ndarray
+    ) -> np.ndarray:
+        """Each player's exact gain where it comes first, less that among the ``many``; 0 if they lack it."""
+        ends = score(imputed_fits, lambda fit, column: self._ends(fit, column) * (column == "deviance"))
+        first, missed = self._positions(self._tables[-1], kind).argmin(axis=1), np.zeros(many.shape[1])
+        missed[first] = gains_at_ends(ends)[0, first] - many[np.arange(len(many)), first]
+        return missed
+
     def estimate(self, imputed_fits: FitsByImputation, kind: str, score: Score) -> Estimate:
         game_plan, positions = self._game_plan, self._positions(SUBSETS, kind)
         values = score(imputed_fits, partial(self._column, SUBSETS, kind))
@@ -126,12 +139,14 @@ class MultilevelSampler(Sampler):
         beside, piloted, many = self._approximate_gains(imputed_fits, kind, score)
         like_many = beside if APPROXIMATIONS in self._tables else piloted
         spreads = levels.spread_factors(actual[: 2 * game_plan.first_pairs], like_many, many)
+        as_first = self._missed_as_first(imputed_fits, kind, score, many)
 
         left, missed, many = map(
             orderings.pair_means, (actual - beside[: len(actual)], piloted - beside, many)
         )
         is_chosen = levels.chosen_players(missed, left, game_plan.tolerance * abs(many.mean(axis=0).sum()))
-        missed, foreseen = levels.only_of(missed, is_chosen), missed.var(axis=0) * ~is_chosen
+        foreseen = levels.foreseen_variances(missed, many.mean(axis=0), as_first) * ~is_chosen
+        missed = levels.only_of(missed, is_chosen)
         left -= missed[: len(left)]
         # The approximation's blocks are many enough to show what their stratification gains.
         by_block = many.reshape(-1, BLOCK_PAIRS, many.shape[1]).mean(axis=1)
