@@ -65,7 +65,7 @@ def choices(samples=20, rows=20_000):
 def _small(rows, seed, clustered):
     rng = np.random.default_rng(seed)
     x, cluster = rng.exponential(size=rows), np.arange(rows) // 10
-    of_cluster = rng.normal(size=(2, cluster[-1] + 1))[:, cluster if clustered else rng.permutation(cluster)]
+    of_cluster = rng.normal(size=(2, rows))[:, cluster if clustered else np.arange(rows)]
     levels = rng.choice(8, rows, p=np.arange(1, 9) / 36)
     eta = -0.7 + 0.25 * x + 0.08 * (levels % 3) + 0.15 * of_cluster[0] + 0.4 * of_cluster[1]
     columns = {"x": x, "copy": x + 0.4 * rng.normal(size=rows), "area": pd.Categorical(levels)}

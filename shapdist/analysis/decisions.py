@@ -1,10 +1,11 @@
-"""Preparing what needs the rows beside the shards: the searches."""
+"""Preparing what needs the rows beside the shards: the searches and the validation."""
 
 from shapdist.analysis.analysed import Analysed, Scope
 from shapdist.analysis.interactions import InteractionSearch
 from shapdist.analysis.searching import SubsetSearch
 from shapdist.config.game_spec import game_spec
 from shapdist.config.schema import Config
+from shapdist.decisions.validation import validate
 from shapdist.games.building import Game
 from shapdist.plan.game import FitKey
 from shapdist.plan.model import ModelPlan
@@ -28,6 +29,10 @@ def with_decisions(rows: Analysed, config: Config, game: Game, plan: SegmentPlan
                 update={"measure": config.measure, "best": best, "overlaps": overlaps}
             )
         parts = {name: completed(each, name) for name, each in model.parts.items()}
-        return model.model_copy(update={"searches": searches, "parts": parts})
+        validation = None
+        if config.measure == "heldout_kl" and not parts:
+            replicates = config.bootstrap.replicates if config.bootstrap else None
+            validation = validate(game, plan.game.parts.index(part), model.own_players, replicates)
+        return model.model_copy(update={"searches": searches, "validation": validation, "parts": parts})
 
     return plan.model_copy(update={"model": completed(plan.model, None)})

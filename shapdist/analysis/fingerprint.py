@@ -123,6 +123,7 @@ class Fingerprinter:
     def _model_keys(self) -> dict[str, object]:
         config = self.config
         return config.model_dump(include=_MODEL_KEYS | ({"ties"} if config.event else set())) | {
+            **({"rebase": True} if config.holdout.rebase else {}),
             "link": config.link_name,
             "holdout": config.holdout.folds if config.measure == "heldout_kl" else None,
         }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from shapdist.analysis.last import last_gains
 from shapdist.analysis.reducing import FinishedGame
@@ -67,6 +68,10 @@ def model_result(
         }
         or None,
     )
+    if plan.validation:
+        result = result.replace(validation=plan.validation.summary)
+        if lost := plan.validation.gini_lost:
+            result = result.replace(importance=with_columns(result.importance, {"gini_lost": np.array(lost)}))
     if find or plan.searches.named:
         from shapdist.analysis.search_result import with_exact_searches, with_planned_searches
 
@@ -152,6 +157,12 @@ def _with_uncertainty(
             last_gains, game.game_plan, verdicts, values_of, model.measure, reasons.degrees, settings
         )
         of_players, of_groups = of_players | last(), of_groups | (last(model.groups) if model.groups else {})
+        if plan.validation and plan.validation.errors:
+            lost = np.array(plan.validation.gini_lost)
+            reach = np.array(plan.validation.errors) * special.stdtrit(
+                reasons.degrees, (1 + settings.level) / 2
+            )
+            of_players |= {"gini_lost_lower": lost - reach, "gini_lost_upper": lost + reach}
         if result.best_models or result.overlaps:
             from shapdist.analysis.search_result import with_replicated_searches
 

@@ -142,7 +142,7 @@ def _prepare(
         complements=dict(zip(complements, game_plans[len(games) :], strict=True)),
         route="partitioned" if rows.passes else "memory",
     )
-    if config.find or config.interactions:
+    if config.find or config.interactions or plan.held_out:
         from shapdist.analysis.decisions import with_decisions
 
         calls = [partial(with_decisions, rows, config, games[each.segment], each) for each in plan.segments]

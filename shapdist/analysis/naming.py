@@ -43,9 +43,10 @@ def named_terms(players: Mapping[str, Sequence[str]]) -> dict[str, list[str]] | 
 def _held_out_split(config: Config) -> HeldOutSplit | None:
     if config.measure != "heldout_kl":
         return None
+    rebase = config.holdout.rebase or None
     if config.holdout.column:
-        return HeldOutSplit(column=config.holdout.column)
-    return HeldOutSplit(folds=config.holdout.folds)
+        return HeldOutSplit(column=config.holdout.column, rebase=rebase)
+    return HeldOutSplit(folds=config.holdout.folds, rebase=rebase)
 
 
 def header_of(config: Config, sample: Sample, test_rows: int) -> ModelHeader:

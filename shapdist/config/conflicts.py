@@ -101,8 +101,12 @@ def _of_rows(config: "Config") -> Iterator[Conflict]:
     has_folds = config.holdout.folds != type(config.holdout).model_fields["folds"].default
     if config.holdout.column and has_folds:
         yield "holdout", "takes a column or folds, not both."
-    if (config.holdout.column or has_folds) and config.measure != "heldout_kl":
+    if (config.holdout.column or has_folds or config.holdout.rebase) and config.measure != "heldout_kl":
         yield "holdout", "is used only by measure: heldout_kl. Add that, or remove it."
+    if config.holdout.rebase and family_of(config.family).has_risk_sets:
+        yield "holdout", "a Cox model has no intercept, and is scored within its test rows. Remove rebase."
+    elif config.holdout.rebase and family_of(config.family).has_classes:
+        yield "holdout", f"rebase refits one intercept, and {config.family} has several. Remove it."
     if config.auxiliary and config.missing not in ("impute", "multiple_imputation"):
         yield "auxiliary", "is used only by missing: impute or multiple_imputation. Add one, or remove it."
     if config.stack and config.stack.name in config.stack.columns:

@@ -21,6 +21,7 @@ class ModelSpec:
     nuisance : ``theta`` or ``power``, or None if the family has neither or it is to be estimated.
     saturated : which saturated model a truncated count's deviance is measured from.
     ties : a Cox model's rule for events at the same time.
+    rebase : whether each intercept is fitted again on any test rows.
     """
 
     response: str
@@ -31,6 +32,7 @@ class ModelSpec:
     exposure: str | None = None
     offset: str | None = None
     ties: Ties = "efron"
+    rebase: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ def model_spec(config: "Config") -> ModelSpec:
         exposure=config.exposure,
         offset=config.offset,
         ties=config.ties,
+        rebase=config.holdout.rebase,
     )
 
 

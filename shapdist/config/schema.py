@@ -35,6 +35,8 @@ class Holdout(Section):
     """A column or condition that is true in the test rows."""
     folds: int = Field(default=5, ge=2, le=100)
     """The number of folds, where there is no column."""
+    rebase: bool = False
+    """Fit each subset's intercept again on the test rows, so that a shift in level costs nothing."""
 
 
 class Bootstrap(Section):

@@ -27,7 +27,7 @@ from shapdist.inference.withholding import ReasonsToWithhold, reasons_to_withhol
 from shapdist.model.fitted import FittedModel
 from shapdist.model.fitter import Fitter, Scorer
 from shapdist.model.gram import approximation_of, fastest_fitter
-from shapdist.model.heldout import HeldOut
+from shapdist.model.heldout import Fold, HeldOut
 from shapdist.model.parts import Part, parts_of
 from shapdist.partitions.pieces import Pieces, Whole
 from shapdist.partitions.workers import Threads, Workers
@@ -103,8 +103,14 @@ class Game:
     def _copier(self, full: FittedModel) -> Copier | None:
         return partial(copies_in_memory, full.backend, full.part.sample.weights.frequency)
 
-    def _fold_units(self, key: FitKey, fold: HeldOut, units_of: UnitsOf, count: int) -> Pieces[FoldUnits]:
-        return Whole(FoldUnits(fold, units_of(self._full(key).part), count))
+    def tested(self, full: FittedModel, fold: HeldOut) -> Pieces[tuple[Part, Fold]]:
+        """All rows of a full model, each piece with its share of one of that model's folds."""
+        return Whole((full.part, fold))
+
+    def resampling(self, replicates: int) -> tuple[Buckets, UnitsOf]:
+        """The buckets that the replicates draw, and what gives any rows their units in those."""
+        buckets = self._buckets(replicates)
+        return buckets, self._units_of(buckets)
 
     def _variation(self, key: FitKey) -> tuple[Residuals, Grid | None]:
         """The full model's residuals, and any fixed grid that its rows make. Both are kept."""
@@ -183,7 +189,8 @@ class Game:
                 raise InputError(
                     "bootstrap: refit is not available under measure: heldout_kl. Leave out refit."
                 )
-            tested = HeldOutRows(scorer.trained, self._fold_units(key, scorer, units_of, buckets.count))
+            pieces = self.tested(full, scorer).each(partial(_fold_units, units_of, buckets.count))
+            tested = HeldOutRows(scorer.trained, scorer.null, pieces)
             return Resampler(scorer, tested, buckets, units, game_plan, constants, refit, shards)
         residuals, grid = self._variation(key)
         if grid:
@@ -271,6 +278,10 @@ class Game:
 
 def _units_among(units: ResamplingUnits, rows: int, part: Part) -> ResamplingUnits:
     return units.of_rows(part.rows, rows)
+
+
+def _fold_units(units_of: UnitsOf, count: int, piece: tuple[Part, Fold]) -> FoldUnits:
+    return FoldUnits(piece[1], units_of(piece[0]), count)
 
 
 def _observations(units_of: UnitsOf, count: int, piece: FittedModel) -> Observations:

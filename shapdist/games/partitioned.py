@@ -12,7 +12,6 @@ from shapdist.games.fitting import GameModels, fit_games
 from shapdist.games.shuffled import copies_in_partitions
 from shapdist.inference.buckets import Buckets
 from shapdist.inference.hashed_units import HashedUnits
-from shapdist.inference.influence import FoldUnits
 from shapdist.inference.shuffling import Copier
 from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import Fold, HeldOut
@@ -25,8 +24,8 @@ from shapdist.partitions.workers import Threads
 from shapdist.plan.game import FitKey
 
 
-def _with_units(fold_of: Callable[[Part], Fold], units_of: UnitsOf, count: int, part: Part) -> FoldUnits:
-    return FoldUnits(fold_of(part), units_of(part), count)
+def _with_fold(fold_of: Callable[[Part], Fold], part: Part) -> tuple[Part, Fold]:
+    return part, fold_of(part)
 
 
 class PartitionedGame(Game):
@@ -61,11 +60,10 @@ class PartitionedGame(Game):
         assert isinstance(full, fitted.PartitionedModel)
         return partial(copies_in_partitions, full) if self.sample.weights.frequency is None else None
 
-    def _fold_units(self, key: FitKey, fold: HeldOut, units_of: UnitsOf, count: int) -> Pieces[FoldUnits]:
-        full = self._full(key)
+    def tested(self, full: FittedModel, fold: HeldOut) -> Pieces[tuple[Part, Fold]]:
         assert isinstance(full, fitted.PartitionedModel)
         assert isinstance(fold, PartitionedHeldOut)
-        return full.source.pieces.each(partial(_with_units, fold.fold_of, units_of, count))
+        return full.source.pieces.each(partial(_with_fold, fold.fold_of))
 
 
 def game_of(pieces: Pieces[Sample], outline: Sample, size: int, spec: GameSpec, key: FitKey) -> Game:

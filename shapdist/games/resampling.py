@@ -155,7 +155,7 @@ class Resampler:
             assert self._last is not None
             return self._table_of(Listed(self._last))
         if isinstance(part, str):
-            null = self._replicates(self._influence.fitted.null)
+            null = self._replicates(self._influence.null)
             count = self._buckets.replicates
             columns = {name: np.resize(values[0], count) for name, values in null.items()}
             return pa.table(

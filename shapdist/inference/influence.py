@@ -62,6 +62,7 @@ class InSample:
     ) -> None:
         """``sampling`` is that of ``fitted.rows``. Without a ``copier``, no term is shuffled."""
         self._copier, self._frequency = copier, sampling.weights.frequency
+        self.null = fitted.null
         self.fitted, self._sampling, self._residuals, self._grid = fitted, sampling, residuals, grid
         self._buckets, self._observations = buckets, observations
         self._has_clusters = sampling.clusters is not None
@@ -173,8 +174,8 @@ class FoldUnits:
 class HeldOutRows:
     """Deviances on test rows. A bucket moves them by its test rows, and through the fit by its other rows."""
 
-    def __init__(self, fitted: SubsetModel, pieces: Pieces[FoldUnits]) -> None:
-        self.fitted, self._pieces = fitted, pieces
+    def __init__(self, fitted: SubsetModel, null: SubsetFits, pieces: Pieces[FoldUnits]) -> None:
+        self.fitted, self.null, self._pieces = fitted, null, pieces
         self._saturated, self._scores, self.unit_count = pieces.total(FoldUnits.constant_sums)
         self._has_free_scale = has_free_scale(fitted)
 

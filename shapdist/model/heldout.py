@@ -14,6 +14,7 @@ from shapdist.model.fitted import FittedModel
 from shapdist.model.fitter import Columns
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, SubsetFits
 from shapdist.model.parts import Part
+from shapdist.model.rebasing import intercept_sums, rebased
 from shapdist.model.recoding import Recoding
 from shapdist.model.subsets import Listed, Subsets
 from shapdist.partitions.pieces import Pieces, Whole
@@ -26,6 +27,7 @@ class Fold:
     ----------
     trained : the model that fits the subsets.
     training_rows, test_rows : positions among the rows.
+    test_share : how much of each test row is one.
     test, test_model : the test rows and their response, each weighted by its share in the fold.
     """
 
@@ -33,8 +35,9 @@ class Fold:
         """``model`` has all rows at their whole weights, and ``share`` how much of each is a test row."""
         self.trained = trained
         self.training_rows, self.test_rows = np.flatnonzero(share < 1), np.flatnonzero(share > 0)
+        self.test_share = share[self.test_rows]
         tested = model.absorbed(trained.centre)[0].take(self.test_rows)
-        self.test_model = replace(tested, weights=tested.weights * share[self.test_rows])
+        self.test_model = replace(tested, weights=tested.weights * self.test_share)
         self.test = trained.rows_apart(self.test_rows, self.test_model)
 
     def full_model(self, part: Part) -> FittedModel:
@@ -52,12 +55,17 @@ def _test_losses(fits: SubsetFits, fold: Fold) -> np.ndarray:
     return fold.test.losses(fits) if len(fold.test) else np.zeros(len(fits.members))
 
 
+def _intercept_sums(fits: SubsetFits, fold: Fold) -> np.ndarray:
+    return intercept_sums(fold.test, fits)
+
+
 class HeldOut(Fold):
     """A `Scorer` that takes a model's fits to the training rows, and scores them on the test rows.
 
     Attributes
     ----------
     unseen_rows : how many test rows have a level that the training rows lack or separate.
+    null : the null model, as it is scored.
     """
 
     def __init__(
@@ -70,7 +78,8 @@ class HeldOut(Fold):
         self.cost = replace(cost, seconds=3 * cost.seconds, ordering_seconds=3 * cost.ordering_seconds)
         self._unseen = trained.unseen_levels()
         self._saturated, self.unseen_rows = self.pieces.total(partial(_constant_sums, self._unseen.in_full))
-        self.null_score = float(self._test_deviances(trained.null)[0])
+        self.null = self._as_scored(trained.null)
+        self.null_score = float(self._test_deviances(self.null)[0])
 
     @property
     def pieces(self) -> Pieces[Fold]:
@@ -79,7 +88,19 @@ class HeldOut(Fold):
     def _test_deviances(self, fits: SubsetFits) -> np.ndarray:
         return 2 * (self.pieces.total(partial(_test_losses, fits)) - self._saturated)
 
-    def _fit(self, subsets: Subsets, tolerance: float = COEFFICIENT_TOLERANCE) -> SubsetFits:
+    def _as_scored(self, fits: SubsetFits) -> SubsetFits:
+        if not self.trained.spec.rebase:
+            return fits
+        parameters = self.trained.parameters
+        (intercept,) = np.flatnonzero((parameters.term < 0) & parameters.is_estimated)
+
+        def sums_at(shifted: SubsetFits) -> np.ndarray:
+            return self.pieces.total(partial(_intercept_sums, shifted))
+
+        return rebased(fits, intercept, sums_at, self.trained.null_deviance)
+
+    def predicting(self, subsets: Subsets, tolerance: float = COEFFICIENT_TOLERANCE) -> SubsetFits:
+        """The fits to the training rows, with a coefficient for each unseen level and before any rebasing."""
         fits = self.trained.fit(subsets, tolerance)
         self.trained.check_converged(fits)
         return self._unseen.at_mean_effects(fits)
@@ -87,7 +108,7 @@ class HeldOut(Fold):
     def score(
         self, subsets: Subsets, tolerance: float = COEFFICIENT_TOLERANCE
     ) -> tuple[SubsetFits, np.ndarray]:
-        fits = self._fit(subsets, tolerance)
+        fits = self._as_scored(self.predicting(subsets, tolerance))
         deviances = self._test_deviances(fits)
         if not np.isfinite(deviances).all():
             raise FitError(
@@ -100,8 +121,8 @@ class HeldOut(Fold):
         return self.trained.columns_of(subsets, *self.score(subsets))
 
     def full_model(self, part: Part) -> FittedModel:
-        """The training rows' full model, as it is scored. It predicts any row of the part."""
-        coefficients = self._fit(Listed(self.trained.full.members)).coefficients[0]
+        """The training rows' full model. It predicts any row of the part."""
+        coefficients = self.predicting(Listed(self.trained.full.members)).coefficients[0]
         return FittedModel(part, self.trained.with_coefficients(coefficients))
 
 
@@ -112,6 +133,11 @@ def check_fold(model: Model, share: np.ndarray, spec: ModelSpec) -> None:
         raise InputError(
             "holdout: a fold's test rows or training rows have no event. Use fewer folds, or mark other test "
             "rows."
+        )
+    if spec.rebase and share.any() and not model.can_fit(share > 0):
+        raise InputError(
+            f'holdout: "{spec.response}" is the same in all of a fold\'s test rows, so rebase leaves '
+            "nothing to explain. Use fewer folds, or mark other test rows."
         )
     if not share.any() or not model.can_fit(training):
         raise InputError(

@@ -6,6 +6,7 @@ from shapdist.inference.correction import Preparation
 from shapdist.inference.withholding import ReasonsToWithhold
 from shapdist.plan.game import Stored
 from shapdist.plan.searches import SearchPlan
+from shapdist.plan.validation import ValidationPlan
 from shapdist.schema.model import ModelSummary
 
 
@@ -20,6 +21,7 @@ class ModelPlan(Stored):
     reasons : why any of its intervals or tests are withheld.
     preparation : what imputing or trimming its rows adds to chance.
     searches : what was found of it while the rows were at hand.
+    validation : under held-out fit, what was seen of its predictions.
     parts : a hurdle's parts, by name.
     """
 
@@ -29,4 +31,5 @@ class ModelPlan(Stored):
     reasons: ReasonsToWithhold = ReasonsToWithhold()
     preparation: Preparation = Preparation()
     searches: SearchPlan = SearchPlan()
+    validation: ValidationPlan | None = None
     parts: dict[str, "ModelPlan"] = Field(default_factory=dict)

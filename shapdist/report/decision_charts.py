@@ -6,9 +6,21 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from shapdist.report import search_tables
-from shapdist.report.canvas import BLUE, GREY, PALE_BLUE, PALE_GREY, VERMILION, Canvas, Key, row_axes, xy_axes
+from shapdist.report.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    PALE_BLUE,
+    PALE_GREY,
+    VERMILION,
+    Canvas,
+    Key,
+    row_axes,
+    xy_axes,
+)
 from shapdist.report.charts import bars
 from shapdist.report.reading import ModelReading
+from shapdist.schema.validation import Lift
 
 
 def frontier(canvas: Canvas, reading: ModelReading) -> Axes:
@@ -33,4 +45,20 @@ def missing_interactions(canvas: Canvas, reading: ModelReading, most: int = 10) 
     bars(ax, places, 0, gains, 0.2, False, facecolors=colours, linewidths=0)
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     key.draw(ax, [Patch(color=PALE_BLUE), Patch(color=PALE_GREY)])
+    return ax
+
+
+def lift(canvas: Canvas, reading: ModelReading, bands: Lift, by: str) -> Axes:
+    key, places = Key(["actual", "full model", "baseline"]), np.arange(1, len(bands.actual) + 1)
+    ax = xy_axes(
+        canvas, f"tenths of the test rows, by {by}", "rate" if reading.record.exposure else "mean", key
+    )
+    actual, predicted, baseline = np.array([bands.actual, bands.predicted, bands.baseline], float)
+    lines = [
+        *ax.plot(places, actual, "o", color=INK, markersize=5, zorder=3),
+        *ax.plot(places, predicted, color=BLUE, linewidth=1.6),
+        *ax.plot(places, baseline, "--", color=VERMILION, linewidth=1.3),
+    ]
+    ax.xaxis.set_major_locator(MaxNLocator(10, integer=True))
+    key.draw(ax, lines)
     return ax

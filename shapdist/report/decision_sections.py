@@ -1,8 +1,9 @@
 """The page's sections on what to keep, what to leave out and what to add."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from shapdist.report import charts, decision_charts, search_tables
+from shapdist.report import charts, decision_charts, search_tables, validation_tables
 from shapdist.report.html import Block, Picture, Section
 from shapdist.report.reading import ModelReading
 from shapdist.report.svg import svg
@@ -40,3 +41,22 @@ def search_sections(reading: ModelReading) -> Iterator[Section]:
         ]
     if blocks:
         yield Section("Interactions", blocks)
+
+
+def validation_sections(reading: ModelReading) -> Iterator[Section]:
+    for name, model in reading.fitted_models().items():
+        if not (found := model.record.validation):
+            continue
+        table = validation_tables.summary(model)
+        blocks: list[Block] = [" ".join(table.notes)]
+        if table.rows:
+            blocks.append(replace(table, title="", notes=["The baseline is the model with no player."]))
+        if found.lift and found.double_lift:
+            lift = svg(decision_charts.lift, model, found.lift, "prediction")
+            double = svg(decision_charts.lift, model, found.double_lift, "model against baseline")
+            steep = "The steeper the dots rise, the better the model tells low from high."
+            apart = "The two models disagree most at the ends. The dots follow the better one."
+            blocks.append([Picture("Lift", lift, steep), Picture("Double lift", double, apart)])
+        if lost := validation_tables.gini_lost(model, charts.MOST_ROWS):
+            blocks.append(lost)
+        yield Section(f"How well does {f'the {name}' if name else 'it'} predict new rows?", blocks)

@@ -31,6 +31,8 @@ _SHEETS: dict[str, Callable[[Frames], pd.DataFrame]] = {
     "best models": lambda frames: frames.best_models,
     "overlaps": lambda frames: frames.overlaps,
     "missing interactions": lambda frames: frames.missing_interactions,
+    "validation": lambda frames: frames.validation,
+    "lift": lambda frames: frames.lift,
     "scores": lambda frames: frames.scores,
     "coefficients": lambda frames: frames.coefficients,
     "thresholds": lambda frames: frames.thresholds,

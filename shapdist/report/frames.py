@@ -22,6 +22,7 @@ _NEEDS = {
     "diagnostics": "inference=True",
     "differences": "the bootstrap's intervals",
     "comparison": "by",
+    "validation": 'measure="heldout_kl"',
     **{search: f"find={search!r}" for search in ("best_models", "overlaps", "missing_interactions")},
 }
 # The figures that are net of chance lead a table. The raw ones follow.
@@ -119,6 +120,20 @@ class Frames:
         table = _frame(self._needed(key, self._model_result(key).missing_interactions), "player", "other")
         table = table.reindex(columns=["gain", "df", "corrected", "p"])
         return table.sort_values(["p", "corrected", "gain"], ascending=[True, False, False])
+
+    @property
+    def validation(self) -> pd.DataFrame:
+        """Under ``heldout_kl``: the Gini and its kin on the test rows, and actual over expected."""
+        figures = self._needed("validation", self._model_result("validation").validation).to_dict()
+        return _frame({key: {"value": each} for key, each in figures.items() if "lift" not in key}, "figure")
+
+    @property
+    def lift(self) -> pd.DataFrame:
+        """Under ``heldout_kl``: the rates in each band of the ``lift`` and of the ``double_lift``."""
+        found = self._needed("validation", self._model_result("validation").validation)
+        charts = {"lift": found.lift, "double_lift": found.double_lift}
+        tables = {name: pd.DataFrame(self._needed(name, bands).to_dict()) for name, bands in charts.items()}
+        return pd.concat(tables, names=["chart", "band"]).rename(lambda band: band + 1, level="band")
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -227,7 +242,7 @@ class Frames:
         if lacking in _NEEDS:
             message += f" It needs {_NEEDS[lacking]}."
         is_hurdle = isinstance(self.record, ModelResult) and self.record.parts
-        if is_hurdle and lacking in ("model", "diagnostics", "scores"):
+        if is_hurdle and lacking in ("model", "diagnostics", "scores", "validation"):
             message += ' A hurdle has it in parts["zero"] and parts["positive"].'
         return AttributeError(message)
 

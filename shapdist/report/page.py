@@ -6,7 +6,7 @@ from dataclasses import replace
 from shapdist.config.wording import counted
 from shapdist.report import audit, charts, driver_segments, tables
 from shapdist.report.audit import Provenance
-from shapdist.report.decision_sections import search_sections
+from shapdist.report.decision_sections import search_sections, validation_sections
 from shapdist.report.driver_sections import driver_sections
 from shapdist.report.html import Block, Picture, Section, template
 from shapdist.report.reading import (
@@ -106,6 +106,7 @@ def _game_sections(reading: GameReading) -> Iterator[Section]:
 
 
 def _model_sections(reading: ModelReading) -> Iterator[Section]:
+    yield from validation_sections(reading)
     yield from search_sections(reading)
     if parts := reading.parts:
         yield Section("The hurdle's two parts", _parts(reading, parts))

@@ -13,6 +13,7 @@ from shapdist.report.reading import GameReading, ModelReading, reading_of
 from shapdist.schema.game import GameResult
 from shapdist.schema.kinds import AnyResult
 from shapdist.schema.model import ModelResult
+from shapdist.schema.validation import Lift
 
 T = TypeVar("T")
 _FIGURE_WIDTH = 6.4
@@ -101,6 +102,17 @@ class Plots:
             "Ask for it under find.",
         )
         return decision_charts.missing_interactions(_canvas(ax), reading, most)
+
+    def lift(self, ax: Axes | None = None, double: bool = False) -> Axes:
+        """Actual and predicted rates in tenths of the test rows: by prediction, or against the baseline."""
+
+        def bands_of(record: ModelResult) -> Lift | None:
+            return record.validation and (record.validation.double_lift if double else record.validation.lift)
+
+        why = "It needs measure: heldout_kl, and a response with a mean."
+        reading, bands = self._model("validation.lift", bands_of, why)
+        by = "model against baseline" if double else "prediction"
+        return decision_charts.lift(_canvas(ax), reading, bands, by)
 
     def rootogram(self, ax: Axes | None = None) -> Axes:
         """A count model's observed frequencies, hanging from the expected ones."""

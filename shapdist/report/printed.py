@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shapdist.report import driver_segments, driver_tables, search_tables, tables
+from shapdist.report import driver_segments, driver_tables, search_tables, tables, validation_tables
 from shapdist.report.naming import model_and_rows
 from shapdist.report.reading import AnyReading, ModelReading, SensitivityReading
 from shapdist.report.table import Table
@@ -29,6 +29,8 @@ def _model_tables(reading: ModelReading, most: int | None) -> list[Table]:
     shown = search_tables.printed(reading, most) + ([tables.side_by_side(reading, parts)] if parts else [])
     models = reading.fitted_models().values()
     for model in models:
+        if model.record.validation and (table := validation_tables.summary(model)).rows:
+            shown += [table, *filter(None, [validation_tables.gini_lost(model, most or len(model.rows))])]
         shown += [
             *driver_tables.scores(model),
             *driver_tables.model(model, most),

@@ -62,6 +62,12 @@ class Importance(Record):
     """The upper end of that gain's interval."""
     last_p: Number = None
     """How often noise with the same degrees of freedom gains as much on top of all others."""
+    gini_lost: Number = None
+    """Under heldout_kl: the full model's Gini less that of the model without it."""
+    gini_lost_lower: Number = None
+    """The lower end of that loss's interval."""
+    gini_lost_upper: Number = None
+    """The upper end of that loss's interval."""
 
 
 class Group(Record):

@@ -12,6 +12,7 @@ from shapdist.schema.importance import Difference
 from shapdist.schema.nuisance import NuisanceParameters
 from shapdist.schema.searches import BestModel, InteractionGain, Overlap
 from shapdist.schema.specification import ModelHeader, RowCounts, Specification
+from shapdist.schema.validation import Validation
 
 
 class MeasureProperties(Record):
@@ -80,6 +81,8 @@ class ModelResult(GameResult, Deviances, ModelSummary, ModelHeader):
     """The bootstrap's settings and the total's interval, or why intervals are withheld."""
     differences: Maybe[ByPair[Difference]] = None
     """By players A and B: A's Shapley value less B's, with its interval."""
+    validation: Maybe[Validation] = None
+    """Under heldout_kl: Gini, lift and actual over expected. A hurdle has them in its parts."""
     interactions: Maybe[dict[str, InteractionGain]] = None
     """Each interaction that the config names, under its players joined by colons."""
     best_models: Maybe[dict[str, BestModel]] = None

@@ -4,12 +4,14 @@ from shapdist.schema.base import Maybe, Record
 
 
 class HeldOutSplit(Record):
-    """The test rows of held-out fit. It has one of its two keys."""
+    """The test rows of held-out fit. It has a column or folds."""
 
     column: Maybe[str] = None
     """The column or condition that is true in the test rows."""
     folds: Maybe[int] = None
     """The number of folds, each of which is tested in turn."""
+    rebase: Maybe[bool] = None
+    """True where each subset's intercept is fitted again on the test rows."""
 
 
 class Specification(Record):
