@@ -31,11 +31,12 @@ _NOT_FITTED = {
     "rows_dropped",
     "position",
     "other_draws",
+    "encoder",
     "trimming_inflation",
 }
 # Arithmetic and roots are exact to the last bit everywhere. These are not.
 _INEXACT = re.compile(r"\b(log|log1p|exp)\s*\(|\*\*|\^")
-_BASIS = re.compile(r"\b(bs|cr|poly)\s*\(")
+_BASIS = re.compile(r"\b(bs|cr|poly|te)\s*\(")
 # Rounding errors move a checksum by about 2^-52, and so change its rounded value once in 10,000 columns.
 _CHECKSUM_STEP = 2.0**-38
 _FIRST_RELEASE_FIELDS = {

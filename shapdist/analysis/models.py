@@ -21,6 +21,7 @@ from shapdist.config.schema import Config
 from shapdist.config.wording import quoted
 from shapdist.data.prepare.samples import prepare_samples
 from shapdist.data.sample import Sample
+from shapdist.decisions.predicting import predictor_of
 from shapdist.engine.local import OwnThreads
 from shapdist.errors import InputError
 from shapdist.games.building import Game
@@ -140,6 +141,7 @@ def _prepare(
             for level, game_plan, model in zip(games, game_plans[: len(games)], models, strict=True)
         ],
         complements=dict(zip(complements, game_plans[len(games) :], strict=True)),
+        predictor=predictor_of(samples, games[None].full_models, game_spec(config).model),
         route="partitioned" if rows.passes else "memory",
     )
     if config.find or config.interactions or plan.held_out:
@@ -191,4 +193,4 @@ def reduce(config: Config, plan: RunPlan, read: Read, predictions: pd.DataFrame 
         from shapdist.analysis.driver_result import with_drivers
 
         record = with_drivers(record, plan.drivers, plan.plots, games, complements, config.correction)
-    return Result(record, subsets, predictions)
+    return Result(record, subsets, predictions, plan.predictor)

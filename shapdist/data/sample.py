@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from shapdist.data.design import Design
 from shapdist.families.base import PartName
 from shapdist.families.weights import Weights
+
+if TYPE_CHECKING:
+    from shapdist.data.terms.encoder import Encoder
 
 
 def positions_in(rows: np.ndarray | slice, count: int) -> np.ndarray:
@@ -68,6 +71,7 @@ class Sample:
     player_terms, control_terms : the terms as text, with the columns that each pattern stands for.
     labels : what tables and plots call a player or the response, where that is not its name.
     other_draws : under a single imputation, the terms of a few more, which show how much imputations vary.
+    encoder : what made the terms, and makes those of new rows. A lake's pieces lack it.
     trimming_inflation : by how much the removal of outliers has multiplied the variance of the coefficients,
         beyond what the remaining rows show.
     rows_read, rows_filtered, rows_dropped : how many rows the data have, how many of them the filter left
@@ -102,6 +106,7 @@ class Sample:
     event: np.ndarray | None = None
     entry: np.ndarray | None = None
     strata: np.ndarray | None = None
+    encoder: "Encoder | None" = field(default=None, compare=False, repr=False)
 
     @property
     def rows(self) -> int:

@@ -12,6 +12,7 @@ from shapdist.drivers.covariance import covariance_of, units_of
 from shapdist.drivers.estimates import Estimates, pooled
 from shapdist.drivers.model import Imputations, Parameter, coefficients_of, model_tables
 from shapdist.drivers.regression import Regression
+from shapdist.drivers.relativities import relativities_of
 from shapdist.errors import InputError
 from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import HeldOut
@@ -88,6 +89,7 @@ class Findings:
 
         diagnostics, drawn = self._diagnostics(most_points)
         model = model_tables(self._with_errors, self.players, self._spec)
+        model = model.replace(relativities=relativities_of(self._with_errors) or None)
         self._warn_of_clusters(model)
         if absorbed := [self.part.sample.terms[index].name for index in self.fits[0].layout.absorbed]:
             self.warnings.append(

@@ -34,7 +34,7 @@ from shapdist.results.folder_store import FolderStore, ShardWriter
 from shapdist.results.manifest import Document, FinishedManifest, json_bytes
 from shapdist.results.pass_sums import PASS_SUMS, PassSums
 from shapdist.results.result import Result
-from shapdist.results.stored import PLOTS, PREDICTION_PARTS, StoredRun
+from shapdist.results.stored import MODEL, PLOTS, PREDICTION_PARTS, StoredRun
 from shapdist.schema.kinds import FORMAT
 
 CHANGES = "changes.md"
@@ -157,7 +157,7 @@ def write(run: Run, shards: dict[str, list[str]], result: Result) -> None:
     """Write the result's files, and record the run as finished."""
     plan = run.prepared.plan.model_dump(exclude_unset=True)
     # The diagnostic plots have a point for each of some rows, and the manifest holds nothing of rows.
-    plots = plan.pop("plots", None)
+    plots, predictor = plan.pop("plots", None), plan.pop("predictor", None)
     finished = run.folder.manifest.finished(
         run.settings.name,
         run.settings.day.isoformat(),
@@ -168,6 +168,7 @@ def write(run: Run, shards: dict[str, list[str]], result: Result) -> None:
     )
     run.folder.write(PASS_SUMS, None)
     run.folder.write(PLOTS, None if plots is None else json_bytes({"format": FORMAT, "plots": plots}))
+    run.folder.write(MODEL, predictor and json_bytes({"format": FORMAT, "predictor": predictor}))
     write_outputs(run.folder, result, finished)
 
 

@@ -6,6 +6,7 @@ from shapdist.config.game_spec import ReplicateSpec
 from shapdist.plan.drivers import DriverPlan, ModelPlots
 from shapdist.plan.game import GamePlan, Stored
 from shapdist.plan.model import ModelPlan
+from shapdist.plan.predictor import Predictor
 from shapdist.schema.specification import ModelHeader
 
 
@@ -30,6 +31,7 @@ class RunPlan(Stored):
     drivers : the driver analysis, if one is asked for.
     plots : with inference, the plots of each of ``drivers.models``. They alone show single rows, and are
         stored apart from the rest, which can be reduced without them.
+    predictor : the full model of all rows. It may be long, and so is stored apart too.
     route : whether the rows were held in memory, or read in partitions.
     """
 
@@ -45,4 +47,5 @@ class RunPlan(Stored):
     complements: dict[str, GamePlan]
     drivers: DriverPlan | None = None
     plots: list[ModelPlots] | None = None
+    predictor: Predictor | None = None
     route: Literal["memory", "partitioned"] = "memory"

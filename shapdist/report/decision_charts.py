@@ -20,6 +20,9 @@ from shapdist.report.canvas import (
 )
 from shapdist.report.charts import bars
 from shapdist.report.reading import ModelReading
+from shapdist.report.relativities import commonest
+from shapdist.report.text import plain
+from shapdist.schema.drivers import Relativity
 from shapdist.schema.validation import Lift
 
 
@@ -61,4 +64,22 @@ def lift(canvas: Canvas, reading: ModelReading, bands: Lift, by: str) -> Axes:
     ]
     ax.xaxis.set_major_locator(MaxNLocator(10, integer=True))
     key.draw(ax, lines)
+    return ax
+
+
+def relativities(canvas: Canvas, levels: dict[str, Relativity], most: int = 30) -> Axes:
+    """The bars share the relativities' axis: the longest reaches a third of the way across."""
+    shown, key = commonest(levels, most), Key(["relativity", "exposure, to scale"])
+    ax, places = row_axes(canvas, list(map(plain, shown)), "relativity, with its 95% interval", key)
+    value, lower, upper, exposure = np.array(
+        [(row.value, row.lower, row.upper, row.exposure) for row in shown.values()], float
+    ).T
+    # A rare level's interval may run far beyond all estimates.
+    end = 1.05 * min(np.nanmax([value, upper]), 3 * np.nanmax(value))
+    bars(ax, places, 0, exposure / exposure.max() * end / 3, 0.2, False, facecolors=PALE_GREY, linewidths=0)
+    ax.hlines(places, lower, upper, BLUE, linewidth=1.3)
+    dots = ax.plot(value, places, "o", color=BLUE, markersize=5)
+    ax.axvline(1, color=GREY, linewidth=0.8, zorder=1)
+    ax.set_xlim(0, end)
+    key.draw(ax, [*dots, Patch(color=PALE_GREY)])
     return ax

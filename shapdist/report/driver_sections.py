@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shapdist.report import charts, driver_charts, driver_tables
+from shapdist.report import charts, decision_charts, driver_charts, driver_tables, relativities
 from shapdist.report.html import Block, Picture, Section
 from shapdist.report.reading import ModelReading
 from shapdist.report.svg import svg
@@ -19,6 +19,7 @@ def driver_sections(reading: ModelReading) -> Iterator[Section]:
     makers = {
         "Driver scores": _scores,
         "The full model": _model,
+        "Relativities": _relativities,
         "Effects": _effects,
         "Diagnostics": _diagnostics,
     }
@@ -39,6 +40,16 @@ def _scores(reading: ModelReading) -> list[Block]:
 
 def _model(reading: ModelReading) -> list[Block]:
     return list(driver_tables.model(reading, _MOST_COEFFICIENTS))
+
+
+def _relativities(reading: ModelReading) -> list[Block]:
+    if not (factors := reading.record.model and reading.record.model.relativities):
+        return []
+    pictures = [
+        Picture(reading.name(term), svg(decision_charts.relativities, levels), relativities.advice(levels))
+        for term, levels in list(factors.items())[:_MOST_EFFECTS]
+    ]
+    return [pictures, relativities.table(reading, factors, _MOST_COEFFICIENTS)]
 
 
 def _effects(reading: ModelReading) -> list[Block]:

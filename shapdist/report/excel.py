@@ -35,6 +35,7 @@ _SHEETS: dict[str, Callable[[Frames], pd.DataFrame]] = {
     "lift": lambda frames: frames.lift,
     "scores": lambda frames: frames.scores,
     "coefficients": lambda frames: frames.coefficients,
+    "relativities": lambda frames: frames.relativities,
     "thresholds": lambda frames: frames.thresholds,
     "anova": lambda frames: frames.anova,
     "diagnostics": lambda frames: frames.diagnostics,

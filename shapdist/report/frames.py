@@ -150,6 +150,12 @@ class Frames:
         return _frame(self._needed("model.coefficients", model.coefficients), "term")
 
     @property
+    def relativities(self) -> pd.DataFrame:
+        """With ``inference`` and a log or logit link: each level against that of most exposure."""
+        key = "model.relativities"
+        return _frame(self._needed(key, self._full_model(key).relativities), "term", "level")
+
+    @property
     def thresholds(self) -> pd.DataFrame:
         """With ``inference``: an ordered logit's thresholds."""
         key = "model.thresholds"

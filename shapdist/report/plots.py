@@ -107,7 +107,8 @@ class Plots:
         """Actual and predicted rates in tenths of the test rows: by prediction, or against the baseline."""
 
         def bands_of(record: ModelResult) -> Lift | None:
-            return record.validation and (record.validation.double_lift if double else record.validation.lift)
+            found = record.validation
+            return (found.double_lift if double else found.lift) if found else None
 
         why = "It needs measure: heldout_kl, and a response with a mean."
         reading, bands = self._model("validation.lift", bands_of, why)
@@ -139,6 +140,15 @@ class Plots:
         )
         curves = {curve.term: curve for curve in effects[_chosen("player", player, list(effects))]}
         return driver_charts.effect(_canvas(ax), reading, curves[_chosen("term", term, list(curves))])
+
+    def relativities(self, term: str | None = None, ax: Axes | None = None, most: int = 30) -> Axes:
+        """A factor's relativities over its exposure, by default the first factor's."""
+        _, factors = self._model(
+            "model.relativities",
+            lambda record: record.model.relativities if record.model else None,
+            "It needs inference: true, a log or logit link, and a factor that is in no interaction.",
+        )
+        return decision_charts.relativities(_canvas(ax), factors[_chosen("term", term, list(factors))], most)
 
     def diagnostic(self, name: str, ax: Axes | None = None) -> Axes:
         """One plot of residuals or influence.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from shapdist.errors import InputError
 from shapdist.report.frames import Frames
 from shapdist.report.reading import reading_of
 from shapdist.schema.kinds import FORMAT, AnyResult, parse
@@ -16,6 +17,7 @@ from shapdist.schema.model import ModelResult
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from shapdist.plan.predictor import Predictor
     from shapdist.report.compare import Comparison
     from shapdist.report.plots import Plots
 
@@ -40,10 +42,11 @@ class Result(Frames):
         record: AnyResult | Mapping[str, object],
         subsets: Callable[[], pd.DataFrame] = pd.DataFrame,
         predictions: pd.DataFrame | None = None,
+        predictor: "Predictor | None" = None,
     ) -> None:
         super().__init__(parse(record) if isinstance(record, Mapping) else record)
         self._format = record.get("format", FORMAT) if isinstance(record, Mapping) else FORMAT
-        self._subsets = subsets
+        self._subsets, self._predictor = subsets, predictor
         self.predictions = predictions
 
     def to_dict(self) -> dict[str, Any]:
@@ -96,6 +99,21 @@ class Result(Frames):
         from shapdist.report.plots import Plots
 
         return Plots(self.record)
+
+    def predict(self, frame: Any) -> pd.Series | pd.DataFrame:
+        """The full model's expected response in each row of a pandas, Polars or Arrow frame.
+
+        An ordered or a multinomial model gives each class's probability, and a Cox model a hazard ratio. A
+        level that the model has not seen gets its factor's mean effect.
+        """
+        if self._predictor is None:
+            raise InputError(
+                "This result has no model to predict with. Use the whole result of analyze, run or load, and "
+                "not a part or a segment; if an earlier release stored it, run its config again."
+            )
+        from shapdist.decisions.predicting import predict
+
+        return predict(self._predictor, frame)
 
     def compare(self, after: "Result") -> "Comparison":
         """What moved from this result to a later one."""

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from shapdist.engine.directory import Directory
 from shapdist.engine.faults import SetupError
 from shapdist.engine.shard_files import ShardFiles
+from shapdist.plan.predictor import Predictor
 from shapdist.report.specification import specification
 from shapdist.results.manifest import (
     MANIFEST,
@@ -28,6 +29,7 @@ RESULT = "result.json"
 IMPORTANCE = "importance.csv"
 _LOOKED_INTO = 20
 PLOTS = "plots.json"
+MODEL = "model.json"
 PREDICTIONS = "predictions.parquet"
 # The Parquet folder that takes its place on the partitioned route.
 PREDICTION_PARTS = "predictions"
@@ -95,16 +97,22 @@ class StoredRun:
                 f"{self.directory}: {RESULT} is missing. `shapdist report` on the folder rebuilds it."
             )
         try:
-            return Result(content, self.subsets, self.predictions())
+            predictor = Predictor.model_validate(found) if (found := self._predictor()) else None
+            return Result(content, self.subsets, self.predictions(), predictor)
         except ValidationError:
             raise SetupError(
                 f"{self.directory}: {RESULT} is damaged. `shapdist report` on the folder rebuilds it."
             ) from None
 
     def plan_document(self) -> Document:
-        """Its plan as JSON, with the plots that are stored apart."""
+        """Its plan as JSON, with the plots and the predictor that are stored apart."""
         stored = read_json(self.directory, PLOTS) if PLOTS in self.manifest.entries else None
-        return self.manifest.plan | ({"plots": stored["plots"]} if stored else {})
+        plots = {"plots": stored["plots"]} if stored else {}
+        return self.manifest.plan | plots | ({"predictor": found} if (found := self._predictor()) else {})
+
+    def _predictor(self) -> Document | None:
+        stored = read_json(self.directory, MODEL) if MODEL in self.manifest.entries else None
+        return stored["predictor"] if stored else None
 
     def subsets(self) -> pd.DataFrame:
         tables = [self.files.read("subsets", name) for name in self.manifest.shards.get("subsets", [])]

@@ -72,6 +72,21 @@ class HypothesisTest(Record):
         return self.wald if self.is_wald else self.lr
 
 
+class Relativity(Record):
+    """One level of a factor, against the level of most exposure."""
+
+    value: Number
+    """The exponential of the difference in their coefficients: a ratio of rates, odds or hazards."""
+    lower: Number
+    """The lower end of its 95% interval."""
+    upper: Number
+    """The upper end of its 95% interval."""
+    exposure: float
+    """The level's exposure or trials, or else its rows, times any weights."""
+    actual_over_expected: Number
+    """The level's response over what the full model expects."""
+
+
 class FullModel(Record):
     """The estimates and tests of the model with all players."""
 
@@ -89,6 +104,8 @@ class FullModel(Record):
     """Pearson's χ² over the residual degrees of freedom, or 1 where the family fixes it."""
     residual_df: float
     """The number of observations less that of the coefficients."""
+    relativities: Maybe[dict[str, dict[str, Relativity]]] = None
+    """Under a log or logit link: by factor and level. A factor in an interaction has none."""
     effects: Maybe[dict[str, list[Effect]]] = None
     """By player, the predicted mean along each of its terms."""
 

@@ -96,7 +96,7 @@ def _arrays(sample):
 def _facts(sample):
     terms = [(t.name, t.players, t.columns, t.levels, t.part) for t in sample.terms]
     facts = {name: value for name, value in vars(sample).items() if not isinstance(value, np.ndarray | None)}
-    return facts | {"terms": terms, "weights": None}
+    return facts | {"terms": terms, "weights": None, "encoder": None}
 
 
 def _assert_same_rows(pieces, whole):

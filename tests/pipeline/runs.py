@@ -29,6 +29,8 @@ def assert_whole(folder):
     stored = shapdist.load(folder)
     assert stored.to_dict() == expected().to_dict()
     pd.testing.assert_frame_equal(stored.subsets, expected().subsets)
+    rows = pd.read_parquet(DATA).head()
+    assert stored.predict(rows).equals(expected().predict(rows))
 
 
 def shard_times(folder):

@@ -49,6 +49,7 @@ def test_two_first_runs_at_once_from_a_terminal_and_from_a_plain_script(tmp_path
             "importance.csv",
             "report.html",
             "manifest.json",
+            "model.json",
             "subsets",
             "replicates",
         }

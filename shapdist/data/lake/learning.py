@@ -1,13 +1,14 @@
 """The encoder of a lake. Its excerpt gives the levels and the ranges, and passes the knots and the means."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from shapdist.data.lake import quantiles
-from shapdist.data.terms.bases import Basis, Numbers, PolynomialBasis
-from shapdist.data.terms.effects import NumberEffect
+from shapdist.data.terms.bases import Basis, CombinedBasis, Numbers, PolynomialBasis
+from shapdist.data.terms.effects import NumberEffect, TensorEffect
 from shapdist.data.terms.encoder import Encoder, learn_encoder
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.roles import Roles
@@ -18,13 +19,17 @@ from shapdist.partitions.pieces import Pieces
 
 def learn_lake_encoder(roles: Roles, excerpt: Rows, pieces: Pieces[Rows]) -> Encoder:
     """The encoder that `learn_encoder` would learn from all the pieces' rows. Terms share their passes."""
-    # This refuses a wrong term before any pass, and shows which terms need one.
-    encoder = learn_encoder(roles, ModelFrame(excerpt))
+    # This refuses a wrong spline before any pass, and shows which need one.
+    weights: dict[Expression, np.ndarray] = {}
+    encoder = learn_encoder(roles, _LakeFrame(excerpt, pieces, weights))
     effects = [effect for effect in encoder.effects if isinstance(effect, NumberEffect)]
+    effects += [
+        each for effect in encoder.effects if isinstance(effect, TensorEffect) for each in effect.margins
+    ]
     if not (terms := list(dict.fromkeys(each.expression for each in effects if each.basis or each.fills))):
         return encoder
     found = pieces.together([partial(_learn_term, term, excerpt, pieces) for term in terms], len(terms))
-    return learn_encoder(roles, _LearnedFrame(excerpt, dict(zip(terms, found, strict=True))))
+    return learn_encoder(roles, _LearnedFrame(excerpt, pieces, weights, dict(zip(terms, found, strict=True))))
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,30 @@ class _Learned:
     means: tuple[float, ...] = ()
 
 
-class _LearnedFrame(ModelFrame):
+class _LakeFrame(ModelFrame):
+    """The excerpt's variables. The levels' weights are those of all rows, and are kept in ``weights``."""
+
+    def __init__(self, excerpt: Rows, pieces: Pieces[Rows], weights: dict[Expression, np.ndarray]) -> None:
+        super().__init__(excerpt)
+        self._pieces, self._weights = pieces, weights
+
+    def level_weights(self, expression: Expression, of_rows: Callable[[Rows], np.ndarray]) -> np.ndarray:
+        if expression not in self._weights:
+            self._weights[expression] = self._pieces.total(of_rows)
+        return self._weights[expression]
+
+
+class _LearnedFrame(_LakeFrame):
     """The excerpt's variables, with the bases and the means of all rows."""
 
-    def __init__(self, excerpt: Rows, learned: dict[Expression, _Learned]) -> None:
-        super().__init__(excerpt)
+    def __init__(
+        self,
+        excerpt: Rows,
+        pieces: Pieces[Rows],
+        weights: dict[Expression, np.ndarray],
+        learned: dict[Expression, _Learned],
+    ) -> None:
+        super().__init__(excerpt, pieces, weights)
         self._learned = learned
 
     def basis(self, expression: Expression) -> Basis | None:
@@ -86,21 +110,6 @@ def _gram(basis: Basis, numbers: np.ndarray) -> np.ndarray:
     return columns @ columns.T
 
 
-@dataclass(frozen=True)
-class _Combined(Basis):
-    """Combinations of 1 and another basis's functions, with a row of ``weights`` each."""
-
-    basis: Basis
-    weights: np.ndarray
-
-    @property
-    def width(self) -> int:
-        return len(self.weights)
-
-    def _fill(self, columns: np.ndarray, x: np.ndarray) -> None:
-        columns[:] = self.weights[:, :1] + self.weights[:, 1:] @ self.basis.evaluate(x)
-
-
 def _orthonormal(basis: PolynomialBasis, gram: np.ndarray) -> Basis:
     """The polynomials that are orthonormal in all rows, from those that are in the excerpt."""
-    return _Combined(basis, np.linalg.inv(np.linalg.cholesky(gram))[1:])
+    return CombinedBasis(basis, np.linalg.inv(np.linalg.cholesky(gram))[1:])

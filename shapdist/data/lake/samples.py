@@ -87,7 +87,7 @@ def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSampl
         key: learn_coding(roles.single[key], rows, codes) for key, codes in named.items() if codes is not None
     }
     encoding = Encoding(empty, roles.single, codings, encoder)
-    outline = encoding(taken(rows, excerpt.excerpting.drawn(rows)))
+    outline = replace(encoding(taken(rows, excerpt.excerpting.drawn(rows))), encoder=encoder)
     return PartitionedSample(Partitioned(passes, (SampleReader(read, encoding),)), outline, excerpt.staying)
 
 

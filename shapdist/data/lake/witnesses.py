@@ -21,6 +21,7 @@ from shapdist.data.terms.bases import MAX_DEGREE
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.roles import Roles, player_position
 from shapdist.data.terms.rows import Rows, basis_call
+from shapdist.data.terms.tensors import margins_of
 from shapdist.errors import InputError
 from shapdist.partitions.hashing import uniform
 
@@ -112,7 +113,7 @@ class Excerpting:
 
     def _of_terms(self, rows: Rows) -> Iterator[Sequence[int] | np.ndarray]:
         factors = {}
-        for term in self.roles.terms:
+        for term in (each for whole in self.roles.terms for each in margins_of(whole) or [whole]):
             if (column := value_of(rows, term)) is None:
                 continue
             if term.tree is not None:

@@ -101,11 +101,14 @@ def _samples(
         from shapdist.data.prepare.imputation import imputed
 
         completions = imputed(spec.missing, roles, rows, workers, outcome_of(sample))
-    designs = [learn_encoder(roles, frame).encode(frame) for frame in map(ModelFrame, completions)]
+    encoders, designs = [], []
+    for frame in map(ModelFrame, completions):
+        encoders.append(learn_encoder(roles, frame))
+        designs.append(encoders[-1].encode(frame))
     sample = replace(sample, warnings=tuple(dict.fromkeys(reader.warnings + rows.warnings)))
     if spec.missing.method == "impute":
-        return [replace(sample, terms=designs[0], other_draws=tuple(designs[1:]))]
-    return [replace(sample, terms=terms) for terms in designs]
+        return [replace(sample, terms=designs[0], other_draws=tuple(designs[1:]), encoder=encoders[0])]
+    return [replace(sample, terms=terms, encoder=own) for terms, own in zip(designs, encoders, strict=True)]
 
 
 def checked_sample(spec: DataSpec, reader: Reader, roles: Roles, rows: Rows) -> Sample:

@@ -70,7 +70,7 @@ def _needs_numbers(term: Expression) -> bool:
     """Whether the term computes with its columns or compares their sizes. With clip, the range is meant."""
     return term.tree is not None and any(
         isinstance(node, ast.BinOp | ast.Lt | ast.LtE | ast.Gt | ast.GtE)
-        or (isinstance(node, ast.Call) and function_of(node) not in ("C", "clip"))
+        or (isinstance(node, ast.Call) and function_of(node) not in ("C", "clip", "lump"))
         for node in ast.walk(term.tree)
     )
 

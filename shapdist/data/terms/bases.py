@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_COLUMNS = 100
 MAX_DEGREE = 20
+_MOST_MARGIN_KNOTS = 12
 # The rows whose columns stay in the processor's cache while a polynomial is built from them.
 _CACHED_ROWS = 2**14
 
@@ -125,6 +126,21 @@ class PolynomialBasis(Basis):
             lower.append(column)
 
 
+@dataclass(frozen=True)
+class CombinedBasis(Basis):
+    """Combinations of 1 and another basis's functions, with a row of ``weights`` each."""
+
+    basis: Basis
+    weights: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return len(self.weights)
+
+    def _fill(self, columns: np.ndarray, x: np.ndarray) -> None:
+        columns[:] = self.weights[:, :1] + self.weights[:, 1:] @ self.basis.evaluate(x)
+
+
 def _whole(value: object, name: str, low: int, high: int) -> int:
     if not isinstance(value, int | float) or not low <= value <= high or value != int(value):
         raise InputError(f"needs a whole number from {low} to {high} as its {name}.")
@@ -143,8 +159,6 @@ def _inner_knots(knots: object, x: np.ndarray) -> np.ndarray:
 
 def bs(x: Numbers, df: object = None, knots: object = None, degree: object = 3) -> Basis:
     """B-splines as in R's ``bs``: ``df - degree`` knots at quantiles of the rows."""
-    from scipy.interpolate import BSpline
-
     degree = _whole(degree, "degree", 1, MAX_DEGREE)
     if df is not None and knots is not None:
         raise InputError("takes df or knots, not both.")
@@ -158,13 +172,35 @@ def bs(x: Numbers, df: object = None, knots: object = None, degree: object = 3) 
     spots, repeats = np.unique(inner[(inner > low) & (inner < high)], return_counts=True)
     inner = np.repeat(spots, np.minimum(repeats, degree + 1))
     every = np.r_[[low] * (degree + 1), inner, [high] * (degree + 1)]
-    return BSplineBasis(BSpline(every, np.eye(len(inner) + degree + 1)[:, 1:], degree))
+    return b_splines(every, degree)
+
+
+def b_splines(knots: np.ndarray, degree: int) -> Basis:
+    from scipy.interpolate import BSpline
+
+    return BSplineBasis(BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1:], degree))
+
+
+def natural_splines(knots: np.ndarray, low: float, span: float) -> Basis:
+    """The ``knots`` run from 0 to 1, which stand for ``low`` and ``low + span``."""
+    from scipy.interpolate import CubicSpline
+
+    return NaturalSplineBasis(CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural"), low, span)
+
+
+def _natural_at(knots: np.ndarray) -> Basis:
+    low, span = knots[0], knots[-1] - knots[0]
+    return natural_splines((knots - low) / span, low, span)
+
+
+def te(x: Numbers, df: object = 4) -> Basis:
+    """One margin of a tensor spline: a natural cubic spline with ``df`` knots at quantiles of the rows."""
+    inner = x.quantiles(np.linspace(0, 1, _whole(df, "df", 2, _MOST_MARGIN_KNOTS))[1:-1])
+    return _natural_at(np.unique(np.r_[x.values.min(), inner, x.values.max()]))
 
 
 def cr(x: Numbers, df: object = None, knots: object = None) -> Basis:
     """A natural cubic spline, as in mgcv and patsy: ``df`` knots at quantiles of the distinct values."""
-    from scipy.interpolate import CubicSpline
-
     if (df is None) == (knots is None):
         raise InputError("needs either df or knots, as in cr(x, df=4).")
     if knots is None:
@@ -172,9 +208,7 @@ def cr(x: Numbers, df: object = None, knots: object = None) -> Basis:
         every = np.quantile(x.distinct(), shares, overwrite_input=True)
     else:
         every = np.unique(np.r_[x.values.min(), _inner_knots(knots, x.values), x.values.max()])
-    low, span = every[0], every[-1] - every[0]
-    spline = CubicSpline((every - low) / span, np.eye(len(every))[:, 1:], bc_type="natural")
-    return NaturalSplineBasis(spline, low, span)
+    return _natural_at(every)
 
 
 def poly(x: Numbers, degree: object = 1) -> Basis:
@@ -205,4 +239,4 @@ def _polynomials(x: np.ndarray, degree: int) -> Basis:
     return PolynomialBasis(centre, scale, constant, projections, norms)
 
 
-BASES: dict[str, Callable[..., Basis]] = {"bs": bs, "cr": cr, "poly": poly}
+BASES: dict[str, Callable[..., Basis]] = {"bs": bs, "cr": cr, "poly": poly, "te": te}

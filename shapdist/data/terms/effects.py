@@ -3,8 +3,11 @@
 A header is a `Term` without rows: it has the name, the players, and the names of the columns or levels.
 """
 
+import ast
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,10 +17,12 @@ from shapdist.data.sample import Term
 from shapdist.data.terms.bases import Basis
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.limits import check_levels
-from shapdist.data.terms.rows import ModelFrame, Rows
+from shapdist.data.terms.rows import ModelFrame, Rows, lump_call
+from shapdist.data.terms.tensors import margins_of
 from shapdist.errors import InputError
 
 MISSING_LEVEL = "(missing)"
+OTHER_LEVEL = "(other)"
 
 
 @dataclass(frozen=True)
@@ -28,12 +33,14 @@ class FactorEffect:
     ----------
     numbers : the number that each learned level stands for, where it has one.
     gap_code : the level that a missing value gets, or -1 if none was missing.
+    other_code : the level that any other value gets, or -1 if such a value is refused.
     """
 
     expression: Expression
     header: Term
     numbers: np.ndarray | None
     gap_code: int
+    other_code: int = -1
 
     @property
     def headers(self) -> tuple[Term, ...]:
@@ -67,7 +74,7 @@ class FactorEffect:
             return [by_label[level] for level in factor.levels]
         by_value = {value: code for code, value in enumerate(level_values(self.header.levels, self.numbers))}
         return [
-            by_label.get(level, by_value.get(value, -1))
+            by_label.get(level, by_value.get(value, self.other_code))
             for level, value in zip(factor.levels, level_values(factor.levels, factor.numbers), strict=True)
         ]
 
@@ -130,15 +137,49 @@ class NumberEffect:
         return [term, replace(self.headers[1], values=(gaps.astype(np.float64),))]
 
 
-MainEffect = FactorEffect | NumberEffect
+@dataclass(frozen=True)
+class TensorEffect:
+    """The ``margins``' splines and all their products. Any indicators of missing numbers follow."""
+
+    expression: Expression
+    header: Term
+    margins: tuple[NumberEffect, ...]
+
+    @property
+    def headers(self) -> tuple[Term, ...]:
+        return (self.header,)
+
+    def encode(self, frame: ModelFrame) -> list[Term]:
+        columns: list[np.ndarray] = []
+        gaps = []
+        for margin in self.margins:
+            spline, *indicator = margin.encode(frame)
+            columns += [*spline.values, *(earlier * own for earlier in columns for own in spline.values)]
+            gaps += [term.values[0] for term in indicator]
+        return [replace(self.header, values=(*columns, *gaps))]
 
 
-def learn_main_effect(expression: Expression, header: Term, frame: ModelFrame) -> MainEffect:
-    """Learn a term from the frame's rows. ``header`` gives its name, its players and its part."""
+MainEffect = FactorEffect | NumberEffect | TensorEffect
+
+
+def learn_main_effect(
+    expression: Expression, header: Term, frame: ModelFrame, sizes: Sequence[Expression] = ()
+) -> MainEffect:
+    """Learn a term from the frame's rows. ``header`` gives its name, its players and its part.
+
+    A row's weight is the product of the ``sizes``.
+    """
+    if margins := margins_of(expression):
+        return _learn_tensor(expression, header, [_learn_numbers(each, header, frame) for each in margins])
     variable = frame.variable(expression)
     effect: MainEffect
     if variable.is_factor:
         effect = _learn_factor(expression, header, variable)
+        if call := lump_call(expression):
+            least = _least(expression, call)
+            weights = frame.level_weights(expression, partial(_level_weights, effect, sizes))
+            effect = _lumped(effect, weights >= least * (1 - 1e-12))
+        check_levels(expression.key, header.name, len(effect.header.levels))
         is_constant = len(effect.header.levels) == 1
     else:
         effect = _learn_numbers(expression, header, frame)
@@ -154,8 +195,46 @@ def _learn_factor(expression: Expression, header: Term, factor: Column) -> Facto
         if MISSING_LEVEL not in levels:
             levels += (MISSING_LEVEL,)
         gap_code = levels.index(MISSING_LEVEL)
-    check_levels(expression.key, header.name, len(levels))
     return FactorEffect(expression, replace(header, levels=levels), factor.numbers, gap_code)
+
+
+def _least(expression: Expression, call: ast.Call) -> float:
+    match [*call.args[1:], *(each.value if each.arg == "least" else None for each in call.keywords)]:
+        case [ast.Constant(value=float(least))] if least > 0:
+            return least
+    raise expression.refusal("needs the least weight of a level, as in lump(x, least=50).")
+
+
+def _level_weights(factor: FactorEffect, sizes: Sequence[Expression], rows: Rows) -> np.ndarray:
+    weights = np.ones(rows.count)
+    for size in sizes:
+        weights *= rows.value(size).as_numbers().values
+    return np.bincount(factor.codes(ModelFrame(rows)), weights, len(factor.header.levels))
+
+
+def _lumped(factor: FactorEffect, is_kept: np.ndarray) -> FactorEffect:
+    """The factor with one last level for all that are not kept."""
+    if is_kept.all():
+        return factor
+    pairs = zip(factor.header.levels, is_kept.tolist(), strict=True)
+    is_kept = np.array([kept and level != OTHER_LEVEL for level, kept in pairs])
+    levels = (*(factor.header.levels[code] for code in np.flatnonzero(is_kept)), OTHER_LEVEL)
+    other, numbers = len(levels) - 1, factor.numbers
+    gap_code = levels.index(MISSING_LEVEL) if MISSING_LEVEL in levels else other
+    return FactorEffect(
+        factor.expression,
+        replace(factor.header, levels=levels),
+        None if numbers is None else numbers[is_kept[: len(numbers)]],
+        gap_code if factor.gap_code >= 0 else -1,
+        other,
+    )
+
+
+def _learn_tensor(expression: Expression, header: Term, margins: Sequence[NumberEffect]) -> TensorEffect:
+    width = math.prod(1 + len(margin.header.columns) for margin in margins) - 1
+    width += sum(margin.fills is not None for margin in margins)
+    names = tuple(f"{header.name}[{index + 1}]" for index in range(width))
+    return TensorEffect(expression, replace(header, columns=names), tuple(margins))
 
 
 def _learn_numbers(expression: Expression, header: Term, frame: ModelFrame) -> NumberEffect:

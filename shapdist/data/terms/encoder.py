@@ -40,13 +40,18 @@ class Encoder:
 
 def learn_encoder(roles: Roles, frame: ModelFrame) -> Encoder:
     """Learn the encoder of the controls, predictors and interactions from the frame's rows."""
-    effects = [learn_main_effect(control, Term(control.text, ()), frame) for control in roles.controls]
+    sizes = [
+        term for key, term in roles.single.items() if key in ("weights", "frequency", "exposure", "trials")
+    ]
+    effects = [learn_main_effect(control, Term(control.text, ()), frame, sizes) for control in roles.controls]
     headers = [header for effect in effects for header in effect.headers]
     members_by_player = []
     for position, player in enumerate(roles.players):
         members = []
         for expression, part in _parts(roles, player):
-            effect = learn_main_effect(expression, Term(expression.text, (position,), part=part), frame)
+            effect = learn_main_effect(
+                expression, Term(expression.text, (position,), part=part), frame, sizes
+            )
             effects.append(effect)
             for header in effect.headers:
                 members.append(Member(len(headers), header, effect))

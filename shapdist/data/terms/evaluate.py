@@ -103,6 +103,10 @@ class Evaluator:
                 return _computed(_MATH[function_of(node)], self.value(node.args[0]))
             case ast.Call() if function_of(node) in _OTHERS:
                 return self.called(_OTHERS[function_of(node)], [self.value(item) for item in node.args], node)
+            case ast.Call() if function_of(node) == "lump":
+                raise InputError(
+                    "uses lump, which must be a whole predictor or control, as lump(x, least=50)."
+                )
             case ast.Call() if function_of(node) in _MATH:
                 raise InputError(f"must give {function_of(node)} one value.")
         raise InputError(
@@ -236,9 +240,9 @@ def _joined(parts: Sequence[Value], needs_all: bool) -> Column:
     return flag_column(flags)
 
 
-def _factor(x: Value) -> Column:
+def factor_of(x: Value) -> Column:
     if not isinstance(x, Column):
-        raise InputError("must give C a column, in backticks if its name has spaces or punctuation.")
+        raise InputError("needs a column, in backticks if its name has spaces or punctuation.")
     if np.isinf(x.values).any():
         x = x.blanked(np.isinf(x.values))
     return replace(x.as_factor(), kind="category", doubt="")
@@ -265,4 +269,4 @@ def _cut(x: Value, edges: Value) -> Column:
     return Column(codes, "category", levels, ordered=True).blanked(~np.isfinite(values))
 
 
-_OTHERS: Mapping[str, Callable] = {"C": _factor, "clip": _clip, "cut": _cut}
+_OTHERS: Mapping[str, Callable] = {"C": factor_of, "clip": _clip, "cut": _cut}

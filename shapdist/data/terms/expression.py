@@ -2,7 +2,7 @@
 
 import ast
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shapdist.config.wording import nearest, quoted, suggestion
 from shapdist.data.read.reader import Reader
@@ -11,7 +11,7 @@ from shapdist.errors import InputError
 MAX_LENGTH = 20_000
 MAX_DEPTH = 200
 
-FUNCTIONS = ("C", "bs", "cr", "poly", "cut", "clip", "log", "log1p", "exp", "sqrt", "abs")
+FUNCTIONS = ("C", "bs", "cr", "poly", "te", "cut", "lump", "clip", "log", "log1p", "exp", "sqrt", "abs")
 
 _TOKEN = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*'|“[^”]*”|‘[^’]*’)
@@ -43,12 +43,14 @@ class Expression:
     """A term or a condition, under the config's ``key``.
 
     ``tree`` is None for a plain column. In a tree, a column's name is its position in the header.
+    ``margin`` counts from 1 where this is one of the splines that a tensor spline multiplies.
     """
 
     key: str
     text: str
     columns: tuple[int, ...]
-    tree: ast.expr | None = None
+    tree: ast.expr | None = field(default=None, compare=False)
+    margin: int = 0
 
     def refusal(self, cause: str) -> InputError:
         """An error that names the key and the term. ``cause`` is the rest of its sentence."""

@@ -10,8 +10,9 @@ import numpy as np
 from shapdist.config.wording import counted
 from shapdist.data.column import Column, row_number
 from shapdist.data.terms.bases import BASES, Basis, Numbers
-from shapdist.data.terms.evaluate import Evaluator, as_flags, function_of
+from shapdist.data.terms.evaluate import Evaluator, as_flags, factor_of, function_of
 from shapdist.data.terms.expression import Expression
+from shapdist.data.terms.tensors import margins_of
 from shapdist.errors import InputError
 
 
@@ -73,6 +74,8 @@ class Rows:
 
     def value(self, expression: Expression) -> Column:
         """The value of a term that must give one column, such as the response or an offset."""
+        if margins_of(expression):
+            raise expression.refusal("gives several columns, where one is needed.")
         variable = self.variable(expression)
         if (basis := self.basis(expression, variable)) is None:
             return variable
@@ -91,7 +94,13 @@ class Rows:
         """As `variable`, but it may be infinite, or have gaps of its own."""
         if expression.tree is None:
             return self.columns[expression.columns[0]]
-        if call := basis_call(expression):
+        if margins := margins_of(expression):
+            # One column stands for them all in the checks: it is finite where they all are.
+            first, *others = (self.unchecked(margin).values for margin in margins)
+            column = Column(np.where(np.isfinite(others).all(axis=0), first, np.nan))
+        elif call := lump_call(expression):
+            column = factor_of(self._evaluated(expression, call.args[0]))
+        elif call := basis_call(expression):
             column = self.numbers(expression, self._evaluated(expression, call.args[0]))
         else:
             column = self._evaluated(expression, expression.tree)
@@ -162,9 +171,20 @@ class Rows:
 
 
 def basis_call(expression: Expression) -> ast.Call | None:
-    """The call of bs, cr or poly, if the whole term is one."""
-    tree = expression.tree
+    """The call of bs, cr or poly, or of one margin of te, if the whole term is one."""
+    tree = None if margins_of(expression) else expression.tree
     return tree if isinstance(tree, ast.Call) and function_of(tree) in BASES and tree.args else None
+
+
+def lump_call(expression: Expression) -> ast.Call | None:
+    """The call of lump, if the whole of a predictor or a control is one."""
+    tree, is_term = (
+        expression.tree,
+        expression.key in ("predictors", "zero_predictors", "controls", "predict"),
+    )
+    return (
+        tree if is_term and isinstance(tree, ast.Call) and function_of(tree) == "lump" and tree.args else None
+    )
 
 
 def known_sums(basis: Basis | None, x: np.ndarray) -> tuple[np.ndarray, int]:
@@ -197,6 +217,10 @@ class ModelFrame:
         """The mean of each of the term's columns, in the rows where its variable is known."""
         sums, count = known_sums(basis, self.variable(expression).known().values)
         return tuple((sums / count).tolist())
+
+    def level_weights(self, expression: Expression, of_rows: Callable[[Rows], np.ndarray]) -> np.ndarray:
+        """A factor's weights by level in all rows, from what gives them in some."""
+        return of_rows(self.rows)
 
     def release(self, expression: Expression) -> None:
         self._variables.pop(expression, None)
