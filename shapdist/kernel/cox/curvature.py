@@ -24,6 +24,7 @@ from shapdist.kernel.cox.totals import rounding_error
 from shapdist.kernel.lanes import (
     Lanes,
     Pointer,
+    any_lane,
     codes,
     doubles,
     halves,
@@ -37,6 +38,9 @@ from shapdist.kernel.layout import BLOCK_SIZE, CODES, FIRST, PLAYER_SET, TABLE_H
 
 # A column's vectors.
 _SUM, _ERROR, _BEFORE, _MEANS = range(4)
+# Denominators are pooled while the rows that join and leave hold under this share of their risk. The Hessian
+# is then too large by under a thousandth, and singular in the same directions.
+_MOST_MOVED = 0.05
 
 
 @inner
@@ -103,41 +107,58 @@ def subtract_mean(state: State, fields: Pointer, count: int, weight: float, hess
 
 
 @inner
-def start_hessian(state: State, fields: Pointer, table: Pointer, hessian: Pointer) -> None:
-    """Set a dense packed Hessian to minus the sum over the denominators of weight × mean × mean'."""
+def _move_rows(state: State, fields: Pointer, table: Pointer, before: Pointer, count: int) -> Lanes:
+    """Carry the columns' sums on from the set of that record to the next. Returns the risk that has moved."""
     moments, held = vectors(fields[MOMENTS]), integers(fields[HELD_COLUMNS])
-    risks, totals, leavers = vectors(fields[RISKS]), vectors(fields[TOTALS]), halves(fields[LEAVERS])
-    count, weights, waiting = list_columns(state, fields), registers(MEANS_AT_ONCE, hessian), 0
+    risks, leavers = vectors(fields[RISKS]), halves(fields[LEAVERS])
+    own, moved = shift(before, SET_SIZE), splat(0.0)
+    for i in range(count):
+        column = shift(moments, held[i] * MOMENT_VECTORS)
+        if own[OPENS]:
+            column[_SUM] = column[_ERROR] = splat(0.0)
+        column[_BEFORE] = column[_SUM] + column[_ERROR]
+    for row in range(np.int64(before[ROWS_END]), own[ROWS_END]):
+        add_row(state, table, row, risks[row], moments)
+        moved += risks[row]
+    for place in range(np.int64(before[LEAVERS_END]), own[LEAVERS_END]):
+        add_row(state, table, np.int64(leavers[place]), -risks[leavers[place]], moments)
+        moved += risks[leavers[place]]
+    return moved
+
+
+@inner
+def start_hessian(state: State, fields: Pointer, table: Pointer, hessian: Pointer) -> None:
+    """Set a dense packed Hessian to minus the sum over the denominators of weight × mean × mean'.
+
+    Neighbouring denominators of nearly the same rows are pooled, and take one outer product.
+    """
+    moments, held, totals = vectors(fields[MOMENTS]), integers(fields[HELD_COLUMNS]), vectors(fields[TOTALS])
+    count, weights = list_columns(state, fields), registers(MEANS_AT_ONCE, hessian)
+    waiting, pooled, moved = 0, 0.0, splat(0.0)
     for cell in range(state.hessian_size):
         hessian[cell] = splat(0.0)
     clear_moments(state, fields)
     for index in range(fields[SET_COUNT]):
         before = shift(halves(fields[SETS]), index * SET_SIZE)
-        own = shift(before, SET_SIZE)
-        for i in range(count):
-            column = shift(moments, held[i] * MOMENT_VECTORS)
-            if own[OPENS]:
-                column[_SUM] = column[_ERROR] = splat(0.0)
-            column[_BEFORE] = column[_SUM] + column[_ERROR]
-        for row in range(np.int64(before[ROWS_END]), own[ROWS_END]):
-            add_row(state, table, row, risks[row], moments)
-        for place in range(np.int64(before[LEAVERS_END]), own[LEAVERS_END]):
-            add_row(state, table, np.int64(leavers[place]), -risks[leavers[place]], moments)
-
+        own, step = shift(before, SET_SIZE), _move_rows(state, fields, table, before, count)
         rest = totals[fields[SET_COUNT] if own[OPENS] else index - 1]
+        moved += step
         for place in range(np.int64(before[DENOMINATORS_END]), own[DENOMINATORS_END]):
-            fraction = doubles(fields[DENOMINATORS])[2 * place]
-            inverse = 1.0 / ((1.0 - fraction) * totals[index] + fraction * rest)
-            of_own, of_rest = (1.0 - fraction) * inverse, fraction * inverse
+            pair = shift(doubles(fields[DENOMINATORS]), 2 * place)
+            fraction, weight = pair[0], pair[1]
+            denominator = (1.0 - fraction) * totals[index] + fraction * rest
+            if pooled and any_lane(moved > _MOST_MOVED * denominator):
+                waiting, pooled, moved = (waiting + 1) % MEANS_AT_ONCE, 0.0, step
+                if waiting == 0:
+                    _subtract(state, fields, count, weights, hessian)
+            share = weight / denominator
+            of_own, of_rest = (1.0 - fraction) * share, fraction * share
             for i in range(count):
                 column = shift(moments, held[i] * MOMENT_VECTORS)
-                column[_MEANS + waiting] = (
-                    of_own * (column[_SUM] + column[_ERROR]) + of_rest * column[_BEFORE]
-                )
-            weights[waiting] = splat(doubles(fields[DENOMINATORS])[2 * place + 1])
-            waiting = (waiting + 1) % MEANS_AT_ONCE
-            if waiting == 0:
-                _subtract(state, fields, count, weights, hessian)
-    for k in range(waiting, MEANS_AT_ONCE):
+                mean = of_own * (column[_SUM] + column[_ERROR]) + of_rest * column[_BEFORE]
+                column[_MEANS + waiting] = column[_MEANS + waiting] + mean if pooled else mean
+            pooled += weight
+            weights[waiting] = splat(1.0 / pooled)
+    for k in range(waiting + 1, MEANS_AT_ONCE):
         weights[k] = splat(0.0)
     _subtract(state, fields, count, weights, hessian)
