@@ -128,4 +128,4 @@ def shuffled_gain(
         # Chance takes its share of what the real effect leaves, not of all that was there.
         gains = gains * deviances / left
     fall = deviances[0] - deviances[1]
-    return float(gains[-1]), float((gains[0] - gains[-1]) / fall) if fall > 1e-6 * deviances[0] else 0.0
+    return float(gains[-1]), float((gains[0] - gains[-1]) / fall) if fall > 1e-6 * abs(deviances[0]) else 0.0
