@@ -16,12 +16,13 @@ from shapdist.kernel.workspace import Workspace, address
 if TYPE_CHECKING:
     from shapdist.kernel.passes import Passes
 
-# A deviance's standard error may be this share of a fit's tolerance. Twice the tolerance is 7 such errors.
-_SHARE_OF_TOLERANCE = 0.28
+# A deviance's standard error may be this share of a fit's tolerance. Twice the tolerance is 9 such errors.
+_SHARE_OF_TOLERANCE = 0.22
 # The error is measured on all rows of a short table, and on one in sixteen of a long one.
 _MEASURED_ROWS, _LONGEST_STEP = 2**14, 16
-# Each model is swept at these changes of its intercept, which give it the same bias and other noise.
-_NUDGES = np.arange(4) * 0.01
+# Each model is swept at several nudges of its intercept, which give it the same bias and other noise. A short
+# table has the most, as its error is near the limit and must be known well.
+_NUDGE, _LEAST_NUDGES, _MOST_NUDGES, _NUDGED_ROWS = 0.01, 4, 12, 2**17
 # A dither spans some 10,000 singles near a linear predictor of 4, and its cube is negligible.
 _DITHER = 2.0**-9
 # With more coefficients, handing their sums on would cost what single precision saves.
@@ -74,6 +75,7 @@ class Rounding:
             *map(address, (*_random_numbers(), self.spreads)),
             *(effects + 4 * LANES * cells * index for index in range(3)),
             self.intercept,
+            0,
         )
         limit = _SHARE_OF_TOLERANCE * tolerance / 2
         fields.view(float)[single.LEVEL :] = self.level, self.reach, *self.bias, *self.noise, limit
@@ -112,8 +114,9 @@ def measure_rounding(passes: "Passes", table: RowTable, probes: Probes) -> Round
     rounding = Rounding(model.family_name, model.link, intercept, spreads, level)
 
     sample = table.take(slice(None, None, min(max(len(table) // _MEASURED_ROWS, 1), _LONGEST_STEP)))
-    betas = np.tile(null[:, None] + np.outer(full - null, np.linspace(0, 1, LANES)), (len(_NUDGES), 1, 1))
-    betas[:, intercept] += _NUDGES[:, None]
+    nudges = _NUDGE * np.arange(np.clip(_NUDGED_ROWS // len(sample), _LEAST_NUDGES, _MOST_NUDGES))
+    betas = np.tile(null[:, None] + np.outer(full - null, np.linspace(0, 1, LANES)), (len(nudges), 1, 1))
+    betas[:, intercept] += nudges[:, None]
     space = passes.workspace(sample, np.ones((len(betas), LANES, players), bool))
     exact = space.sweep(betas, layout.GRADIENT).copy()
     rounding.allow(space, np.inf)
@@ -123,7 +126,8 @@ def measure_rounding(passes: "Passes", table: RowTable, probes: Probes) -> Round
         return None
 
     noise = float(errors.var(axis=0, ddof=1).mean())
-    bias = math.sqrt(max(np.square(errors.mean(axis=0)).mean() - noise / len(errors), 0.0))
+    # The means keep a little of the noise, which errs on the safe side.
+    bias = math.sqrt(np.square(errors.mean(axis=0)).mean())
     betas[:, intercept] -= level
     return replace(
         rounding,

@@ -58,10 +58,10 @@ from shapdist.kernel.layout import (
 )
 from shapdist.kernel.sweep import add_products, next_tile, predict
 
-# The words at ``state.single``. First come addresses, and the intercept's place among the coefficients.
-LOSS, DITHERS, JITTERS, SPREADS, EFFECTS, SUMS, NUMBERS, INTERCEPT = range(8)
+# The words at ``state.single``. First come addresses, the intercept's place, and a count of the sweeps.
+LOSS, DITHERS, JITTERS, SPREADS, EFFECTS, SUMS, NUMBERS, INTERCEPT, SWEPT = range(9)
 # Then come doubles, as `rounding.Rounding` describes them.
-LEVEL, REACH, BIAS_BY_WEIGHT, BIAS_BY_RESPONSE, NOISE_BY_WEIGHT, NOISE_BY_RESPONSE, LIMIT = range(8, 15)
+LEVEL, REACH, BIAS_BY_WEIGHT, BIAS_BY_RESPONSE, NOISE_BY_WEIGHT, NOISE_BY_RESPONSE, LIMIT = range(9, 16)
 # The rows after which a sum in single precision is handed on. Equal terms round alike, and soon add up.
 SUMMED_ROWS = 2048
 # With fewer rows, errors have not averaged out.
@@ -194,9 +194,11 @@ def _sweep(state: State, table: Pointer, coefficients: Pointer) -> None:
 
     y, weights, unit = fields[NUMBERS], fields[NUMBERS] + 4 * TILE, math.exp(-given[LEVEL])
     total, start = splat(given[LEVEL] * doubles(table)[TOTAL_WEIGHT]), np.int64(0)
+    # Each sweep rounds the data anew, or one chance error would pass for the table's bias.
+    fields[SWEPT] += 1
     while start < table[ROWS]:
         start, rows, exact_weights = next_tile(state, table, start)
-        jitters = shift(integers(fields[JITTERS]), start // TILE % JITTER_COUNT)
+        jitters = shift(integers(fields[JITTERS]), (start // TILE + fields[SWEPT]) % JITTER_COUNT)
         dithers = shift(singles(fields[DITHERS]), start % DITHER_COUNT)
         _round_column(shift(doubles(table[RESPONSES]), start), unit, jitters, rows, y)
         _round_column(exact_weights, 1.0, jitters, rows, weights)
