@@ -106,6 +106,7 @@ class Resampler:
             total = self._seconds * 2**players
             # A shard has at most 512 subsets and about 12 seconds, and all but tiny jobs have four shards.
             fixed = max(players - 9, int(np.log2(max(total / 12, 1))), 2 if total > 0.02 else 0)
+            fixed = max(fixed, players - cost.most_free)
             self.count = 1 << min(fixed, max(players - LEAST_FREE_PLAYERS, 0))
             self._shares_fits = game_plan.is_long and self.count <= exact_shards
             self.count = exact_shards if self._shares_fits else self.count

@@ -42,7 +42,6 @@ def analysis(frame, family, **keys):
     [
         ("gaussian", "identity", "aliased"),
         ("gaussian", "log", "plain"),
-        ("poisson", "log", "quasi_separation"),
         ("binomial", "logit", "separation"),
         ("gamma", "log", "nested"),
         ("gamma", "inverse", "scales"),
@@ -53,6 +52,22 @@ def analysis(frame, family, **keys):
 def test_awkward_designs_have_the_deviances_and_ranks_of_refits(family, link, design, monkeypatch):
     all_sparse(monkeypatch, levels=1)
     assert draw(3, family, link, design, 150, 3).faults() == []
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param((554, "truncated_poisson", "log", "quasi_separation", 397, 4), id="a number separates"),
+        pytest.param(
+            (28, "truncated_negative_binomial", "log", "quasi_separation", 355, 4),
+            id="curvature of rounding error",
+        ),
+        pytest.param((568, "inverse_gaussian", "log", "near_collinear", 325, 4), id="nearly aliased"),
+    ],
+)
+def test_cases_that_a_wider_search_found(case, monkeypatch):
+    all_sparse(monkeypatch, levels=1)
+    assert draw(*case).faults(most=6) == []
 
 
 @pytest.mark.parametrize("family", ["poisson", "binomial"])

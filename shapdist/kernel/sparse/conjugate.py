@@ -83,6 +83,14 @@ def _divide(residual: np.ndarray, inverses: np.ndarray, weight: np.ndarray, resu
         vectors(result)[i] = vectors(residual)[i] * inverse - mean * (inverse > 0.0)
 
 
+def positive(blocks: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """Symmetric matrices with their negative eigenvalues turned over, as rounding error can leave some."""
+    sizes = np.sqrt(np.abs(blocks.diagonal(axis1=1, axis2=2)) + floors)
+    scales = sizes[:, None] * sizes[:, :, None]
+    values, axes = np.linalg.eigh((blocks / scales).clip(-1, 1))
+    return axes * np.abs(values)[:, None] @ axes.mT * scales
+
+
 class Preconditioner:
     """The inverse of a matrix whose large factors were orthogonal to each other and to the narrow columns.
 
@@ -99,7 +107,7 @@ class Preconditioner:
         corner: np.ndarray,
         centred: bool = True,
     ) -> None:
-        """``corner`` is the block of the ``narrow`` columns, rescaled to each lane's ``diagonal``."""
+        """``corner``, the ``narrow`` columns' block or one a lane, is rescaled to the ``diagonal``."""
         self._result, self._factors = vector_of(0.0, len(active)), []
         for span in spans:
             if active[span].any():
@@ -107,11 +115,13 @@ class Preconditioner:
                 inverses = vector_of(active[span] / np.maximum(own, 1e-300), len(own))
                 self._factors.append((span, inverses, vector_of(centred / own.sum(axis=0).clip(1e-300), 1)))
         used = active[narrow].any(axis=1)
-        self._narrow, corner = narrow[used], corner[np.ix_(used, used)]
-        sizes = np.sqrt(corner.diagonal().clip(1e-300))
+        self._narrow, corner = narrow[used], corner[..., used, :][..., used]
+        sizes = np.sqrt(corner.diagonal(axis1=-2, axis2=-1).clip(1e-300))
         held = active[self._narrow].T
-        blocks = corner / sizes / sizes[:, None] * (held[:, None] & held[:, :, None])
-        blocks[:, *np.diag_indices(len(sizes))] = 1 + _RIDGE
+        blocks = np.where(
+            held[:, None] & held[:, :, None], corner / sizes[..., None, :] / sizes[..., None], 0
+        )
+        blocks[:, *np.diag_indices(len(self._narrow))] = 1 + _RIDGE
         scales = held / np.sqrt(diagonal[self._narrow].T.clip(1e-300))
         self._inverses = np.linalg.inv(blocks) * scales[:, None] * scales[:, :, None]
 

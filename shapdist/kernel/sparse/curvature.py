@@ -14,14 +14,14 @@ from shapdist.jit.decorators import callback
 from shapdist.kernel import layout
 from shapdist.kernel.compiling import DIGEST
 from shapdist.kernel.design import RowTable
-from shapdist.kernel.lanes import aligned, call, integers, shift, splat, vectors
+from shapdist.kernel.lanes import aligned, call, integers, shift, splat, vectors, where
 from shapdist.kernel.layout import STRIDE, TILE
 from shapdist.kernel.losses import SIGNATURE, loss_address
 from shapdist.kernel.passes import Passes
 from shapdist.kernel.workspace import address
 
 # The words that follow the family's own settings.
-_ACTION, _LOSS, _PREDICTORS, _TAPE, _SETTINGS_SIZE = range(3, 8)
+_ACTION, _LOSS, _PREDICTORS, _TAPE, _TRACE, _SETTINGS_SIZE = range(3, 9)
 _RECORD, _MULTIPLY, _DIAGONAL = range(3)
 
 
@@ -36,7 +36,8 @@ def _tile(
         call(words[_LOSS], (rows, in_full + 1, y, weights, settings, etas, curvatures, losses))
         for cell in range(triangle):
             for i in range(rows):
-                tape[cell * rows + i] = cells[cell * TILE + i]
+                value = cells[cell * TILE + i]
+                tape[cell * rows + i] = where(value > -settings[_TRACE] * weights[i], abs(value), value)
         return
     vectors(losses)[TILE] = splat(0.0)
     for a in range(count):
@@ -68,6 +69,8 @@ class Objective:
         self._tape = aligned((len(table) + STRIDE) * count * (count + 1) // 2)
         self._settings = np.zeros(_SETTINGS_SIZE)
         self._settings[:_ACTION] = self._space.given["settings"]
+        # A row at its limit may keep a trace of negative curvature, which would stop conjugate gradients.
+        self._settings[_TRACE] = 1e-9 * (count == 1 and model.is_convex)
         self._words = self._settings.view(np.int64)
         self._words[[_LOSS, _PREDICTORS]] = loss_address(model.family_name, model.link, count), count
         self._space.set(loss=_compiled_tile().address, settings=self._settings)
@@ -88,6 +91,11 @@ class Objective:
 
     def product(self, vector: np.ndarray) -> np.ndarray:
         return self._sweep(_MULTIPLY, vector)[1]
+
+    def block(self, columns: np.ndarray) -> np.ndarray:
+        """The Hessian's block of some coefficients, as (lanes, columns, columns). Each takes a sweep."""
+        units = (np.arange(self._design.columns)[:, None] == column for column in columns)
+        return np.array([self.product(unit)[columns] for unit in units]).T
 
     def level_curvatures(self) -> np.ndarray:
         """The Hessian's diagonal, where a column is an indicator. Negative curvatures count by their size."""

@@ -1,7 +1,7 @@
 """X'WX as a sparse matrix, and the linear systems over some of its columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Self
@@ -20,6 +20,7 @@ from shapdist.kernel.sums import level_sums, sparse_level_sums
 LEAST_EIGENVALUE, _LANCZOS_STEPS = 1e-7, 400
 # The narrow columns take this much of a ridge. They need little, and may be nearly collinear.
 _NARROW_RIDGE = 1e-5
+_FEW_LEVELS, _SUMMED_ROWS = 1000, 2**14
 
 
 def _block_products(
@@ -28,9 +29,26 @@ def _block_products(
     """The cross products of two blocks, under weights that hold any numbers of the second."""
     if row is column and row.codes >= 0:
         return sparse.diags_array(level_sums(table, row, weights)[:, 0], format="coo")
-    if column.codes < 0:
+    levels = table.columns[column.codes] if column.codes >= 0 else None
+    if row.codes < 0 and column.width <= _FEW_LEVELS:
+        # Rounding grows with the length of a sum, and must stay under the alias tolerance.
+        own = replace(table, columns=(table.columns[row.values],) if row.values >= 0 else ())
+        block = row._replace(values=min(row.values, 0))
+        return sparse.coo_array(
+            sum(
+                level_sums(
+                    own.take(some),
+                    block,
+                    weights[some],
+                    None if levels is None else levels[some],
+                    column.width,
+                )
+                for some in chunks(len(table), _SUMMED_ROWS)
+            )
+        )
+    if levels is None:
         return sparse.coo_array(level_sums(table, row, weights))
-    return sparse_level_sums(table, row, weights, table.columns[column.codes], column.width).tocoo()
+    return sparse_level_sums(table, row, weights, levels, column.width).tocoo()
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from shapdist.kernel.design import Design
 from shapdist.kernel.lanes import LANES
 from shapdist.kernel.layout import CONVERGED, DIVERGED, FAILED
-from shapdist.kernel.sparse.conjugate import Preconditioner, solve
+from shapdist.kernel.sparse.conjugate import Preconditioner, positive, solve
 from shapdist.kernel.sparse.curvature import Objective
 from shapdist.kernel.sparse.matrix import SparseProducts
 
@@ -33,6 +33,8 @@ _ROUGH = 0.03
 _MOVING, _STALE, _LONG = 0.1, 0.3, 2.0
 # The decrement, over the null deviance, under which a creeping step is made this many times as long.
 _NEAR, _STRETCH = 1e-4, 8.0
+# Where a number moves some row this far, so many narrow columns take their exact block as preconditioner.
+_RUNAWAY, _MOST_EXACT = 30.0, 100
 # A damped step must gain this share of what its slope promises. A quadratic loss would gain half.
 _LEAST_GAIN = 0.3
 
@@ -113,17 +115,23 @@ class Newton:
                 result[block.span] = self.design.intercepts[block.predictor]
         return result[self.design.narrow]
 
-    def _preconditioner(self, objective: Objective, active: np.ndarray) -> Preconditioner:
-        diagonal, narrow, known = (
-            objective.level_curvatures(),
-            self.design.narrow,
-            self.basis.corner.diagonal(),
-        )
-        ratios = known / known[np.searchsorted(narrow, self._measured_by)].clip(1e-300)
-        diagonal[narrow] = diagonal[self._measured_by] * ratios[:, None]
+    def _preconditioner(self, objective: Objective, active: np.ndarray, beta: np.ndarray) -> Preconditioner:
+        diagonal, narrow, corner = objective.level_curvatures(), self.design.narrow, self.basis.corner
+        moves = (np.abs(beta[narrow]) * active[narrow]).max(axis=1) * self.reach[narrow]
+        if (
+            self.is_unitless
+            and len(narrow) <= _MOST_EXACT
+            and (moves > _RUNAWAY)[self._measured_by != narrow].any()
+        ):
+            # A number that separates the response keeps next to none of the curvature that others have.
+            corner = positive(np.nan_to_num(objective.block(narrow)), self.floors[narrow])
+            diagonal[narrow] = corner.diagonal(axis1=1, axis2=2).T
+        else:
+            known = corner.diagonal()
+            ratios = known / known[np.searchsorted(narrow, self._measured_by)].clip(1e-300)
+            diagonal[narrow] = diagonal[self._measured_by] * ratios[:, None]
         diagonal += self.floors[:, None]
-        spans = [block.span for block in self.design.large]
-        return Preconditioner(spans, diagonal, active, narrow, self.basis.corner)
+        return Preconditioner([block.span for block in self.design.large], diagonal, active, narrow, corner)
 
     def _moves(self, step: np.ndarray) -> np.ndarray:
         """The most that each block's step adds to a linear predictor, as (blocks, lanes)."""
@@ -197,7 +205,7 @@ class Newton:
             return np.where(going, np.where(rough > 100 * enough, rough, enough), np.inf)
 
         for _ in range(_MOST_STEPS):
-            preconditioner = preconditioner or self._preconditioner(objective, active)
+            preconditioner = preconditioner or self._preconditioner(objective, active, here.beta)
             found = solve(objective.product, preconditioner, -here.gradient, target)
             step, gain, sweeps = found.x, found.form, sweeps + len(found.steps)
             step[:, ~(going & np.isfinite(gain))] = 0

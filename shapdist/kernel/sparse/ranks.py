@@ -21,7 +21,7 @@ from shapdist.kernel.sparse.conjugate import Preconditioner, product_with, solve
 from shapdist.kernel.sparse.matrix import SparseProducts
 
 # A narrow column is aliased when the others leave less than this share of its sum of squares.
-_ALIAS_TOLERANCE = 1e-10
+_ALIAS_TOLERANCE = 1e-12
 _MOST_RELATIONS, _SKETCH_ROWS, _SKETCH_DEPTH = 500, 2048, 4
 # A relation shows in the probes with a size near 1, and their error is far below this.
 _LEAST_RELATION, _SPARE_PROBES = 1e-3, 3
@@ -163,7 +163,7 @@ class Ranks:
         """The narrow columns' cross products without those factors, as shares of their sums of squares."""
         if factors not in self._partialled:
             gram = self.gram
-            products = gram.partialled(gram.absorbing(factors), self.columns, 1e-20)[1]
+            products = gram.partialled(gram.absorbing(factors), self.columns, 1e-22)[1]
             sizes = np.sqrt(gram.diagonal[self.columns])
             self._partialled[factors] = products / sizes / sizes[:, None]
         return self._partialled[factors]
