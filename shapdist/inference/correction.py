@@ -90,8 +90,8 @@ def _variance_factors(own: np.ndarray, expected: np.ndarray, effects: DesignEffe
 def _restored_between_units(steps: Steps, deviance: np.ndarray, dispersion: Dispersion) -> np.ndarray:
     """By player, the factor by which the correction raises its gain for what others fit between the units.
 
-    A coefficient for each stratum of two units fits half of an area's signal by chance. The correction gives
-    that half back, so the corrected gain varies twice as much as the raw one.
+    Controls with a column for every two clusters fit half of a cluster's signal by chance. The correction
+    gives that half back, so the corrected gain varies twice as much as the raw one.
     """
     excess = dispersion.between - dispersion.within
     restored = steps.mean(dispersion.between_columns[steps.before] * -steps.rise(excess))
@@ -143,7 +143,7 @@ def corrected(
     if design == "followed":
         expected *= assured_share(steps, deviance[1:], rank[1:], of_subsets, effects)
     factors = _variance_factors(own, expected, effects)
-    if design == "fitted":
+    if design != "followed":
         factors *= np.maximum(_restored_between_units(steps, deviance[1:], of_subsets) / magnified, 1) ** 2
 
     if is_crowded.any():

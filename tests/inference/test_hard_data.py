@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import shapdist
 from benchmarks import populations
 from benchmarks.coverage import SETTINGS, analysed
 from benchmarks.populations import setting
@@ -46,6 +47,20 @@ def test_a_real_factor_keeps_its_value_beside_a_strong_player_of_the_clusters():
     ward = analysed(setting(populations.plain, "gaussian"), frame, cluster="hospital")["importance"]["ward"]
     assert ward["above_noise"]
     assert ward["corrected"] == pytest.approx(np.linspace(-0.3, 0.3, 20).var() / frame["y"].var(), rel=0.3)
+
+
+def test_a_player_of_the_clusters_is_covered_beside_many_controls_of_theirs():
+    hospital, found = np.repeat(np.arange(40), 20), []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(40, 19))[hospital]).add_prefix("c").assign(hospital=hospital)
+        frame["y"] = 0.7 * frame.c0 + 0.5 * rng.normal(size=40)[hospital] + rng.normal(size=800)
+        keys = {"predictors": ["c0"], "controls": list(frame)[1:19], "cluster": "hospital"}
+        result = shapdist.analyze(
+            frame, response="y", family="gaussian", bootstrap={"replicates": 200}, **keys
+        )
+        found.append(result.importance)
+    assert coverage(pd.concat(found), 0.49 / 1.74) >= 0.85
 
 
 def test_rating_cells_gain_by_chance_what_their_counts_vary():
