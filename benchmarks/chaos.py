@@ -4,7 +4,7 @@ python -m benchmarks.chaos [KILLS [SEED]] [--lake MILLIONS [--players 10]]
 
 Each round starts in an empty folder, takes one blow, and is run again if that ended it. Its result.json and
 every shard must then equal an undisturbed run's, byte for byte. With `--lake`, the job takes the partitioned
-route over so many million rows, and a blow may fall in any pass.
+route over so many million rows, and every other blow falls at any time, not after a shard.
 """
 
 import argparse
@@ -92,7 +92,9 @@ def main(kills: int, seed: int, lake: float | None, players: int) -> int:
             while found < 0:
                 shutil.rmtree(out, ignore_errors=True)
                 moment = (
-                    (0, rng.uniform(0, seconds)) if lake else (rng.randrange(shards - 2), rng.uniform(0, 0.1))
+                    (0, rng.uniform(0, seconds))
+                    if lake and number % 2
+                    else (rng.randrange(shards - 2), rng.uniform(0, 0.1))
                 )
                 found, status = disturb(command, out, blow, *moment, rng)
             if status:

@@ -2,19 +2,26 @@
 
 import json
 import os
+import re
 import shutil
 from unittest import mock
 
+import cloudpickle
 import fsspec
 import pandas as pd
 import pytest
 from distributed import Client
+from fsspec.implementations.memory import MemoryFileSystem
 
 import shapdist
-from shapdist.analysis import routes
+from shapdist.analysis import models, routes
+from shapdist.analysis.placing import Site
+from shapdist.config.load import config_from_keys
+from shapdist.config.running import Dask
 from shapdist.engine.executor import PassExecutor
 from shapdist.engine.faults import NoRoom, RunError
 from shapdist.model.compiled.rounds import Rounds
+from shapdist.partitions.workers import Threads
 from shapdist.pipeline.dispatch import RunWorkers
 from shapdist.pipeline.planning import quote_of
 from shapdist.pipeline.request import resolve_settings
@@ -152,3 +159,38 @@ def test_a_quote_makes_no_pass_for_the_subsets(tmp_path, lake, cluster, passes):
     assert (quote.route, quote.rows, quote.subsets, quote.cores) == ("partitioned", 12_000, 8, 2)
     assert quote.partitions == len(passes[0]) > 2
     assert 0 < quote.fitting_seconds < quote.seconds
+
+
+class Vault(MemoryFileSystem):
+    """A store whose URLs may hold a password."""
+
+    protocol = "vault"
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(re.sub("^vault://([^/]*@)?", "", path))
+
+    def info(self, path, **options):
+        return super().info(path, **options) | {"ETag": "1"}
+
+    def find(self, path, **options):
+        return {name: self.info(name) for name in super().find(path, **options)}
+
+
+def test_no_password_in_the_lakes_url_goes_to_a_running_cluster(tmp_path, lake):
+    sent = []
+
+    class Listeners(Threads):
+        def total(self, function, items):
+            sent.append(cloudpickle.dumps((function, items)))
+            return super().total(function, items)
+
+        def refusals(self, check):
+            sent.append(cloudpickle.dumps(check))
+            return {}
+
+    fsspec.register_implementation("vault", Vault, clobber=True)
+    config = config_from_keys(KEYS | {"data": copied(lake, f"vault://me:sesame@{tmp_path.name}")})
+    models.prepare(config, workers=Listeners(), site=Site(Dask(scheduler="tcp://127.0.0.1:1")))
+    assert len(sent) > 10
+    assert not any(b"sesame" in each for each in sent)
