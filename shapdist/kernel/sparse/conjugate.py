@@ -121,7 +121,8 @@ class Preconditioner:
         blocks = np.where(
             held[:, None] & held[:, :, None], corner / sizes[..., None, :] / sizes[..., None], 0
         )
-        blocks[:, *np.diag_indices(len(self._narrow))] = 1 + _RIDGE
+        places = np.arange(len(self._narrow))
+        blocks[:, places, places] = 1 + _RIDGE
         scales = held / np.sqrt(diagonal[self._narrow].T.clip(1e-300))
         self._inverses = np.linalg.inv(blocks) * scales[:, None] * scales[:, :, None]
 
