@@ -92,7 +92,7 @@ class HeldOut(Fold):
         if not self.trained.spec.rebase:
             return fits
         parameters = self.trained.parameters
-        (intercept,) = np.flatnonzero((parameters.term < 0) & parameters.is_estimated)
+        (intercept,) = np.flatnonzero((parameters.term < 0) & parameters.is_estimated).tolist()
 
         def sums_at(shifted: SubsetFits) -> np.ndarray:
             return self.pieces.total(partial(_intercept_sums, shifted))

@@ -82,7 +82,8 @@ class _Effect(_Stored):
         )
 
     def _numbers(self, expression: Expression) -> NumberEffect:
-        basis, fills = self.basis and self.basis.restored(), tuple(self.fills) if self.fills else None
+        basis = self.basis.restored() if self.basis else None
+        fills = tuple(self.fills) if self.fills else None
         return NumberEffect(expression, Term(self.text, ()), basis, fills, None)
 
     def restored(self, reader: Reader) -> MainEffect:
