@@ -4,7 +4,7 @@ The quadratic approximation around the full model guides the search, and real fi
 """
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from shapdist.analysis.analysed import Analysed
 from shapdist.analysis.values import TIE, score, scoring_of
 from shapdist.attribution.overlaps import NearbyValues, sampled_overlaps
 from shapdist.attribution.selection import Leaders, finalists
+from shapdist.cached import cached_property
 from shapdist.errors import InputError
 from shapdist.families.measures import MEASURES
 from shapdist.games.building import Game

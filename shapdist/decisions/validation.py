@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from shapdist.attribution.steps import last_members
+from shapdist.cached import cached_property
 from shapdist.chunks import chunks
 from shapdist.decisions import ranking
-from shapdist.games.building import Game, UnitsOf
+from shapdist.games.building import Game
+from shapdist.games.constants import UnitsOf
 from shapdist.inference.residuals import Residuals
 from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import Fold, HeldOut

@@ -6,11 +6,12 @@ The kernel has its own coding. This one spans the same space, and is built a blo
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
 
+from shapdist.cached import cached_property
 from shapdist.data.sample import Term
 from shapdist.data.terms.members import members_of
 from shapdist.drivers.matrices import Block, dense, independent, row_blocks, scaled

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.chunks import chunks
 from shapdist.drivers.columns import Columns, TooWide
 from shapdist.drivers.matrices import Block, dense, row_blocks, scaled

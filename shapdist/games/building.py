@@ -1,6 +1,6 @@
 """From a segment's samples to its game: the fits, the work behind each, and what is known beforehand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +10,7 @@ from shapdist.config.game_spec import GameSpec
 from shapdist.data.sample import Sample
 from shapdist.errors import InputError
 from shapdist.games import long_tables
+from shapdist.games.constants import UnitsOf, constants_of
 from shapdist.games.description import summary_of
 from shapdist.games.fitting import GameModels
 from shapdist.games.resampling import Resampler
@@ -36,8 +37,6 @@ from shapdist.plan.model import ModelPlan
 from shapdist.plan.scoring import Scoring
 from shapdist.schema.model import ModelSummary
 
-# The resampling units of some rows of a part.
-UnitsOf = Callable[[Part], ResamplingUnits]
 # From so many rows in memory, a game's fits are laid out side by side.
 _WORTH_THREADS = 2**17
 
@@ -150,7 +149,7 @@ class Game:
             index, key = numbered
             full, fitter = self._full(key), self.fitters[key]
             units_of = self._units_of(buckets) if buckets else None
-            loglik, constants = _sums(
+            loglik, constants = constants_of(
                 full, units_of, buckets.count if buckets else 0, held_out=bool(spec.folds)
             )
             resampler = (
@@ -287,34 +286,3 @@ def _fold_units(units_of: UnitsOf, count: int, piece: tuple[Part, Fold]) -> Fold
 def _observations(units_of: UnitsOf, count: int, piece: FittedModel) -> Observations:
     units = units_of(piece.part).for_model(piece.backend, count)
     return Observations(piece.backend, Sampling.of(piece.part.sample), units, count)
-
-
-def _sums(
-    full: FittedModel, units_of: UnitsOf | None, buckets: int, *, held_out: bool
-) -> tuple[float | None, dict[str, np.ndarray]]:
-    """The saturated log-likelihood, and by bucket the sums that the measures need beside the deviances."""
-    has_loglik = not held_out and full.has_loglik
-    loglik, held, by_bucket = full.pieces.total(
-        partial(_sums_of_piece, units_of, buckets, full.held_dispersion, has_loglik)
-    )
-    names = "observations", "saturated_loglik", "dispersion"
-    totals = {name: sums for name, sums in zip(names, by_bucket, strict=True) if sums is not None}
-    if held is not None:
-        # The dispersion is a mean over the rows, and these are their shares of its relative change.
-        totals["dispersion"] = totals["dispersion"] / held - totals["observations"] / full.size.total_count
-    return loglik, totals
-
-
-def _sums_of_piece(
-    units_of: UnitsOf | None, buckets: int, dispersion: float, has_loglik: bool, piece: FittedModel
-) -> tuple[float | None, float | None, tuple[np.ndarray | None, ...]]:
-    """The saturated log-likelihood and the held dispersion's sum; and by bucket, the counts and those two."""
-    logliks = piece.saturated_logliks(dispersion) if has_loglik else None
-    terms = piece.held_dispersion_terms() if units_of and dispersion != 1 else None
-    units = units_of(piece.part) if units_of else None
-    by_bucket = tuple(
-        units.totals(values, buckets) if units and values is not None else None
-        for values in (piece.part.evidence(), logliks, terms)
-    )
-    loglik, held = (None if values is None else float(values.sum()) for values in (logliks, terms))
-    return loglik, held, by_bucket

@@ -1,13 +1,15 @@
 """The game of rows in partitions. It differs from one in memory only in where its sums come from."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
+from shapdist.cached import cached_property
 from shapdist.config.game_spec import GameSpec
 from shapdist.data.sample import Sample
 from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
-from shapdist.games.building import Game, UnitsOf
+from shapdist.games.building import Game
+from shapdist.games.constants import UnitsOf
 from shapdist.games.fitting import GameModels, fit_games
 from shapdist.games.shuffled import copies_in_partitions
 from shapdist.inference.buckets import Buckets

@@ -1,13 +1,13 @@
 """The shards of bootstrap replicates: how far each subset's deviance is from its estimate in each."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from shapdist.attribution import orderings
 from shapdist.attribution.steps import ends_members, last_members
+from shapdist.cached import cached_property
 from shapdist.games.sampling import Draw
 from shapdist.inference.buckets import Buckets, ResamplingUnits
 from shapdist.inference.influence import HeldOutRows, InSample

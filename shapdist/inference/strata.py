@@ -1,11 +1,12 @@
 """Rao and Wu's rescaled bootstrap: of the n units in a stratum, a replicate draws n - 1."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 
+from shapdist.cached import cached_property
 from shapdist.data.design import Strata
 from shapdist.data.sample import Sample
 from shapdist.inference.buckets import MOST_BUCKETS, Buckets, ResamplingUnits

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from shapdist.attribution.orderings import prefixes
 from shapdist.attribution.shapley import members_of
+from shapdist.cached import cached_property
 
 # From here on, the subsets of one ordering are fitted side by side, and below, those of several orderings.
 PLAYERS_TO_FILL_LANES = 36

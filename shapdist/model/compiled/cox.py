@@ -1,10 +1,10 @@
 """A Cox model whose subsets the compiled walk fits."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.families.model import Model
 from shapdist.kernel.cox.passes import risk_table
 from shapdist.kernel.cox.solver import CoxSolver

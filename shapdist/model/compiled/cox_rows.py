@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
+from shapdist.cached import cached_property
 from shapdist.chunks import chunks
 from shapdist.families.survival.hazards import Hazards
 from shapdist.kernel.cox.passes import RiskTable

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from shapdist.cached import cached_property
 from shapdist.chunks import chunks
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Term
