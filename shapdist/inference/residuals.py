@@ -74,7 +74,7 @@ def has_free_scale(fitted: SubsetModel) -> bool:
 
 def bucket_scores(fitted: SubsetModel, rows: Rows, buckets: np.ndarray, count: int) -> Vectors:
     """Each bucket's score at the full model, as (buckets, coefficients)."""
-    sums: Vectors = 0
+    sums: Vectors = 0 if len(rows) else np.zeros((len(fitted.coefficients), count))
     # A chunk must be long enough to be worth an array of coefficients by buckets.
     for chunk in chunks(len(rows), 2**20):
         sums += rows.take(chunk).score_sums(fitted.coefficients, buckets[chunk], count)

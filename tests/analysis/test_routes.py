@@ -73,7 +73,12 @@ def test_the_routes_agree(lake, case):
     order = [name for name in ("part", "fold", "mask") if name in ours]
     ours, theirs = (table.sort_values(order, ignore_index=True) for table in (ours, theirs))
     assert ours.drop(columns="deviance").equals(theirs.drop(columns="deviance"))
-    assert np.abs(ours.deviance - theirs.deviance).max() < 1e-8 * theirs.deviance.max()
+    # The accuracy is a share of the likelihood's own null deviance, whatever the fits are measured from.
+    unit = theirs.deviance.max()
+    if "saturated" in CASES[case]:
+        keys = CASES[case] | {"saturated": "likelihood", "predictors": ["x"], "bootstrap": False}
+        unit = shapdist.analyze(lake, **keys).to_dict()["null_deviance"]
+    assert np.abs(ours.deviance - theirs.deviance).max() < 1e-8 * unit
 
     ours, theirs = partitioned.importance, in_memory.importance
     assert list(ours) == list(theirs)

@@ -295,10 +295,10 @@ def test_a_correction_spares_the_intercept(correction, expected):
     assert_allclose(np.sort(after[1:]), expected(np.sort(before[1:])))
 
 
-def test_too_many_coefficients_are_refused():
-    frame = survey(11_000).assign(place=np.arange(11_000) // 2)
-    with pytest.raises(InputError, match="5,501 coefficients, and the limit"):
-        infer(frame, predictors=["x", "C(place)"])
+def test_too_many_coefficients_are_refused_where_they_cannot_be_absorbed():
+    frame = survey(11_000).assign(place=np.arange(11_000) // 4, grade=np.arange(11_000) % 3)
+    with pytest.raises(InputError, match="5,502 coefficients, and the limit"):
+        infer(frame, response="grade", family="multinomial_logit", predictors=["x", "C(place)"])
 
 
 @pytest.mark.parametrize("noise", [1e-4, 1e-6, 1e-7])

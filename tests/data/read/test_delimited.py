@@ -157,12 +157,12 @@ def test_a_space_may_come_before_a_quote(tmp_path):
 
 
 def test_very_many_names_are_clusters_but_no_predictor(tmp_path):
-    names = [f"K{n}{pad}" for n in range(21_000) for pad in ("", " ")] + [""]
+    names = [f"K{n}{pad}" for n in range(66_000) for pad in ("", " ")] + [""]
     path = saved(
         tmp_path, "visits,x,id\n" + "".join(f"{n % 3},{n % 7},{name}\n" for n, name in enumerate(names))
     )
-    assert sample(path, cluster="id").cluster.tolist() == [n // 2 for n in range(42_000)]
-    assert "21,000 levels" in refusal(path)
+    assert sample(path, cluster="id").cluster.tolist() == [n // 2 for n in range(132_000)]
+    assert "66,000 levels" in refusal(path)
 
 
 def test_mixed_currencies_are_refused(tmp_path):
