@@ -57,12 +57,15 @@ class _CheckSums(NamedTuple):
     variance: np.ndarray
 
 
+def _serial_sums(d: np.ndarray) -> np.ndarray:
+    return np.array([len(d), d.sum(), d @ d, np.square(np.diff(d)).sum()])
+
+
 def _check_sums(rows: Influence, counts: np.ndarray, centre: float) -> _CheckSums:
     largest = [np.fmax.reduce(each) for each in (rows.leverage, rows.cook, np.abs(rows.studentized))]
     d, f, squares = rows.residual, rows.fitted - centre, rows.pearson**2
-    serial = len(d), d.sum(), d @ d, np.square(np.diff(d)).sum()
     variance = counts.sum(), *(counts @ each for each in (f, f * f, squares, f * squares))
-    return _CheckSums(Least(-np.array(largest)), np.array(serial), [d[0], d[-1]], np.array(variance))
+    return _CheckSums(Least(-np.array(largest)), _serial_sums(d), [d[0], d[-1]], np.array(variance))
 
 
 @np.errstate(all="ignore")
@@ -72,18 +75,19 @@ def _check_sums_of_piece(
     return _check_sums(influence(piece), piece.part.sample.weights.frequencies, centre)
 
 
-def _normal_durbin_watson(sums: _CheckSums) -> ResidualTest:
-    count, total, squares, differences = sums.serial
-    found = (differences + np.square(np.diff(sums.ends)[1::2]).sum()) / squares
+def _normal_durbin_watson(serial: np.ndarray, ends: list[float]) -> ResidualTest:
+    """The Durbin–Watson test of many rows, from those fields of their `_CheckSums`."""
+    count, total, squares, differences = serial
+    found = (differences + np.square(np.diff(ends)[1::2]).sum()) / squares
     # The permutations' mean is 2 only for residuals of mean 0, which deviance residuals are not.
     mean = 2 * (1 - total * total / count / squares)
     return ResidualTest(statistic=float(found), p=2 * special.ndtr(-abs(found / mean - 1) * np.sqrt(count)))
 
 
-def _durbin_watson(d: np.ndarray, sums: _CheckSums, seed: int) -> ResidualTest:
-    """The Durbin–Watson test: by permutations of the residuals ``d``, or for many rows as normal."""
-    if sums.serial[0] > min(len(d), _MOST_TESTED):
-        return _normal_durbin_watson(sums)
+def durbin_watson(d: np.ndarray, seed: int) -> ResidualTest:
+    """The Durbin–Watson test of the residuals ``d``: by permutations, or for many rows as normal."""
+    if len(d) > _MOST_TESTED:
+        return _normal_durbin_watson(_serial_sums(d), [])
     total = d @ d
 
     def statistic(ordered: np.ndarray, axis: int = -1) -> np.ndarray:
@@ -137,9 +141,13 @@ def residual_checks(fit: Regression, rows: Influence, seed: int) -> Diagnostics:
     # The residuals of a perfect fit are rounding error.
     if not (np.isfinite(fit.dispersion) and fit.residual_df > 0 and rows.residual.any()):
         return Diagnostics(influence=influence)
-    frequency = weights.frequency
+    frequency, serial = weights.frequency, None
+    if frequency is None and fit.full.has_all_rows:
+        serial = durbin_watson(rows.residual, seed)
+    elif frequency is None:
+        serial = _normal_durbin_watson(sums.serial, sums.ends)
     return Diagnostics(
-        durbin_watson=_durbin_watson(rows.residual, sums, seed) if frequency is None else None,
+        durbin_watson=serial,
         shapiro_wilk=_shapiro_wilk(rows.residual, frequency, seed),
         heteroscedasticity=_heteroscedasticity(sums) if fit.model.family.is_normal else None,
         influence=influence,

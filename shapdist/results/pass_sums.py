@@ -1,7 +1,7 @@
 """The sums of the passes that prepared a run. They are kept until it finishes, so that resuming skips them.
 
-Only numbers and arrays are kept, alone or in tuples, since `add` sums those over all partitions. Rows travel
-in lists and in objects, and so never reach the file. Nothing in it is unpickled, as others may write there.
+Only numbers and arrays are kept, alone, in tuples or as `Least`, which `add` puts together. Rows travel
+in lists and other objects, and never reach the file. Nothing in it is unpickled, as others may write there.
 """
 
 import base64
@@ -18,6 +18,7 @@ import numpy as np
 import xxhash
 
 from shapdist.engine.directory import Directory
+from shapdist.partitions.tallies import Least
 
 Value = TypeVar("Value")
 PASS_SUMS = "passes.txt"
@@ -85,6 +86,8 @@ def _plain(sums: object) -> object:
     if isinstance(sums, np.ndarray | np.generic) and sums.dtype.kind in "iuf":
         np.save(file := io.BytesIO(), sums)
         return base64.b64encode(file.getvalue()).decode()
+    if isinstance(sums, Least):
+        return {"least": _plain(sums.values)}
     if isinstance(sums, tuple):
         return [type(sums).__module__, type(sums).__name__, *map(_plain, sums)]
     if sums is None or isinstance(sums, int | float):
@@ -96,6 +99,8 @@ def _restored(plain: Any) -> Any:
     if isinstance(plain, str):
         array = np.load(io.BytesIO(base64.b64decode(plain)), allow_pickle=False)
         return array if array.ndim else array[()]
+    if isinstance(plain, dict):
+        return Least(_restored(plain["least"]))
     if isinstance(plain, list):
         module, name, *fields = plain
         return tuple.__new__(vars(sys.modules[module])[name], map(_restored, fields))
