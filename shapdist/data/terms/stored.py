@@ -111,7 +111,7 @@ class _Interaction(_Stored):
 class StoredEncoder(_Stored):
     """The levels, knots and centres of an `Encoder`."""
 
-    effects: list[_Effect]
+    main_effects: list[_Effect]
     interactions: list[_Interaction]
 
     @classmethod
@@ -125,7 +125,7 @@ class StoredEncoder(_Stored):
             )
             for each in encoder.interactions
         ]
-        return cls(effects=[_Effect.of(effect) for effect in encoder.effects], interactions=interactions)
+        return cls(main_effects=[_Effect.of(effect) for effect in encoder.effects], interactions=interactions)
 
     def restored(self, reader: Reader) -> Encoder:
         """The encoder of that reader's columns. Its terms have their names and levels, but no players."""
@@ -138,4 +138,4 @@ class StoredEncoder(_Stored):
             )
             for each in self.interactions
         )
-        return Encoder(tuple(effect.restored(reader) for effect in self.effects), tuple(interactions))
+        return Encoder(tuple(effect.restored(reader) for effect in self.main_effects), tuple(interactions))
