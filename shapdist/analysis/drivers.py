@@ -20,7 +20,6 @@ from shapdist.drivers.outliers import Trimming, trimmed
 from shapdist.drivers.points import MOST_POINTS
 from shapdist.drivers.predictions import frame_of, mean_over, predictions_of
 from shapdist.drivers.segments import CoefficientPairs, compare_segments
-from shapdist.errors import InputError
 from shapdist.games.building import Game
 from shapdist.model.parts import NothingToExplain
 from shapdist.partitions.workers import Workers
@@ -51,15 +50,17 @@ def without_outliers(samples: list[Sample], config: Config) -> tuple[list[Sample
     return [sample], trimming
 
 
-def _other_rows(rows: Analysed, games: Games, spec: GameSpec, level: str) -> Game | None:
-    """The game of all rows outside a segment; None where they, or the segment, have nothing to explain."""
-    if level not in games:
-        return None
-    code = rows.samples[0].segments.index(level)
-    (game,) = rows.games(spec, [Scope(FitKey(segment=f"(not {level})"), code, inside=False)])
-    if isinstance(game, InputError) and not isinstance(game, NothingToExplain):
-        raise game
-    return game if isinstance(game, Game) else None
+def _games_outside(rows: Analysed, spec: GameSpec, levels: Sequence[str]) -> dict[str, Game]:
+    """For each of those segments, the game of all other rows, unless these have nothing to explain."""
+    codes = {level: code for code, level in enumerate(rows.samples[0].segments)}
+    scopes = [Scope(FitKey(segment=f"(not {level})"), codes[level], inside=False) for level in levels]
+    found = {}
+    for level, game in zip(levels, rows.games(spec, scopes), strict=True):
+        if isinstance(game, Game):
+            found[level] = game
+        elif not isinstance(game, NothingToExplain):
+            raise game
+    return found
 
 
 def complement_games(rows: Analysed, games: Games, config: Config) -> dict[str, Game]:
@@ -70,18 +71,8 @@ def complement_games(rows: Analysed, games: Games, config: Config) -> dict[str, 
     levels = rows.samples[0].segments
     if "shapley" not in config.scores or len(levels) < 3:
         return {}
-    scopes = {
-        level: Scope(FitKey(segment=f"(not {level})"), code, inside=False)
-        for code, level in enumerate(levels)
-        if level in games
-    }
-    plain, found = replace(game_spec(config), bootstrap=None), {}
-    for level, game in zip(scopes, rows.games(plain, list(scopes.values())), strict=True):
-        if isinstance(game, Game):
-            found[level] = game
-        elif not isinstance(game, NothingToExplain):
-            raise game
-    return found
+    plain = replace(game_spec(config), bootstrap=None)
+    return _games_outside(rows, plain, [level for level in levels if level in games])
 
 
 def _findings_of(game: Game, spec: DriverSpec, workers: Workers) -> list[Findings]:
@@ -136,7 +127,8 @@ def _segments(
     def of_segment(level: str) -> _Segments:
         found, own = _Segments([], [], {}), _findings_of(games[level], spec, rows.workers)
         found.reported.extend(_reported(findings, level, most_points, spec) for findings in own)
-        if (others := complements.get(level) or _other_rows(rows, games, plain, level)) is None:
+        others = complements.get(level) or _games_outside(rows, plain, [level]).get(level)
+        if others is None:
             return found
         for first, fulls, whole in zip(own, zip(*others.full_models, strict=True), pooled, strict=True):
             second = Findings(fulls, spec, rows.workers)

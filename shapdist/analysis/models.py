@@ -77,7 +77,7 @@ def prepare(
 
 def _of_rows(rows: Analysed, config: Config) -> Prepared[RunPlan]:
     with one_blas_thread():
-        if not (config.scores or config.inference or config.outliers or config.predictions or config.by):
+        if not config.has_drivers:
             return _prepare(rows, config, *_games(rows, config), {})
         from shapdist.analysis import drivers
 

@@ -104,8 +104,7 @@ class Router:
         lake = lake.anonymous() if self.site.cluster.scheduler else lake
         self._check_access(lake)
         spec = replace(data_spec(config), source=lake.files.source)
-        has_tables = bool(config.scores or config.inference or config.predictions or config.by)
-        prepared = self.of_rows(InPartitions.of(lake, spec, self.workers, has_tables), config)
+        prepared = self.of_rows(InPartitions.of(lake, spec, self.workers, config.has_drivers), config)
         footprint = prepared.footprint.in_partitions(working)
         self.site.check(footprint, None, keeps_shards=self.keeps_shards)
         return replace(prepared, footprint=footprint, lake=lake.digest)

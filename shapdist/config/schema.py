@@ -170,6 +170,11 @@ class Config(Runnable):
     """Write each row's fitted value, residual and influence."""
 
     @property
+    def has_drivers(self) -> bool:
+        """Whether anything is asked of the full model beside its Shapley values."""
+        return bool(self.scores or self.inference or self.outliers or self.predictions or self.by)
+
+    @property
     def link_name(self) -> str:
         return self.link or family_of(self.family).default_link
 

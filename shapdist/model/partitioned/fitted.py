@@ -1,4 +1,4 @@
-"""A part of a model whose rows are in partitions: its full fit, its nuisance parameter and its folds."""
+"""A part of a model whose rows are in partitions: its full fit and its nuisance parameter."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ import numpy as np
 from shapdist.cached import cached_property
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Sample
+from shapdist.families.model import Model
 from shapdist.families.weights import Weights
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.partitioned import PartitionedGlm
@@ -50,12 +51,16 @@ class PartitionedPart:
         pieces = self.pieces.each(partial(with_nuisance, value=nuisance))
         return replace(self, pieces=pieces, drawn=with_nuisance(self.drawn, nuisance))
 
+    def weighted(self, model: Model) -> Model:
+        """A model of the drawn rows, with weights that make them stand for all rows."""
+        return replace(model, weights=model.weights / self.inclusion)
+
     def fit(
         self, rows_of: Callable[[Part], ModelRows], spec: ModelSpec, most: int | None = None
     ) -> PartitionedGlm:
         """The model of what ``rows_of`` makes of the part's rows, with at ``most`` so many players."""
         terms, model, fitted = rows_of(self.drawn)
-        weighted = ModelRows(terms, replace(model, weights=model.weights / self.inclusion), fitted)
+        weighted = ModelRows(terms, self.weighted(model), fitted)
         simple, players = rows_of(self.drawn.take(self.simple)), self.drawn.sample.players[:most]
         return PartitionedGlm(self.pieces.each(rows_of), weighted, simple, players, spec)
 
@@ -106,7 +111,7 @@ class PartitionedModel(FittedModel):
     @cached_property
     def outline(self) -> Part:
         drawn = self.source.drawn
-        return replace(drawn, model=replace(drawn.model, weights=drawn.model.weights / self.source.inclusion))
+        return replace(drawn, model=self.source.weighted(drawn.model))
 
     def at_nuisance(self, value: float) -> FittedModel:
         return _fit(self.source.at(value), self.backend.spec)

@@ -39,10 +39,14 @@ class FoldRule:
         return self.shares(part.sample)[self.index]
 
     def training(self, part: Part) -> ModelRows:
-        return ModelRows(self.recoding.of(part.sample.terms), *training_model(part.model, self.share(part)))
+        return self._training(part, self.share(part))
+
+    def _training(self, part: Part, share: np.ndarray) -> ModelRows:
+        return ModelRows(self.recoding.of(part.sample.terms), *training_model(part.model, share))
 
     def fold(self, mover: Callable[[ModelRows], CompiledGlm], part: Part) -> Fold:
-        return Fold(mover(self.training(part)), part.model, self.share(part))
+        share = self.share(part)
+        return Fold(mover(self._training(part, share)), part.model, share)
 
     def full_model(self, mover: Callable[[ModelRows], CompiledGlm], part: Part) -> FittedModel:
         part = with_nuisance(part, self.nuisance)
