@@ -6,7 +6,7 @@ WORKDIR /opt/shapdist
 COPY pyproject.toml README.md .ci/constraints.txt ./
 COPY shapdist shapdist
 # The versions that the tests ran on.
-RUN pip install --no-cache-dir --constraint constraints.txt ".[s3]" \
+RUN pip install --no-cache-dir --constraint constraints.txt ".[delta,postgresql,s3]" \
     && rm -r shapdist \
     && useradd --create-home --uid 1000 shapdist \
     && install -d -o shapdist -g shapdist /opt/shapdist/runs

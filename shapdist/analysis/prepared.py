@@ -1,8 +1,8 @@
 """What is known of an analysis before any shard has run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Generic, Self, TypeVar, cast
 
 from shapdist.engine.fingerprints import Fingerprints
 from shapdist.engine.memory import Footprint
@@ -41,3 +41,8 @@ class Prepared(Generic[Plan_co]):
     passes: Passes | None = None
     lake: str | None = None
     predictions_in_parts: "PredictionsInParts | None" = None
+
+    def warned(self, warning: str) -> Self:
+        """The same job, whose result will have this warning too."""
+        plan = self.plan.model_copy(update={"warnings": [*self.plan.warnings, warning]})
+        return replace(self, plan=cast(Plan_co, plan))

@@ -37,8 +37,8 @@ def source_lake(config: Config, frame: object) -> "Lake | None":
         lake = open_lake(data_spec(config))
     if lake is None and config.route == "partitioned":
         raise InputError(
-            "route: partitioned needs a Parquet file or folder, on a disk or in object storage. Save the "
-            "data so, or leave out route."
+            "route: partitioned needs a Parquet file or folder, or a Delta table, on a disk or in object "
+            "storage. Save the data so, or leave out route."
         )
     return lake
 

@@ -53,6 +53,8 @@ class Router:
         lake = routes.source_lake(config, self.frame)
         if lake is None:
             return self._in_memory(config)
+        # A Delta table stays at the version that was opened.
+        config = config.model_copy(update={"data": lake.files.source})
         if config.route == "partitioned":
             return self._in_partitions(config, lake)
         if routes.is_large(lake):
@@ -66,7 +68,7 @@ class Router:
             # The error itself would keep alive the rows that were read.
             refusal = str(error)
         try:
-            return _warned(self._in_partitions(routes.as_partitioned(config), lake), _NO_ROOM)
+            return self._in_partitions(routes.as_partitioned(config), lake).warned(_NO_ROOM)
         except (NeedsAllRows, NoRoom, _OutOfSight):
             raise NoRoom(refusal) from None
 
@@ -79,7 +81,7 @@ class Router:
             prepared = self._read_whole(config, lake)
         except NoRoom as error:
             raise NoRoom(f"{reason} There is no room for all rows in memory. {error}") from None
-        return _warned(prepared, _UNSEEN) if is_unseen else prepared
+        return prepared.warned(_UNSEEN) if is_unseen else prepared
 
     def _read_whole(self, config: Config, lake: "Lake") -> Prepared[RunPlan]:
         routes.check_room_for(lake, "")
@@ -119,8 +121,3 @@ class Router:
                 f"The Dask worker at {address} cannot read the data. {error} Mount it at the same path on "
                 "every worker, or use object storage for which they have credentials of their own."
             )
-
-
-def _warned(prepared: Prepared[RunPlan], warning: str) -> Prepared[RunPlan]:
-    plan = prepared.plan
-    return replace(prepared, plan=plan.model_copy(update={"warnings": [*plan.warnings, warning]}))

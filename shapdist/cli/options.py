@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import field, make_dataclass
+from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,6 +37,28 @@ if TYPE_CHECKING:
     BootstrapOptions = object
 else:
     ModelOptions, FileOptions, BootstrapOptions = _options("model"), _options("file"), _options("bootstrap")
+
+
+@Parameter(name="*", group="Delta table or database")
+@dataclass(kw_only=True)
+class TableOptions:
+    """The options for data that are no plain file."""
+
+    delta: Annotated[bool, Parameter(help="FILE is the folder of a Delta table.")] = False
+    delta_version: Annotated[int | None, Parameter(help="That table's version. By default the latest.")] = (
+        None
+    )
+    query: Annotated[str | None, Parameter(help="A SELECT statement. FILE is then a database's URL.")] = None
+
+
+def data_keys(file: str, reading: FileOptions | None, table: TableOptions | None) -> dict[str, object]:
+    """The keys under a config's `data`."""
+    table, keys = table or TableOptions(), given(reading)
+    if table.delta or table.delta_version is not None:
+        keys |= {"delta": file, "version": table.delta_version}
+    if table.query is not None:
+        keys |= {"database": file, "query": table.query}
+    return keys if keys.keys() & {"delta", "database"} else {"path": file} | keys
 
 
 def given(options: object | None) -> dict[str, object]:

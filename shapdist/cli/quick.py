@@ -7,7 +7,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from shapdist.cli.options import BootstrapOptions, FileOptions, ModelOptions, given, model_keys
+from shapdist.cli.options import (
+    BootstrapOptions,
+    FileOptions,
+    ModelOptions,
+    TableOptions,
+    data_keys,
+    given,
+    model_keys,
+)
 from shapdist.cli.printing import show_result
 from shapdist.errors import InputError
 
@@ -18,6 +26,7 @@ def analyze(
     *,
     model: ModelOptions,
     reading: FileOptions | None = None,
+    table: TableOptions | None = None,
     bootstrap: Annotated[bool, Parameter(negative="--no-bootstrap", group="Bootstrap")] = True,
     intervals: BootstrapOptions | None = None,
     json: bool = False,
@@ -36,7 +45,7 @@ def analyze(
     from shapdist.api.models import analyze_keys
 
     keys = model_keys(model) | {
-        "data": {"path": file} | given(reading),
+        "data": data_keys(file, reading, table),
         "bootstrap": given(intervals) if bootstrap else False,
     }
     show_result(analyze_keys(keys), "json" if json else "table")
@@ -52,6 +61,7 @@ def init(
     event: str | None = None,
     output: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     reading: FileOptions | None = None,
+    table: TableOptions | None = None,
 ) -> None:
     """Write a commented config for a data file.
 
@@ -76,7 +86,7 @@ def init(
         output or f"{PurePosixPath(file.partition('?')[0]).name.partition('.')[0] or 'config'}.yaml"
     )
     text = starter_config(
-        {"path": file} | given(reading), response, family, config.absolute().parent, exposure, event
+        data_keys(file, reading, table), response, family, config.absolute().parent, exposure, event
     )
     if output == "-":
         # A config is read as UTF-8, whatever the terminal's encoding.

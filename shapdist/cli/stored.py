@@ -68,11 +68,12 @@ def verify(folder: str, /, *, count: int = 20, data: str | None = None) -> int:
     count
         How many subsets to refit.
     data
-        The run's data, where it has moved or its URL needs credentials.
+        The run's data, Delta table or database, where it has moved or its URL needs credentials.
     """
     from shapdist.analysis import verify as refitting
     from shapdist.analysis.models import todays_fingerprint
     from shapdist.config.schema import Config
+    from shapdist.config.source import Source
     from shapdist.engine.directory import Directory
     from shapdist.pipeline.outputs import config_of
     from shapdist.results.stored import StoredRun
@@ -85,7 +86,7 @@ def verify(folder: str, /, *, count: int = 20, data: str | None = None) -> int:
         # Folds depend on the route, which a lack of memory may have chosen.
         keys = keys | {"route": "partitioned"}
     if data is not None and "data" in keys:
-        keys = keys | {"data": keys["data"] | {"path": data}}
+        keys = keys | {"data": Source.model_validate(keys["data"]).at(data).model_dump()}
     config, fingerprint = config_of(keys), run.manifest.fingerprint
     if isinstance(config, Config):
         fingerprint = todays_fingerprint(config, fingerprint, run.plan_document())

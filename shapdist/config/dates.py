@@ -11,7 +11,8 @@ from shapdist.errors import InputError
 DATE_PLACEHOLDER = re.compile(r"\{date(?!\w)[^{}]*\}")
 
 _PARTS = re.compile(
-    r"\{date *(?:(?P<sign>[-+]) *(?P<count>\d{1,6}) *(?P<unit>day|week|month|year)s? *)?(?::(?P<format>.*))?\}"
+    r"\{date *(?:(?P<sign>[-+]) *(?P<count>\d{1,6}) *(?P<unit>day|week|month|year)s? *)?"
+    r"(?::(?P<format>.*))?\}"
 )
 # The codes of strftime that name a day, and mean the same on every system.
 _FORMAT = re.compile(r"[^%\"'`]*(?:%[YymdjbBGVu][^%\"'`]*)+")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shapdist.config.problems import Problem, checked, validate
+from shapdist.config.query import with_day
 from shapdist.config.running import Runnable
 from shapdist.config.schema import Config
 from shapdist.errors import InputError
@@ -63,8 +64,9 @@ def _filled(keys: Mapping[str, Any], date: datetime.date | None, folder: Path | 
     keys = {key: value for key, value in keys.items() if value is not None or key not in Config.model_fields}
     for key in {"data", "output"} & keys.keys():
         keys[key] = resolved(keys[key])
-    if isinstance(keys.get("data"), Mapping) and "path" in keys["data"]:
-        keys["data"] = {**keys["data"], "path": resolved(keys["data"]["path"])}
+    if isinstance(data := keys.get("data"), Mapping):
+        paths = {key: resolved(data[key]) for key in ("path", "delta") if key in data}
+        keys["data"] = with_day({**data, **paths}, date or datetime.date.today())
     if isinstance(keys.get("filter"), str):
         keys["filter"] = dated(keys["filter"])
     # A surrogate's runs are data like any other.

@@ -105,9 +105,9 @@ class Surrogate(Section):
     @field_validator("data")
     @classmethod
     def _data_beside_config(cls, data: Source | None, info: ValidationInfo) -> Source | None:
-        if data is None or "://" in data.path:
+        if data is None or "://" in data.place:
             return data
-        return data.model_copy(update={"path": _resolved(data.path, info)})
+        return data.at(_resolved(data.place, info))
 
 
 class Sensitivity(Sampling):

@@ -16,6 +16,7 @@ from distributed import Client, LocalCluster, Nanny, Security, Worker
 from distributed.comm.inproc import global_manager
 from distributed.versions import VersionMismatchWarning
 
+from shapdist.config.password import password_withheld
 from shapdist.config.running import Dask, Slurm
 from shapdist.config.wording import without_credentials
 from shapdist.engine.faults import RESUME, RunError, SetupError
@@ -57,6 +58,8 @@ def connect(wanted: Dask, *, runs_code: bool) -> Iterator[Client]:
             yield stack.enter_context(_closing(_reach(wanted)))
             return
         stack.enter_context(dask.config.set(_SETTINGS))
+        if not runs_code:
+            stack.enter_context(password_withheld())
         if wanted.workers and not runs_code:
             stack.enter_context(dask.config.set({"distributed.scheduler.worker-ttl": f"{FROZEN_SECONDS}s"}))
         stack.enter_context(_main_script_hidden())

@@ -18,6 +18,7 @@ from prefect.context import FlowRunContext
 
 from shapdist.config.running import Schedule
 from shapdist.config.wording import without_credentials
+from shapdist.data.read.reader import Unreachable
 from shapdist.engine.directory import Directory
 from shapdist.engine.faults import OUT_OF_MEMORY, RESUME, RunError, SetupError
 from shapdist.errors import InputError
@@ -173,7 +174,8 @@ def run_config(
             return stack.enter_context(stages.begin(settings, stages.prepare_job(settings, cluster), cluster))
         except InputError as error:
             # Late data is the commonest failure of a night, and its message has no rows to quote.
-            raise SetupError(str(error)) if _has_no_data(settings) else error from None
+            is_late = isinstance(error, Unreachable) or _has_no_data(settings)
+            raise SetupError(str(error)) if is_late else error from None
 
     Patience.of(_context().client)
     stage = _Stages(config)
@@ -209,7 +211,7 @@ def run_folder(
 def _has_no_data(settings: Settings) -> bool:
     source = getattr(settings.config, "data", None)
     try:
-        return source is not None and not Directory(source.path).exists("")
+        return bool(source and source.path and not Directory(source.path).exists(""))
     except (SetupError, RunError):
         return False
 

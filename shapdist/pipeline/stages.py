@@ -26,6 +26,7 @@ from shapdist.pipeline.bars import Bars
 from shapdist.pipeline.dispatch import Dispatcher, RunWorkers
 from shapdist.pipeline.finished import finished_before
 from shapdist.pipeline.outputs import FILES, write_outputs
+from shapdist.pipeline.pinning import Pin, pin_of
 from shapdist.pipeline.request import DATE, Settings
 from shapdist.pipeline.supervision import RunCluster
 from shapdist.pipeline.worker import WorkerRequirements
@@ -57,25 +58,31 @@ def cluster_of(settings: Settings) -> RunCluster:
 
 
 class Ready(NamedTuple):
-    """A prepared job, and the content of the file that would spare another attempt its passes."""
+    """A prepared job, the file that would spare another attempt its passes, and a Delta table's version."""
 
     prepared: Prepared
     sums: bytes | None = None
+    pin: Pin | None = None
 
 
 def prepare_job(settings: Settings, cluster: RunCluster) -> Ready:
     """Read and check the data, and lay out the work. It writes nothing, so wrong input disturbs no folder."""
-    config, directory = settings.config, Directory(settings.output)
+    directory = Directory(settings.output)
     directory.open()
+    if pin := pin_of(settings.config, _keys_of(settings), directory):
+        settings = replace(settings, config=pin.config)
+    config = settings.config
     if isinstance(config, Config) and (stored := finished_before(config, _keys_of(settings), directory)):
-        return Ready(stored)
+        return Ready(stored, pin=pin)
     sums, site = (
         PassSums(directory, f"{__version__} {SHARDS_VERSION}"),
         Site(settings.cluster, cluster.check_memory),
     )
     with closing(Bars()) as bars:
         prepared = prepare(config, workers=RunWorkers(cluster, bars, sums), site=site)
-    return Ready(prepared, sums.content() if prepared.passes else None)
+    if pin and pin.warning:
+        prepared = prepared.warned(pin.warning)
+    return Ready(prepared, sums.content() if prepared.passes else None, pin)
 
 
 @contextmanager
@@ -87,6 +94,9 @@ def begin(settings: Settings, ready: Ready, cluster: RunCluster) -> Iterator[Run
         cluster.wanted = cluster.wanted.model_copy(update={"threads": placement.threads})
     with hold(Directory(settings.output), prepared.fingerprints()) as folder, cluster:
         folder.claim([*FILES, CHANGES])
+        if pin := ready.pin:
+            settings = replace(settings, config=pin.config)
+            folder.record(folder.manifest.model_copy(update={"delta": pin.version}))
         if prepared.passes:
             folder.write(PASS_SUMS, ready.sums)
             executor: Executor = PassExecutor(prepared.job, prepared.passes)

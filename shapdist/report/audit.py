@@ -24,8 +24,13 @@ _ESTIMATORS = {
     "max_order": "Interactions up to a fixed order, at quasi-random points",
     "surrogate": "From the coefficients of a surrogate fitted to the runs",
 }
-_FILES = (".data.path", ".sensitivity.model", ".sensitivity.files", ".sensitivity.surrogate.data.path")
-_PRIVATE = (".output", ".dask", ".sensitivity.import_path")
+_DATA = (".data", ".sensitivity.surrogate.data")
+_FILES = (
+    ".sensitivity.model",
+    ".sensitivity.files",
+    *(f"{at}.{key}" for at in _DATA for key in ("path", "delta")),
+)
+_PRIVATE = (".output", ".dask", ".sensitivity.import_path", *(f"{at}.database" for at in _DATA))
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,15 @@ _LIBRARIES = ("numpy", "numba", "scipy", "pandas", "pyarrow", "prefect", "distri
 _PLAN_OF_FORMAT_1 = "facts"
 
 
+class TableVersion(BaseModel):
+    """The version of the Delta table that a run reads, with a digest of the table's id and the config."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    version: int
+    digest: str
+
+
 class Manifest(BaseModel):
     """The manifest of a run that has begun.
 
@@ -31,6 +40,7 @@ class Manifest(BaseModel):
     shard_fingerprints : the digests that seal the shards, by pattern. Format 1 seals all with the one above.
     versions : those of shapdist, Python and the main libraries.
     entries : the files and folders that are the run's own. All others are the user's, and are never touched.
+    delta : where the data are a Delta table, the version on which the run began and on which it resumes.
     """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -42,6 +52,7 @@ class Manifest(BaseModel):
     shard_fingerprints: dict[str, str] = {}
     versions: dict[str, str]
     entries: list[Annotated[str, Field(pattern=r"^\w[\w.-]*$")]]
+    delta: TableVersion | None = None
 
     @property
     def fingerprints(self) -> Fingerprints:

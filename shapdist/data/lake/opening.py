@@ -13,6 +13,8 @@ from shapdist.config.wording import without_credentials
 from shapdist.data.column import Column
 from shapdist.data.lake.partitions import Partition, partitions_of
 from shapdist.data.read.cells import Style
+from shapdist.data.read.delta import DeltaReader
+from shapdist.data.read.delta_log import snapshot_of
 from shapdist.data.read.files import errors_naming, explained, is_folder
 from shapdist.data.read.folders import data_files, is_parquet, passed_over, refuse_table_above
 from shapdist.data.read.parquet import ParquetReader
@@ -90,7 +92,7 @@ class Lake:
 
     def anonymous(self) -> "Lake":
         """The same lake without the credentials in its URL, for workers that must bring their own."""
-        source = self.files.source.model_copy(update={"path": without_credentials(self.files.source.path)})
+        source = self.files.source.at(without_credentials(self.files.source.place))
         files = replace(self.files, source=source, url=without_credentials(self.files.url))
         return replace(
             self, files=files, check_access=AccessCheck(source, files.url, self.check_access.files)
@@ -100,36 +102,52 @@ class Lake:
 
 
 def open_lake(spec: DataSpec) -> Lake | None:
-    """The source as a lake, or None if it is no Parquet file or folder that can be read in parts."""
-    if (source := spec.source) is None:
+    """The source as a lake, or None if it is no Delta table, Parquet file or folder that is read in parts."""
+    if (source := spec.source) is None or source.database:
         return None
     with errors_naming(source), explained(source):
-        storage = Storage(source.path)
-        if storage.is_web:
-            return None
-        others: list[str] = []
-        if is_folder(storage, entry := storage.entry()):
-            refuse_table_above(storage)
-            found, others = data_files(storage)
-        elif entry.size and is_parquet(storage, entry):
-            found = [entry]
+        storage = Storage(source.place)
+        reader: ParquetReader
+        if source.delta:
+            snapshot = snapshot_of(source, storage)
+            source = source.model_copy(update={"version": snapshot.version})
+            entries = {file.name: file.entry for file in snapshot.files}
+            reader = DeltaReader(snapshot, storage, source, keeps_footers=False)
+        elif listing := _parquet_files(storage):
+            entries = {file.path.removeprefix(storage.path).lstrip("/"): file for file in listing[0]}
+            openers = {name: partial(storage.open, file) for name, file in entries.items()}
+            reader = ParquetReader(openers, source, keeps_footers=False)
+            reader.warnings += passed_over(listing[1])
         else:
             return None
-        entries = {file.path.removeprefix(storage.path).lstrip("/"): file for file in found}
-        openers = {name: partial(storage.open, file) for name, file in entries.items()}
-        reader = ParquetReader(openers, source, keeps_footers=False)
-        reader.warnings += passed_over(others)
         # A worker may have another working directory.
         files = _files(spec, source, storage.path if storage.is_local else storage.url, reader)
     sizes = [
         (name, file, part.sizes) for (name, file), part in zip(entries.items(), reader.parts, strict=True)
     ]
+    versions: list[object] = [(name, file.size, file.version) for name, file in entries.items()]
+    views = {}
+    if isinstance(reader, DeltaReader):
+        used = [stored.name for stored in files.stored.values()]
+        views = {name: view.of_columns(used) for name, view in zip(entries, reader.views, strict=True)}
+        # The log can delete rows and rename columns without a change to any file.
+        versions += [view.digest() for view in reader.views]
     row_bytes = sum(2 if stored.has_words else 8 for stored in files.stored.values())
-    partitions = partitions_of(sizes, min(PARTITION_ROWS, PARTITION_BYTES // max(row_bytes, 1)))
-    versions = [(name, file.size, file.version) for name, file in entries.items()]
+    partitions = partitions_of(sizes, min(PARTITION_ROWS, PARTITION_BYTES // max(row_bytes, 1)), views)
     digest = hashlib.sha256(repr(versions).encode()).hexdigest()
-    check = AccessCheck(source, files.url, tuple({found[0]: None, found[-1]: None}))
+    found = list(entries.values())
+    check = AccessCheck(source, files.url, tuple(dict.fromkeys(found[:1] + found[-1:])))
     return Lake(files, partitions, reader.count, row_bytes, digest, check, reader.is_checked)
+
+
+def _parquet_files(storage: Storage) -> tuple[list[Entry], list[str]] | None:
+    """The Parquet file, or a folder's and the names of its other files; or None for any other data."""
+    if storage.is_web:
+        return None
+    if is_folder(storage, entry := storage.entry()):
+        refuse_table_above(storage)
+        return data_files(storage)
+    return ([entry], []) if entry.size and is_parquet(storage, entry) else None
 
 
 def _files(spec: DataSpec, source: Source, url: str, reader: ParquetReader) -> Files:

@@ -2,15 +2,16 @@
 
 import threading
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import pairwise
 
 import pyarrow as pa
 
 from shapdist.config.wording import quoted
+from shapdist.data.read.delta import FileView
 from shapdist.data.read.parquet import ParquetPart
 from shapdist.data.read.reader import UNEVEN
 from shapdist.data.read.storage import Entry, Storage
@@ -29,6 +30,7 @@ class Span:
     ----------
     name : the file's path within the lake's folder.
     start : where the rows begin in a row group that is shared; None for whole ones.
+    view : how a Delta table sees these stored rows. ``rows`` then counts those that it has not deleted.
     """
 
     name: str
@@ -36,6 +38,7 @@ class Span:
     groups: range
     rows: int
     start: int | None = None
+    view: FileView | None = None
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,13 @@ class Partition:
         return sum(span.rows for span in self.spans)
 
 
-def partitions_of(files: Sequence[tuple[str, Entry, Sequence[int]]], rows: int) -> list[Partition]:
-    """Partitions of about so many rows, from each file's name, version and sizes of its row groups."""
+def partitions_of(
+    files: Sequence[tuple[str, Entry, Sequence[int]]], rows: int, views: Mapping[str, FileView] | None = None
+) -> list[Partition]:
+    """Partitions of about so many rows, from each file's name, version and sizes of its row groups.
+
+    A Delta table gives the ``views`` of its files, by their names.
+    """
     packed: list[list[Span]] = []
     room, most = 0, rows + rows // 8
     for name, file, sizes in files:
@@ -70,6 +78,10 @@ def partitions_of(files: Sequence[tuple[str, Entry, Sequence[int]]], rows: int) 
                 if last.file == file and last.groups.stop == group:
                     groups, size = range(packed[-1].pop().groups.start, group + 1), last.rows + size
                 packed[-1].append(Span(name, file, groups, size))
+    if views:
+        stored = {name: sizes for name, _, sizes in files}
+        seen = ([_seen(span, stored[span.name], views[span.name]) for span in spans] for spans in packed)
+        packed = list(filter(None, ([span for span in spans if span.rows] for spans in seen)))
     partitions, first = [], 0
     for spans in packed:
         partitions.append(Partition(first, tuple(spans)))
@@ -77,8 +89,16 @@ def partitions_of(files: Sequence[tuple[str, Entry, Sequence[int]]], rows: int) 
     return partitions
 
 
+def _seen(span: Span, sizes: Sequence[int], view: FileView) -> Span:
+    own = view.of_rows(sum(sizes[: span.groups.start]) + (span.start or 0), span.rows)
+    return replace(span, rows=own.rows, view=own)
+
+
 def read_span(storage: Storage, span: Span, names: Sequence[str], plain: Collection[str]) -> pa.Table:
     """Those of these columns that the span's file has. Text comes as codes if it can and is not ``plain``."""
+    if view := span.view:
+        stored = replace(span, rows=view.stored_rows, view=None)
+        return view.table(read_span(storage, stored, view.in_file(names), view.in_file(plain)), names)
     try:
         table = _table(storage, span, names, plain)
         if table.num_columns and table.num_rows != span.rows:

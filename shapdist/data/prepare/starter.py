@@ -134,7 +134,7 @@ def starter_config(
     draft.predictors = [entry.name for entry in candidates if entry.is_listed]
     if not draft.predictors:
         reasons = "".join(f" {entry.name}: {entry.remark}." for entry in candidates[:10])
-        raise InputError(f"{without_credentials(source.path)}: no column can be a predictor.{reasons}")
+        raise InputError(f"{without_credentials(source.place)}: no column can be a predictor.{reasons}")
     is_costly = is_incomplete.mean() > 0.25 or lost_kind(spec.response, outcome, is_incomplete)
     draft.missing = "category" if is_costly else "drop"
     notes = _survival_lines(draft, is_guessed=not event) if draft.event else []
@@ -304,9 +304,11 @@ def _yaml(value: object) -> str:
 def _as_written(source: Source, folder: Path) -> str:
     """The YAML of the `data` key, for a config that is saved in ``folder``."""
     keys = source.model_dump(exclude_defaults=True)
-    if "://" not in source.path:
-        path = Path(source.path).expanduser().absolute()
+    # The day is that of each run.
+    keys.pop("parameters", None)
+    if "://" not in source.place:
+        path = Path(source.place).expanduser().absolute()
         # Relative where the two are likely to move together.
         is_near = path.is_relative_to(folder.absolute().parent)
-        keys["path"] = Path(os.path.relpath(path, folder) if is_near else path).as_posix()
-    return _yaml(keys if len(keys) > 1 else keys["path"])
+        keys[source.place_key] = Path(os.path.relpath(path, folder) if is_near else path).as_posix()
+    return _yaml(keys["path"] if list(keys) == ["path"] else keys)

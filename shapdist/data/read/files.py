@@ -15,6 +15,8 @@ import pyarrow as pa
 
 from shapdist.config.source import Source
 from shapdist.config.wording import without_credentials
+from shapdist.data.read.delta import DeltaReader
+from shapdist.data.read.delta_log import snapshot_of
 from shapdist.data.read.feather import FeatherReader
 from shapdist.data.read.folders import data_files, passed_over, refuse_table_above
 from shapdist.data.read.formats import HEAD_BYTES, format_of, layers_of, unpacked
@@ -30,8 +32,8 @@ def errors_naming(source: Source) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        is_url = "://" in source.path
-        place = without_credentials(source.path.replace(" ", "%20")) if is_url else source.path
+        is_url = "://" in source.place
+        place = without_credentials(source.place.replace(" ", "%20")) if is_url else source.place
         raise type(error)("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None
 
 
@@ -41,8 +43,17 @@ def open_reader(source: Source, wanted: Collection[str]) -> Iterator[Reader]:
 
     ``wanted`` holds case-folded names of columns, which help to find the header.
     """
+    if source.database:
+        from shapdist.data.read.database import QueryReader
+
+        yield QueryReader(source)
+        return
     with explained(source):
-        storage = Storage(source.path)
+        storage = Storage(source.place)
+        if source.delta:
+            # A table's files are never written again, so its version cannot change while it is read.
+            yield DeltaReader(snapshot_of(source, storage), storage, source)
+            return
         entry = Entry(storage.path, is_folder=False) if storage.is_web else storage.entry()
         if is_folder(storage, entry):
             refuse_table_above(storage)

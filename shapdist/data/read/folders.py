@@ -18,6 +18,7 @@ _TABLES = {
     "a transactional Hive table": r"(delete_)?delta_\d{7}_\d{7}",
     "the output of a Spark stream": r"_spark_metadata(/|$)",
 }
+_FOR_DELTA = "Give the table's own folder as data: {delta: PATH}, or with --delta."
 _TABLE = re.compile("|".join(f"(?:^|/)(?:{mark})" for mark in _TABLES.values()))
 _STAGING = re.compile(r"(.*/|)(?:_temporary|__magic[^/]*|\.spark-staging[^/]*|\.hive-staging[^/]*)(?:/.*)?")
 _UNFINISHED = re.compile(r"\.(tmp|temp|part|partial|inprogress|crdownload|_copying_)$", re.IGNORECASE)
@@ -82,9 +83,8 @@ def _refuse_marks(names: list[str], verb: str) -> None:
     for name in names:
         if _TABLE.search(name):
             kind = next(kind for kind, mark in _TABLES.items() if re.search(mark, name))
-            raise InputError(
-                f"{verb} {kind}, whose files include old or unfinished versions. Export it as plain Parquet."
-            )
+            fix = _FOR_DELTA if "Delta" in kind else "Export it as plain Parquet."
+            raise InputError(f"{verb} {kind}, whose files include old or unfinished versions. {fix}")
         if (staging := _STAGING.fullmatch(name)) and f"{staging[1]}_SUCCESS" not in present:
             raise _unfinished(name)
         # Databricks marks the start and the end of each write.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 import numpy as np
@@ -21,6 +21,7 @@ from shapdist.data.read.reader import UNEVEN
 from shapdist.data.read.stored import Stored
 from shapdist.errors import InputError
 
+Part = TypeVar("Part")
 _FOOTERS_AT_ONCE = 16
 
 
@@ -47,7 +48,10 @@ class ParquetPart:
         ordered = [name for name, kind in self.types.items() if getattr(kind, "ordered", False)]
         self.lost_orders = [name for name in ordered if not self.has_dictionary(name)]
         if not keeps_footer:
-            self._footer = None
+            self.forget_footer()
+
+    def forget_footer(self) -> None:
+        self._footer = None
 
     @property
     def footer(self) -> _Footer:
@@ -84,7 +88,7 @@ class ParquetPart:
         with self.opened() as file:
             reader = self.reader(file, [name], self.has_dictionary)
             for group, size in enumerate(self.sizes):
-                kept = _within(rows, start, size)
+                kept = within(rows, start, size)
                 start += size
                 if not is_stored or (kept is not None and not len(kept)):
                     yield pa.nulls(size if kept is None else len(kept))
@@ -101,7 +105,7 @@ class ParquetReader(FileReader):
     def __init__(
         self, files: Mapping[str, Callable[[], IO[bytes]]], source: Source, keeps_footers: bool = True
     ) -> None:
-        self.parts = _parts(files, partial(ParquetPart, keeps_footer=keeps_footers))
+        self.parts = opened_parts(files, partial(ParquetPart, keeps_footer=keeps_footers))
         self.count = sum(part.rows for part in self.parts)
         self.categoricals = _categoricals(self.parts[0].footer)
         first = self.parts[0].footer.schema.names
@@ -131,18 +135,19 @@ class ParquetReader(FileReader):
     def _from_files(self, stored: Stored, style: Style, rows: np.ndarray | None) -> Column:
         if stored.is_number:
             count = self.count if rows is None else len(rows)
-            column = Column(floats_from(self._chunks(stored.name, rows), count))
+            column = Column(floats_from(self.chunks(stored.name, rows), count))
             if not (stored.is_integer and is_too_long(column)):
                 return column
         if stored.is_text:
             # Every row is read, so that a message can name a cell's row.
-            return text_from_arrow(stored.joined(self._chunks(stored.name, None)), style, rows)
-        return column_from_arrow(stored.joined(self._chunks(stored.name, rows)), style)
+            return text_from_arrow(stored.joined(self.chunks(stored.name, None)), style, rows)
+        return column_from_arrow(stored.joined(self.chunks(stored.name, rows)), style)
 
-    def _chunks(self, name: str, rows: np.ndarray | None) -> Iterator[pa.Array]:
+    def chunks(self, name: str, rows: np.ndarray | None) -> Iterator[pa.Array]:
+        """The column in these rows, or in all."""
         start = 0
         for part in self.parts:
-            yield from part.chunks(name, _within(rows, start, part.rows))
+            yield from part.chunks(name, within(rows, start, part.rows))
             start += part.rows
 
     def _from_folders(self, stored: Stored, style: Style, rows: np.ndarray | None) -> Column:
@@ -152,9 +157,7 @@ class ParquetReader(FileReader):
         return column_from_cells(cells, codes, folders_style(style), rows)
 
 
-def _parts(
-    files: Mapping[str, Callable[[], IO[bytes]]], part: Callable[..., ParquetPart]
-) -> list[ParquetPart]:
+def opened_parts(files: Mapping[str, Callable[[], IO[bytes]]], part: Callable[..., Part]) -> list[Part]:
     """The files with their footers read, several at once, as a store takes long to answer."""
     if len(files) <= _FOOTERS_AT_ONCE:
         return list(map(part, files, files.values()))
@@ -187,7 +190,7 @@ def _without_arrow_types(metadata: pq.FileMetaData) -> pq.FileMetaData:
     return pq.read_metadata(pa.BufferReader(renamed))
 
 
-def _within(rows: np.ndarray | None, start: int, size: int) -> np.ndarray | None:
+def within(rows: np.ndarray | None, start: int, size: int) -> np.ndarray | None:
     """Those of the rows that lie in this stretch, counted from its start."""
     return None if rows is None else rows[slice(*np.searchsorted(rows, [start, start + size]))] - start
 

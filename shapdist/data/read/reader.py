@@ -25,6 +25,10 @@ class Unusable(InputError):
     """A column holds something that no model can take, such as lists."""
 
 
+class Unreachable(InputError):
+    """A table or a database cannot be reached, or has no rows yet. The message quotes no data."""
+
+
 def tidy(name: object) -> str:
     """A name without outer spaces, with its accents composed and a wrapped header on one line."""
     text = str(name).strip()

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import boto3
@@ -183,6 +184,17 @@ def test_the_markers_of_folders_on_s3_are_no_data(s3, slash, ending):
     s3.put("day/part=1/000000_0", FRAME.to_parquet())
     s3.put("day_before/a.parquet", FRAME.to_parquet())
     assert_holds(sample(f"s3://lake/day{slash}"), FRAME.assign(part=1))
+
+
+def test_a_delta_table_is_read_from_s3(s3, tmp_path, monkeypatch):
+    deltalake = pytest.importorskip("deltalake")
+    monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
+    for frame in (FRAME.head(), FRAME):
+        deltalake.write_deltalake(tmp_path / "table", frame, mode="overwrite", partition_by="region")
+    for path in filter(Path.is_file, tmp_path.rglob("*")):
+        s3.put(path.relative_to(tmp_path).as_posix(), path.read_bytes())
+    found = assert_as_in_memory({"delta": "s3://lake/table"}, response="visits", predictors=None)
+    assert_holds(found, FRAME.sort_values("region", kind="stable"))
 
 
 def test_a_partition_of_a_delta_table_on_s3_is_refused(s3):
