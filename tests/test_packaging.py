@@ -29,8 +29,11 @@ def test_every_imported_package_is_declared():
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     modules = {name.partition(".")[0] for name in names} - {"shapdist", *THE_USERS, *sys.stdlib_module_names}
+    # An extra that is not installed goes by the name of its module.
     homes = packages_distributions()
-    assert {name for name in modules if not DECLARED.keys() & map(canonicalize_name, homes[name])} == set()
+    assert {
+        name for name in modules if not DECLARED.keys() & map(canonicalize_name, homes.get(name, [name]))
+    } == set()
 
 
 @pytest.mark.parametrize(
