@@ -33,7 +33,7 @@ Predictions: TypeAlias = pd.DataFrame | PredictionsInParts
 Games = Mapping[str | None, Game]
 _NO_SEGMENTS_TEST = (
     "The segments cannot be tested against each other: some have too few rows, clusters or different "
-    "responses, or all together have too many coefficients."
+    "responses, all together have too many coefficients, or a credibility term has a variance in each."
 )
 # What all segments' residual plots share.
 _SEGMENT_POINTS = 10 * MOST_POINTS

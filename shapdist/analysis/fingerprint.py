@@ -165,9 +165,11 @@ def _portable_term(term: Term) -> object:
         return [term.name, term.players, term.part]
     # A basis follows from its name and the numbers that it is built on.
     numbers = term.values if term.along is None else (term.along,)
+    # A given variance is in the name.
+    fields = {name: field for name, field in vars(term).items() if name != "variance"}
     if _INEXACT.search(term.name) or (term.along is None and _BASIS.search(term.name)):
-        return vars(term) | {"values": list(map(_checksum, numbers)), "levels": None, "along": None}
-    return vars(term) | {"values": numbers, "along": None}
+        return fields | {"values": list(map(_checksum, numbers)), "levels": None, "along": None}
+    return fields | {"values": numbers, "along": None}
 
 
 def _checksum(values: np.ndarray) -> object:

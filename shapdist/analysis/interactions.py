@@ -139,6 +139,11 @@ class InteractionSearch:
                 f"The search for missing interactions left out {counted(len(wide), 'pair')} with over "
                 f"{_MOST_COLUMNS:,} columns, such as {self._names(wide[0])}. Join rare levels with lump(…)."
             )
+        if shrunk := [term.name for term in sample.terms if term.is_shrunk and term.players]:
+            warnings.append(
+                f"The search for missing interactions left out {listed(shrunk)}, whose products with other "
+                "terms would not be shrunk."
+            )
         pairs = [pair for pair, width in widths.items() if 0 < width <= _MOST_COLUMNS]
         work = fulls[0].size.rows * len(sample.terms) * len(self.game.fitters)
         count = min(max(_MOST_WORK // work, _LEAST_FITTED), _MOST_FITTED)

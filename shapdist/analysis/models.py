@@ -1,5 +1,6 @@
 """The analysis of a model: from a config to a job, and from its shards to a Result."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ from shapdist.analysis.routing import Router
 from shapdist.config.data_spec import data_spec
 from shapdist.config.game_spec import game_spec
 from shapdist.config.schema import Config
-from shapdist.config.wording import quoted
+from shapdist.config.wording import listed, quoted
 from shapdist.data.prepare.samples import prepare_samples
 from shapdist.data.sample import Sample
 from shapdist.decisions.predicting import predictor_of
@@ -33,6 +34,7 @@ from shapdist.model.parts import NothingToExplain
 from shapdist.partitions.workers import Workers
 from shapdist.plan.game import FitKey
 from shapdist.plan.run import RunPlan, SegmentPlan
+from shapdist.plan.scoring import USES_RANK
 from shapdist.results.manifest import Document
 from shapdist.results.result import Result
 from shapdist.threads import one_blas_thread
@@ -75,7 +77,17 @@ def prepare(
     return Router(_of_rows, frame, workers or OwnThreads(), site or Site(), keeps_shards).prepare(config)
 
 
+def _refuse_counting(measure: str, shrunk: Sequence[str]) -> None:
+    """Refuse a measure that counts coefficients, if there are any such credibility terms."""
+    if shrunk and measure in USES_RANK:
+        raise InputError(
+            f"measure: {measure} charges for each coefficient, and those of {listed(shrunk)} are shrunk, so "
+            "they have no whole number. Use heldout_kl, which pays for them too, or the corrected values."
+        )
+
+
 def _of_rows(rows: Analysed, config: Config) -> Prepared[RunPlan]:
+    _refuse_counting(config.measure, [term.name for term in rows.samples[0].terms if term.is_shrunk])
     with one_blas_thread():
         if not config.has_drivers:
             return _prepare(rows, config, *_games(rows, config), {})
@@ -171,6 +183,8 @@ def reduce(config: Config, plan: RunPlan, read: Read, predictions: pd.DataFrame 
             f"measure: {config.measure} needs other fits than this run has stored, since heldout_kl fits the "
             "training rows alone. Change measure in the config, and run it again."
         )
+    for model in (plan.segments[0].model, *plan.segments[0].model.parts.values()):
+        _refuse_counting(config.measure, list(model.summary.variances or ()))
     bootstrap = config.bootstrap
     if bootstrap and plan.replicates != game_spec(config).bootstrap:
         raise InputError(

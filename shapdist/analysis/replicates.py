@@ -13,11 +13,12 @@ from shapdist.analysis.values import scoring_of
 from shapdist.attribution import orderings, shapley
 from shapdist.attribution.steps import Steps
 from shapdist.games.job import Read
-from shapdist.games.resampling import CONSTANTS, DESIGN_EFFECTS, DEVIATIONS, replicate_orderings
+from shapdist.games.resampling import CONSTANTS, DESIGN_EFFECTS, DEVIATIONS, LEVELS, replicate_orderings
 from shapdist.inference.chance import NullDistribution
 from shapdist.inference.correction import Deviances, Preparation, corrected, held_out
 from shapdist.inference.design_effects import DesignEffects
 from shapdist.inference.dispersion import Dispersion
+from shapdist.inference.level_correction import LevelFigures, figures_in, with_levels
 from shapdist.plan.game import (
     FREE,
     GROUPED,
@@ -88,6 +89,7 @@ class Values:
     gains : by player, its Shapley value of the deviance, less what is no evidence against noise.
     chance, noise : by player, the distribution of that gain and of the corrected one, were it noise. None
         where fit is held out, which gains nothing by chance.
+    is_tested_apart : by player, above 0 where ``gains`` has a statistic that no other subset adds to.
     """
 
     estimate: np.ndarray
@@ -100,6 +102,7 @@ class Values:
     gains: np.ndarray
     chance: NullDistribution | None
     noise: NullDistribution | None
+    is_tested_apart: np.ndarray
 
 
 class StoredFit:
@@ -140,6 +143,9 @@ class StoredFit:
         refits = refits.reshape(len(self.constants), -1).T
         return np.concatenate([refits[:1], refits[1:][self._order]])
 
+    def levels(self) -> list[LevelFigures]:
+        return figures_in(self._read(REPLICATES, shard_name(self.fit, LEVELS)))
+
     def optimism(self) -> tuple[Dispersion, DesignEffects, tuple[float, float]]:
         """The subsets' dispersions, the players' design effects and the controls' `shuffled_gain`."""
         table = self._read(REPLICATES, shard_name(self.fit, DESIGN_EFFECTS))
@@ -176,6 +182,8 @@ def _deviances_of(
             preparation,
             fit.design,
         )
+        if fit.has_levels:
+            found = with_levels(found, steps, stored.column("pooled"), stored.levels())
     else:
         found = held_out(deviance, rank, deviations)
     if fit.replicate_step != 1:
@@ -235,6 +243,7 @@ def _values_of(
             -steps.shapley(deviance) - total.no_evidence,
             total.chance,
             total.noise,
+            np.zeros(len(steps.before)) + total.is_tested_apart,
         )
 
 

@@ -66,7 +66,7 @@ class Verdicts:
             return special.stdtr(degrees, lacking / np.maximum(spread, 1e-300))
         # The test is of deviances, whatever the measure. It counts the subsets without replicates too.
         beyond = found.shapley - self.attributor.shapley(values.estimate)[:, 0] - found.tolerance
-        gains = values.gains[own] + beyond / values.slopes[own]
+        gains = values.gains[own] + beyond / values.slopes[own] * (values.is_tested_apart[own] == 0)
         return values.chance.added(members, own).probability(members @ gains)
 
     def ranks(self) -> np.ndarray:

@@ -15,7 +15,9 @@ from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.config.wording import counted, listed
 from shapdist.data.sample import Term
 from shapdist.errors import InputError
+from shapdist.model.fitted import with_penalty
 from shapdist.model.folds import fold_shares
+from shapdist.model.heldout import hold_out
 from shapdist.model.nuisance import full_model
 from shapdist.model.parts import Part, parts_of
 from shapdist.results.result import Result
@@ -77,13 +79,15 @@ class _Refitter:
     def _refit(self, terms: list[Term]) -> dense.Refit:
         model, factors = self.part.model, sparse.many_levelled(terms, self.part.model)
         terms = [term for term in terms if not any(term is factor for factor in factors)]
+        if any(term.is_shrunk for term in terms):
+            raise _Unverifiable("statsmodels lacks what a credibility term needs in this family")
         rows, width = self.part.sample.rows, dense.width_of(terms) * max(self.part.model.classes - 1, 1)
         if rows * width > _MOST_CELLS or width > _MOST_COLUMNS:
             raise _Unverifiable("the dense matrix is too large for statsmodels")
         basis = dense.basis_of(terms, rows)
         unseen = _Unverifiable("statsmodels cannot predict a level that the training rows lack")
         if factors:
-            matrix = sparse.Matrix.of(basis, factors)
+            matrix = sparse.Matrix.of(basis, factors, model.penalty.ridges if model.penalty else {})
             if self._test is not None and not matrix.predicts_all(self._test < 1):
                 raise unseen
             return sparse.refit(model, matrix, self._test)
@@ -162,14 +166,17 @@ def _differences(config: Config, result: Result, count: int) -> Iterator[tuple[f
             sample = sample.take(np.flatnonzero(sample.segment == sample.segments.index(segment)))
             stated = segments[segment]
         part = next(part for part in parts_of(sample, model_spec(config)) if part.name == name)
-        if part.model.family.nuisance:
+        if part.model.family.nuisance or any(term.is_shrunk for term in part.sample.terms):
             part = full_model(part, model_spec(config)).part
         test = fold_shares(sample, fold_spec(config))[fold or 0] if config.measure == "heldout_kl" else None
+        test = test if test is None or part.rows is None else test[part.rows]
+        if test is not None and part.model.penalty:
+            part = with_penalty(part, hold_out(part, test, model_spec(config)).trained.model.penalty)
         where = "".join(
             f", {key} {label}" for key, label in zip(_LABELS, labels, strict=True) if label is not None
         )
         try:
-            refitter = _Refitter(part, test if test is None or part.rows is None else test[part.rows], config)
+            refitter = _Refitter(part, test, config)
         except _Unverifiable as reason:
             yield from [str(reason)] * len(rows)
             continue
@@ -191,8 +198,8 @@ def verify(
 ) -> Verification:
     """Refit ``count`` of a result's subsets on the config's data.
 
-    It checks the fits. The reading of the data, the folds and an estimated nuisance parameter are the
-    run's own. The run's ``fingerprint`` tells changed data from a wrong fit.
+    It checks the fits. The reading of the data, the folds and any estimated nuisance parameter or variance
+    are the run's own. The run's ``fingerprint`` tells changed data from a wrong fit.
     """
     if isinstance(config, SensitivityConfig):
         raise InputError("A sensitivity analysis fits no subsets, so there is nothing to verify.")

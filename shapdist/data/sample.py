@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from shapdist.data.design import Design
+from shapdist.data.design import Design, Strata
 from shapdist.families.base import PartName
 from shapdist.families.weights import Weights
 
@@ -31,6 +31,8 @@ class Term:
         reference. A level may have no rows.
     part : the one part of a hurdle model that has the term; None for both.
     along : the numbers that a basis of several columns is built on, with NaN for their gaps.
+    variance : of a credibility term, the given variance of its levels' effects, or 0 where that is to be
+        estimated. Such a factor has no reference level.
     """
 
     name: str
@@ -41,6 +43,12 @@ class Term:
     levels: tuple[str, ...] = ()
     part: PartName | None = None
     along: np.ndarray | None = None
+    variance: float | None = None
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether it is a credibility term."""
+        return self.variance is not None
 
     def take(self, rows: np.ndarray | slice) -> Self:
         codes = None if self.codes is None else self.codes[rows]
@@ -111,6 +119,11 @@ class Sample:
     @property
     def rows(self) -> int:
         return len(self.response)
+
+    @property
+    def has_design(self) -> bool:
+        """Whether it has replicate weights, or several strata. One stratum is a plain sample of clusters."""
+        return len(self.design.units) > 1 if isinstance(self.design, Strata) else self.design is not None
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """The sample of these rows, given by position. Levels and classes keep their codes."""

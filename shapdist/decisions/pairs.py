@@ -21,7 +21,8 @@ _CELLS_AT_ONCE = 2**20
 
 
 def _own_terms(terms: Sequence[Term], player: int) -> list[int]:
-    return [position for position, term in enumerate(terms) if term.players == (player,)]
+    """Those that can be crossed, as a credibility term cannot."""
+    return [place for place, term in enumerate(terms) if term.players == (player,) and not term.is_shrunk]
 
 
 def _crossings(terms: Sequence[Term], pair: Sequence[int]) -> Iterator[tuple[int, int]]:
@@ -155,7 +156,8 @@ def _score_statistics(full: FittedModel) -> np.ndarray:
     sample, backend = full.part.sample, full.backend
     weights = backend.rows.derivatives(backend.coefficients)[1].clip(0)
     weights = weights / weights.sum()
-    own = {position: term for position, term in enumerate(sample.terms) if len(term.players) == 1}
+    terms = enumerate(sample.terms)
+    own = {position: term for position, term in terms if len(term.players) == 1 and not term.is_shrunk}
     whitened = [_Whitened.of(position, term, weights) for position, term in own.items()]
     scores, (sums, squares), total = full.pieces.total(partial(_product_sums, whitened))
     variances = (squares - sums * sums / total) * Residuals.of(full).dispersion

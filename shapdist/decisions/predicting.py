@@ -32,10 +32,15 @@ _MOST_REFINED = 2**21
 
 
 def _with_unseen(effect: Effect, full: FittedModel) -> np.ndarray:
-    """The effect's values, and after them their weighted mean, which levels without an estimate get too."""
+    """The effect's values, and after them their weighted mean, which levels without an estimate get too.
+
+    A credibility term has 0 in the place of that mean.
+    """
     term, values = full.part.sample.terms[effect.term], effect.values
     if term.codes is None:
         return values
+    if term.is_shrunk:
+        return np.pad(values, ((0, 0), (0, 1)))
     weights, parameters = (
         np.bincount(term.codes, full.part.model.weights, len(term.levels)),
         full.backend.parameters,
@@ -127,10 +132,10 @@ def _terms(encoder: Encoder, rows: Rows, remarks: list[str]) -> tuple[list[Term]
         list(replace(encoder, interactions=()).encode(ModelFrame(rows))),
         np.zeros(rows.count, bool),
     )
-    if unseen := [term.name for term in terms if term.levels and np.any(term.codes == len(term.levels))]:
-        remarks.append(
-            f"Levels of {listed(unseen)} that the model has not seen get their factor's mean effect."
-        )
+    unseen = [term for term in terms if term.levels and np.any(term.codes == len(term.levels))]
+    for is_shrunk, effect in ((False, "their factor's mean effect"), (True, "an effect of 0")):
+        if names := [term.name for term in unseen if term.is_shrunk == is_shrunk]:
+            remarks.append(f"Levels of {listed(names)} that the model has not seen get {effect}.")
     for interaction in encoder.interactions:
         factors = [np.asarray(terms[position].codes) for position in interaction.factors]
         codes = factors[0] if factors else None

@@ -166,7 +166,8 @@ def _widening(folds: Sequence[_Tested]) -> np.ndarray | float:
     if len(folds) == 1:
         return 1.0
     gains = np.mean([each.fits.deviance[1:-1] - each.fits.deviance[-1] for each in folds], axis=0)
-    columns = np.mean([each.fits.rank[-1] - each.fits.rank[1:-1] for each in folds], axis=0)
+    ranks = [each.fits.rank + each.fold.trained.shrunk_degrees(each.fits.members) for each in folds]
+    columns = np.mean([rank[-1] - rank[1:-1] for rank in ranks], axis=0)
     chance = columns * Residuals.of(folds[0].full).dispersion
     return np.sqrt(1 + chance / np.maximum(gains, 1e-300)).clip(max=_MOST_WIDENING)
 

@@ -11,9 +11,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from shapdist.config.wording import listed
 from shapdist.data.sample import Term
 from shapdist.data.terms.limits import is_large, width_of
-from shapdist.drivers.columns import MAX_COEFFICIENTS, Columns, Layout, levels_with_rows
+from shapdist.drivers.columns import MAX_COEFFICIENTS, Columns, Layout, TooWide, levels_with_rows
 from shapdist.drivers.matrices import dense, independent, row_blocks
 from shapdist.model.fitted import FittedModel
 from shapdist.model.parts import Part
@@ -29,6 +30,12 @@ def terms_to_absorb(full: FittedModel) -> tuple[int, ...]:
     has_all_rows = full.part.sample.rows == full.size.rows
     if width < MAX_COEFFICIENTS or model.classes or model.follow_up is not None or not has_all_rows:
         return ()
+    if shrunk := [term.name for term in terms if term.is_shrunk]:
+        raise TooWide(
+            f"The model has {width:,} coefficients. Beside {listed(shrunk)} no levels can be absorbed, so "
+            f"the limit for inference, outliers and predictions is {MAX_COEFFICIENTS:,}. Leave those keys "
+            "out: the result's predict gives each level's effect."
+        )
     return tuple(index for index, term in enumerate(terms) if is_large(term))
 
 
@@ -103,13 +110,14 @@ def without_held(layout: Layout, kept: np.ndarray) -> Layout:
     )
 
 
+def lies_within(factor: Term, clusters: np.ndarray) -> bool:
+    """Whether each of its levels has all its rows in one cluster."""
+    cluster_of = np.zeros(len(factor.levels), clusters.dtype)
+    cluster_of[factor.codes] = clusters
+    return np.array_equal(cluster_of[factor.codes], clusters)
+
+
 def levels_across(part: Part, absorbed: Sequence[int], rank: int, clusters: np.ndarray) -> int:
     """How many of the ``rank`` absorbed coefficients are not those of a factor within the clusters."""
-    within = 0
-    for position in absorbed:
-        term = part.sample.terms[position]
-        cluster_of = np.zeros(len(term.levels), clusters.dtype)
-        cluster_of[term.codes] = clusters
-        if np.array_equal(cluster_of[term.codes], clusters):
-            within += len(levels_with_rows(term))
-    return max(rank - within, 0)
+    factors = [part.sample.terms[position] for position in absorbed]
+    return max(rank - sum(len(levels_with_rows(term)) for term in factors if lies_within(term, clusters)), 0)

@@ -75,7 +75,7 @@ def member_levels(interaction: Term, member: Term) -> np.ndarray:
 
 
 def _columns_of(index: int, terms: Sequence[Term], weights: np.ndarray) -> Iterator[Column]:
-    """The columns of the term at ``index``, in treatment coding. Some may be aliased."""
+    """The columns of the term at ``index``, in treatment coding unless it is shrunk. Some may be aliased."""
     term = terms[index]
     if term.codes is None:
         for position, (name, values) in enumerate(zip(term.columns, term.values, strict=True)):
@@ -85,7 +85,8 @@ def _columns_of(index: int, terms: Sequence[Term], weights: np.ndarray) -> Itera
         return
     present = levels_with_rows(term).tolist()
     if len(term.players) < 2:
-        yield from (Column(f"{term.name}[{term.levels[code]}]", index, level=code) for code in present[1:])
+        listed = present if term.is_shrunk else present[1:]
+        yield from (Column(f"{term.name}[{term.levels[code]}]", index, level=code) for code in listed)
         return
     factors = [terms[member] for member in members_of(term, terms) if terms[member].codes is not None]
     at_reference = np.any(
@@ -228,12 +229,15 @@ def layout_of(
             found[place] = replace(column, name=f"{column.name} ({seen[column.name]})")
     every = Columns(tuple(found))
     moments = pieces.total(partial(_gram_of, every)) if pieces else every.gram(terms, weights)
-    kept, root = independent(moments)
+    # A penalty keeps the levels of a credibility term apart from all other columns.
+    is_shrunk = np.array([column.term >= 0 and terms[column.term].is_shrunk for column in found])
+    regular = moments * np.outer(~is_shrunk, ~is_shrunk) + np.diag(is_shrunk) if is_shrunk.any() else moments
+    kept, root = independent(regular)
     return Layout(
         Columns(tuple(column for column, keep in zip(found, kept, strict=True) if keep)),
         tuple(column for column, keep in zip(found, kept, strict=True) if keep or not column.at_reference),
         moments[np.ix_(kept, kept)] / moments[0, 0],
         tuple(column for column, keep in zip(found, kept, strict=True) if not keep),
-        linalg.cho_solve((root, True), moments[np.ix_(kept, ~kept)]),
+        linalg.cho_solve((root, True), regular[np.ix_(kept, ~kept)]),
         absorbed,
     )

@@ -10,11 +10,11 @@ from scipy import linalg
 from shapdist.config.driver_spec import ErrorsSpec
 from shapdist.data.design import ReplicateWeights
 from shapdist.data.sample import Sample
-from shapdist.drivers.absorbing import levels_across
+from shapdist.drivers.absorbing import levels_across, lies_within
 from shapdist.drivers.clusters import Leverages, SandwichRows, corrected_covariance
 from shapdist.drivers.estimates import JointTest
 from shapdist.drivers.grouped import grouped_rows
-from shapdist.drivers.matrices import Block, dense, independent, row_blocks, scaled, wald
+from shapdist.drivers.matrices import Block, dense, independent, inverted, row_blocks, scaled, wald
 from shapdist.drivers.regression import Regression
 from shapdist.drivers.rows import Coding, Rows
 from shapdist.drivers.survey import design_meat, refitted_covariance, summed_products
@@ -111,7 +111,7 @@ def cluster_meat(scores: Callable[[Rows], Block], size: int, clusters: np.ndarra
     return summed_products(scores, size, clusters) * _small_sample_factor(_count(clusters), 1)
 
 
-def row_meat(fit: Regression, errors: ErrorsSpec, observations: float, rank: int) -> np.ndarray:
+def row_meat(fit: Regression, errors: ErrorsSpec, observations: float, rank: float) -> np.ndarray:
     """A sandwich's meat for independent rows: the sum of c u u', with u a row's score.
 
     The factor c is that of HC0 to HC3 or of linearisation, in a model of so many ``observations`` and with
@@ -190,6 +190,33 @@ def covariance_of(fit: Regression, errors: ErrorsSpec) -> Covariance:
         return Covariance(np.full_like(fit.inverse, np.nan), fit.df)
     if not errors.is_sandwich:
         return Covariance(fit.dispersion * fit.inverse, fit.df)
+    found = _sandwich(fit, errors)
+    return replace(found, matrix=_with_levels(fit, errors, found.matrix)) if fit.model.penalty else found
+
+
+def _with_levels(fit: Regression, errors: ErrorsSpec, sandwich: np.ndarray) -> np.ndarray:
+    """The covariance of a model with credibility terms, whose levels are a sample too.
+
+    Their effects add to the sandwich of the other coefficients, as the scores of the penalty. Given those
+    coefficients, the levels have the model's own covariance.
+    """
+    assert fit.model.penalty
+    terms, clusters = fit.part.sample.terms, clusters_of(fit.part.sample, errors)
+    plain = np.flatnonzero((fit.ridge == 0) & fit.identified)
+    cells, rows = np.ix_(plain, plain), fit.inverse[plain]
+    counted = rows.copy()
+    if clusters is not None and not errors.uses_cr2:
+        # In a cluster that holds a level, the penalty's score cancels the rows'. CR2 has undone that.
+        is_held = [term.is_shrunk and lies_within(term, clusters) for term in terms]
+        counted[:, fit.intercepts :] *= [not is_held[column.term] for column in fit.columns.each[1:]]
+    influence = counted @ fit.information
+    excess = influence @ sandwich @ influence.T - fit.dispersion * fit.inverse[cells]
+    excess += fit.model.penalty.dispersion * (counted * fit.ridge) @ counted.T
+    slopes = inverted(fit.inverse[cells])[1] @ rows
+    return fit.dispersion * fit.inverse + slopes.T @ excess @ slopes
+
+
+def _sandwich(fit: Regression, errors: ErrorsSpec) -> Covariance:
     if (sample := fit.part.sample).design:
         found = of_design(sandwich_rows(fit), sample, errors)
         if isinstance(sample.design, ReplicateWeights) and found.is_clustered and found.leverages is None:
@@ -200,7 +227,7 @@ def covariance_of(fit: Regression, errors: ErrorsSpec) -> Covariance:
         if not fit.full.has_all_rows:
             rows, clusters = grouped_rows([fit], rows.whitening, fit.full.cluster_sizes, errors.uses_cr2)
         return clustered(rows, clusters, errors)
-    meat = row_meat(fit, errors, fit.observations, fit.full.rank)
+    meat = row_meat(fit, errors, fit.observations, fit.full.backend.effective_rank)
     return Covariance(fit.inverse @ meat @ fit.inverse, fit.df)
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from shapdist.config.driver_spec import DriverSpec
 from shapdist.drivers.columns import INTERCEPT
 from shapdist.drivers.covariance import Covariance
+from shapdist.drivers.credibility import shrunk_test
 from shapdist.drivers.estimates import (
     Estimates,
     JointTest,
@@ -105,8 +106,11 @@ def _drop_one_tests(
     found = zip(players, fits.deviance, fits.rank, fits.status, strict=True)
     for player, deviance, rank, status in found:
         df, own = full.rank - int(rank), fit.places(fit.columns_of(player))
+        if any(term.is_shrunk and term.players == (player,) for term in full.part.sample.terms):
+            others = covariance.wald_test(identity[own], beta[own]) if len(own) else None
+            yield shrunk_test(fit, player, max(deviance - full.deviance, 0.0), others)
         # Where later columns are aliased with its own, dropping the player does not set those to 0.
-        if by_wald and df == len(own) > 0:
+        elif by_wald and df == len(own) > 0:
             yield covariance.wald_test(identity[own], beta[own])
         elif by_wald or status == Convergence.FAILED:
             yield JointTest(np.nan, df, fit.df)

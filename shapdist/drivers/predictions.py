@@ -48,7 +48,7 @@ def _predictors_beyond(full: FittedModel, wide: Part, rows: np.ndarray) -> np.nd
     """Refit to ``rows`` of ``wide``, and return all rows' linear predictors; NaN at an unseen level."""
     eta = full.refit(wide, rows).predictors()
     for term in wide.sample.terms:
-        if term.codes is not None:
+        if term.codes is not None and not term.is_shrunk:
             eta[:, ~np.isin(term.codes, term.codes[rows])] = np.nan
     return eta
 

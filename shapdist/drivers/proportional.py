@@ -55,6 +55,7 @@ def _tests(fit: Regression, players: list[int], errors: ErrorsSpec) -> Iterator[
         scores = coding.in_all_rows(coding.by_column(lambda columns: hazards.scores(columns, g)))
         covariance = covariance_of_sums(lambda rows: scores[rows] - fit.scores(rows) @ taken, fit)
     is_seen = fit.identified & (information.diagonal() > _NO_INFORMATION * fit.information.diagonal())
+    is_seen &= fit.ridge == 0
     for columns in [*map(fit.columns_of, players), range(fit.size)]:
         places = np.array([column for column in columns if is_seen[column]], np.intp)
         places = places[independent(information[np.ix_(places, places)], _NO_INFORMATION)[0]]

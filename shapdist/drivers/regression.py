@@ -54,6 +54,7 @@ class Regression:
     part, model : those of the full model's `outline`.
     pieces, coding : all its rows, and how sums are taken over a piece of them.
     information : at unit dispersion. Rows at a limit of separation add nothing, so it may be singular.
+        It includes the ``ridge``: by coefficient, the curvature of the penalty on any credibility term.
     identified, inverse : a largest regular part of it, and that part's inverse.
     beta : one solution. Only what `contrasts` lets through has a meaning.
     """
@@ -85,14 +86,18 @@ class Regression:
         self.size = self.width * (1 if self.is_ordered else self.model.predictor_count)
         check_width(self.size)
         self.observations = full.size.observations
-        self.residual_df = self.observations - full.rank
+        self.residual_df = self.observations - full.backend.effective_rank
         self.coding = Coding(self.columns, self.intercepts, self.width, self.size, self.at_edge, least)
         if self.model.follow_up:
             from shapdist.drivers.cox import CoxCoding
 
             self.coding = CoxCoding(**vars(self.coding), full=self.full)
 
-        self.information = self.pieces.total(self.coding.information)
+        self.ridge, self.information = np.zeros(self.size), self.pieces.total(self.coding.information)
+        if self.model.penalty:
+            ridges, slopes = self.model.penalty.ridges, self.columns.each[1:]
+            self.ridge[self.intercepts :] = [ridges.get(terms[each.term].name, 0.0) for each in slopes]
+            self.information = self.information + np.diag(self.ridge)
         tolerance = _LIMIT_TOLERANCE if diverged else ALIAS_TOLERANCE
         self.identified, self.inverse = inverted(self.information, tolerance)
         beta = self.coefficients_of(self.full)
@@ -133,10 +138,10 @@ class Regression:
         return (np.arange(0, self.size, self.width)[:, None] + own).ravel()
 
     def columns_of(self, player: int) -> list[int]:
-        """Its columns, with those of its interactions."""
+        """Its columns, with those of its interactions and without those that are shrunk."""
         terms = self.part.sample.terms
-        each = enumerate(self.columns.each)
-        return [place for place, column in each if place and player in terms[column.term].players]
+        own = [player in term.players and not term.is_shrunk for term in terms]
+        return [place for place, column in enumerate(self.columns.each) if place and own[column.term]]
 
     def scores(self, rows: Rows) -> Block:
         return self.coding.scores(self.full, rows)

@@ -113,7 +113,9 @@ def influence_function(fit: Regression) -> Callable[[FittedModel], Influence]:
     if not fit.model.family.has_exact_variance:
         has_noise = fit.residual_df > 1 and np.isfinite(fit.dispersion)
         noise = fit.pieces.total(_squared_residuals), fit.residual_df - 1 if has_noise else np.nan
-    return partial(_influence_of_piece, fit.coding, fit.inverse, fit.dispersion * fit.full.rank, noise)
+    return partial(
+        _influence_of_piece, fit.coding, fit.inverse, fit.dispersion * fit.full.backend.effective_rank, noise
+    )
 
 
 def _stacked(function: Callable[[FittedModel], Influence], piece: FittedModel) -> np.ndarray:

@@ -48,6 +48,11 @@ def relative_weights(fit: Regression, covariance: Covariance, players: list[int]
             f"needs a column for every level, and those of {large} make over {MAX_COEFFICIENTS:,}. "
             "Merge rare levels, or leave out this score."
         )
+    if shrunk := [term.name for term in terms if term.is_shrunk]:
+        raise NoScore(
+            f"needs coefficients that are not shrunk, as those of {listed(shrunk)} are. Use lump(…), or "
+            "leave out this score."
+        )
     aliased = [terms[column.term] for column in fit.layout.listed if column not in kept]
     if names := [term.name for term in aliased if term.players and _varies(term)]:
         raise NoScore(

@@ -219,6 +219,8 @@ def _wald(pooled: FittedModel, spec: DriverSpec, games: OwnModels) -> JointTest:
 
 def _segments_test(fulls: Sequence[FittedModel], spec: DriverSpec, games: OwnModels) -> HypothesisTest:
     """Test the pooled model, given for each imputation, against one whose coefficients differ by segment."""
+    if fulls[0].part.model.penalty:
+        return hypothesis_test(np.nan, np.nan, np.nan, spec.errors.is_sandwich)
     test = _wald if spec.errors.is_sandwich else _likelihood_ratio
     try:
         statistic, df, p = pooled_test([test(full, spec, games) for full in fulls])

@@ -11,6 +11,7 @@ from shapdist.families.catalog import single_family
 from shapdist.families.classes import ClassFamily
 from shapdist.families.links import LINKS
 from shapdist.families.means import Loss, MeanFamily
+from shapdist.families.penalty import Penalty
 from shapdist.families.survival.follow_up import FollowUp
 
 
@@ -25,6 +26,7 @@ class Model:
     nuisance : the value of the family's nuisance parameter, or 0 while that is still to be estimated.
     classes : their number, or 0 for a family without classes. Each has rows.
     follow_up : in a Cox model, when each row is at risk. The response is then 1 for an event, and else 0.
+    penalty : what shrinks any credibility terms, or None while that is still to be estimated.
     """
 
     family_name: str
@@ -35,6 +37,7 @@ class Model:
     nuisance: float = 0.0
     classes: int = 0
     follow_up: FollowUp | None = None
+    penalty: Penalty | None = None
 
     @property
     def family(self) -> Family:

@@ -202,7 +202,16 @@ class Game:
         copier = None if grid else self._copier(full)
         if copier and not self._spec.corrects_controls:
             copier = partial(copies_of_players, copier)
-        influence = InSample(full.backend, sampling, residuals, grid, buckets, observations, copier)
+        influence = InSample(
+            full.backend,
+            sampling,
+            residuals,
+            grid,
+            buckets,
+            observations,
+            copier,
+            self._spec.corrects_controls,
+        )
         return Resampler(scorer, influence, buckets, units, game_plan, constants, refit, shards)
 
     def _plan_of(self, name: str, key: FitKey, work: Work, game: GamePlan, loglik: float | None) -> FitPlan:
@@ -226,6 +235,7 @@ class Game:
             replicate_step=resampler.step if resampler else 1.0,
             design=design_use(self.sample) if resampler else None,
             has_last=bool(resampler),
+            has_levels=bool(resampler and resampler.has_levels),
             has_free_scale=bool(resampler) and has_free_scale(full.backend),
         )
 

@@ -1,17 +1,25 @@
 """What the user is told of a full model: its keys of the result, and warnings."""
 
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
 
 from shapdist.config.model_spec import ModelSpec
 from shapdist.config.wording import counted, listed
+from shapdist.families.model import Model
 from shapdist.games.calibration import MOST_ROWS, calibration_of, hazard_calibration, rootogram_of
 from shapdist.model.fitted import FittedModel
 from shapdist.model.heldout import HeldOut
 from shapdist.model.interface import Convergence
 from shapdist.model.predicted import Predicted
 from shapdist.schema.model import ModelSummary
+
+
+def _variances(models: Sequence[Model]) -> dict[str, float]:
+    """Each credibility term's mean variance in those models."""
+    stated = [model.penalty.stated for model in models if model.penalty]
+    return {name: statistics.mean(each[name] for each in stated) for name in (stated[0] if stated else ())}
 
 
 def summary_of(fulls: Sequence[FittedModel], folds: Sequence[HeldOut], spec: ModelSpec) -> ModelSummary:
@@ -23,6 +31,12 @@ def summary_of(fulls: Sequence[FittedModel], folds: Sequence[HeldOut], spec: Mod
             f"In {counted(unseen, 'test row')} a level is one that the training rows lack or separate. "
             "It is predicted at its factor's mean effect."
         )
+    variances = _variances([fold.trained.model for fold in folds] or [each.part.model for each in fulls])
+    if vanishing := [name for name, variance in variances.items() if not variance]:
+        warnings.append(
+            f"The estimated variance of {listed(vanishing)} is 0: beside the other terms, the levels differ "
+            "no more than chance would make them."
+        )
     predicted = Predicted.of(full, folds, MOST_ROWS)
     summary = ModelSummary(
         rows=full.size.rows,
@@ -31,6 +45,7 @@ def summary_of(fulls: Sequence[FittedModel], folds: Sequence[HeldOut], spec: Mod
         link=model.link,
         event=model.family.event_label(part.sample.classes),
         events=float(model.weights @ model.response) if model.follow_up else None,
+        variances=variances or None,
         warnings=warnings,
         calibration=hazard_calibration(full, folds) if model.follow_up else calibration_of(predicted),
         rootogram=rootogram_of(predicted),

@@ -11,6 +11,7 @@ from shapdist.cached import cached_property
 from shapdist.games.sampling import Draw
 from shapdist.inference.buckets import Buckets, ResamplingUnits
 from shapdist.inference.influence import HeldOutRows, InSample
+from shapdist.inference.level_correction import table_of
 from shapdist.model.fitter import Fitter, Scorer
 from shapdist.model.interface import SubsetFits
 from shapdist.model.shared_fits import shared_fits
@@ -27,7 +28,7 @@ _ORDERING_STREAM = 4
 LEAST_FREE_PLAYERS, ORDERINGS_A_SHARD = 3, 8
 # A fit this close moves a deviation by far less than the replicates' own noise.
 _TOLERANCE = 1e-7
-CONSTANTS, DESIGN_EFFECTS, LAST = "constants", "effects", "last"
+CONSTANTS, DESIGN_EFFECTS, LAST, LEVELS = "constants", "effects", "last", "levels"
 # The column of the replicates' deviations, under the name that stored runs have.
 DEVIATIONS = "departure"
 
@@ -94,6 +95,7 @@ class Resampler:
         self._scorer, self._influence, self._constants = scorer, influence, constants
         self._buckets, self._units, self.unit = buckets, units, abs(scorer.null_score)
         self.step = buckets.step
+        self.has_levels = isinstance(influence, InSample) and bool(influence.shrunk_terms)
         players, rows = len(game_plan.players), influence.unit_count
         cost = scorer.cost
         kinds = replicate_orderings(game_plan)
@@ -135,6 +137,8 @@ class Resampler:
         yield REPLICATES, CONSTANTS, 0, self._seconds * 2**LEAST_FREE_PLAYERS
         if isinstance(self._influence, InSample):
             yield REPLICATES, DESIGN_EFFECTS, 0, self._effects_seconds
+        if self.has_levels:
+            yield REPLICATES, LEVELS, 0, self._effects_seconds
         if self._last is not None:
             yield (
                 REPLICATES,
@@ -152,6 +156,9 @@ class Resampler:
         if part == DESIGN_EFFECTS:
             assert isinstance(self._influence, InSample)
             return pa.table(self._influence.design_effects())
+        if part == LEVELS:
+            assert isinstance(self._influence, InSample)
+            return table_of(self._influence.level_figures())
         if part == LAST:
             assert self._last is not None
             return self._table_of(Listed(self._last))

@@ -123,7 +123,7 @@ def grid_of(sample: Sample, fitted: SubsetModel) -> Grid | None:
         return None
     if fitted.model.classes or fitted.model.follow_up or (axes := _axes(sample)) is None:
         return None
-    degrees = sample.rows - fitted.rank
+    degrees = sample.rows - fitted.effective_rank
     dispersion = float(pearson_terms(fitted).sum()) / max(degrees, 1)
     if fitted.model.family.free_dispersion:
         return Grid(axes, dispersion, degrees)

@@ -44,7 +44,8 @@ class Deviances:
     ----------
     corrected : the deviances with their optimism added back; ``deviations``, the replicates' from those.
     chance, noise : the distribution of each player's gain, and of its corrected gain, were it noise.
-    no_evidence : the part of each gain that comes from the imputations' differing.
+    no_evidence : the part of each gain that its test leaves out, as from the imputations' differing.
+    is_tested_apart : above 0 where the test is of a statistic of the full model, and not of that gain.
     """
 
     deviance: np.ndarray
@@ -54,6 +55,7 @@ class Deviances:
     chance: NullDistribution | None = None
     noise: NullDistribution | None = None
     no_evidence: np.ndarray | float = 0.0
+    is_tested_apart: np.ndarray | float = 0.0
 
     def __add__(self, other: Self) -> "Deviances":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)

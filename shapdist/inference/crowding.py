@@ -23,15 +23,14 @@ def crowd_of(fitted: SubsetModel, residuals: Residuals, players: tuple[int, ...]
     """The wide terms beside a sparse player, or none where their columns are too few to matter."""
     if not (players and fitted.model.family.has_order) or fitted.model.follow_up is not None:
         return []
-    others = [
-        term for term in fitted.terms if players[0] not in term.players and width_of(term) >= _WIDE_TERM
-    ]
+    wide = [term for term in fitted.terms if width_of(term) >= _WIDE_TERM and not term.is_shrunk]
+    others = [term for term in wide if players[0] not in term.players]
     columns = fitted.parameters.degrees_of_freedom(players)
     share = min(sum(map(width_of, others)), fitted.rank - columns) / residuals.count
     return others if share * np.sqrt(columns / 2) > _LEAST_SHIFT else []
 
 
-def _multiple(copy: SubsetModel, residuals: Residuals, columns: int, rank: int) -> float:
+def _multiple(copy: SubsetModel, residuals: Residuals, columns: int, rank: float) -> float:
     """What each of a copy's ``columns`` gains, over the dispersion that it leaves in a model of that rank."""
     if not copy.has_deviance or copy.status == Convergence.FAILED or columns <= 0:
         return np.nan
@@ -56,8 +55,8 @@ def chance_multiples(
     for alone, on_top in copies_in_memory(fitted, frequency, players, offsets, seed):
         columns.append(alone.rank - alone.model.null_rank)
         first.append(_multiple(alone, residuals, columns[-1], alone.rank))
-        last.append(_multiple(on_top, residuals, columns[-1], fitted.rank))
+        last.append(_multiple(on_top, residuals, columns[-1], fitted.effective_rank))
     # It is the first copy again, so most of its chance cancels.
     (together,) = next(iter(copies_in_memory(fitted, frequency, players, offsets[1:], seed, crowd)))
-    refitting = _multiple(together, residuals, columns[0], fitted.rank) / max(last[0], 1e-300)
+    refitting = _multiple(together, residuals, columns[0], fitted.effective_rank) / max(last[0], 1e-300)
     return float(np.mean(first)), float(np.mean(last) * refitting)

@@ -101,7 +101,7 @@ def _left_by_others(
     """
     equations = fitted.model.equation_count
     rows, share = rows * equations, _ratio(between, columns, 0.0).clip(0, 1)
-    within = (rows - fitted.rank) / np.maximum(rows - full.between_columns - columns + between, 1)
+    within = (rows - fitted.effective_rank) / np.maximum(rows - full.between_columns - columns + between, 1)
     left = (1 - share) * within.clip(0, 1)
     if clusters:
         units = clusters.count * equations
@@ -169,6 +169,9 @@ def estimate(
     kept, ratio = 1 - found.absorbed, _ratio(forms.sum(axis=(0, 2)), expected.sum(axis=0), 0.0)
     effect = found.weighting + (ratio - kept * found.weighting) / np.maximum(kept, _LEAST_KEPT)
     found.effect[:] = np.maximum(effect, np.minimum(found.weighting, effect + found.doubt * found.weighting))
+    if fitted.parameters.is_shrunk.any():
+        # Shrunk levels take their share of the residuals from any column that varies between them.
+        np.maximum(found.effect, found.weighting, out=found.effect)
     if (is_wide := columns.max(axis=0) > 1).any():
         # Random signs leave each unit's own square as it is, so that one large residual adds no variance.
         draws = mixed(rng.choice([-1.0, 1.0], (_MULTIPLIERS, scores.shape[0])), scores)

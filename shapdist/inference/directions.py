@@ -89,6 +89,7 @@ def _of_coefficients(fitted: SubsetModel, pieces: Pieces[Observations], has_clus
         if not fitted.model.classes:
             curvature = fitted.information.centred_diagonal(means) * total / information
     columns = np.where(fitted.parameters.is_level, 1 - information / total, 1.0) * (information > 0)
+    columns[fitted.parameters.is_shrunk] = 0
     shares = np.nan_to_num([observations, by_cluster]).clip(1e-15, 1)
     return np.array([columns, *shares, weighting, curvature])
 

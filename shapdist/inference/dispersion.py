@@ -154,7 +154,8 @@ class Dispersions:
     def of(self, fits: SubsetFits, sums: BucketSums) -> Dispersion:
         """``sums`` are the `sums_of` those fits."""
         fitted, rows, rank = self._fitted, self._residuals.count, fits.rank
-        degrees = np.maximum(rows - rank / fitted.model.equation_count, 1.0)
+        shrunk = 0.0 if fits.is_null else fitted.shrunk_degrees(fits.members)
+        degrees = np.maximum(rows - rank / fitted.model.equation_count - shrunk, 1.0)
         pooled = self._mean_squares(sums)
         within = pooled * rows / degrees
         if self._grid:

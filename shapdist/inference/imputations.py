@@ -61,6 +61,8 @@ def _fit_to_all(first: SubsetModel, designs: Sequence[Sequence[Term]]) -> Subset
         for term, *others in zip(*designs, strict=True)
     ]
     model = replace(model, weights=model.weights * np.where(differ, 1, count))
+    if model.penalty:
+        model = replace(model, penalty=replace(model.penalty, dispersion=model.penalty.dispersion * count))
     stacked = model.take(np.concatenate([np.arange(rows), np.tile(again, count - 1)]))
     return first.refit(terms, stacked, first.players, all_cores=True)
 
@@ -81,7 +83,8 @@ def preparation_of(fulls: Sequence[SubsetModel], samples: Sequence[Sample], work
     designs = [sample.terms for sample in samples[: max(_LEAST_STACKED, _MOST_ROWS // len(first.rows))]]
 
     def fit_to(index: int) -> SubsetModel:
-        if index < len(fulls) and fulls[index].model.nuisance == first.model.nuisance:
+        own = fulls[index].model if index < len(fulls) else None
+        if own and (own.nuisance, own.penalty) == (first.model.nuisance, first.model.penalty):
             return fulls[index]
         return first.refit(designs[index], first.model, first.players, all_cores=True)
 

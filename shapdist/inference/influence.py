@@ -8,8 +8,11 @@ from shapdist.families.model import Model
 from shapdist.inference import crowding, design_effects, shuffling
 from shapdist.inference.buckets import Buckets, ResamplingUnits, Sampling
 from shapdist.inference.cells import Grid
+from shapdist.inference.credibility import Levels
 from shapdist.inference.directions import directions_of
 from shapdist.inference.dispersion import Dispersion, Dispersions
+from shapdist.inference.level_correction import LevelFigures
+from shapdist.inference.level_sums import ModelNoise, SampledRows
 from shapdist.inference.observations import Observations, rows_of_units
 from shapdist.inference.replicate_weights import ReplicatedBuckets
 from shapdist.inference.residuals import Residuals, bucket_scores, has_free_scale
@@ -42,12 +45,17 @@ def _replicated_scores_of(piece: Observations) -> np.ndarray:
     return piece.units.scores(piece.fitted, piece.unit_rows, piece.count)
 
 
+def _sampled(piece: Observations) -> SampledRows:
+    return SampledRows(piece.fitted, piece.sampling)
+
+
 class InSample:
     """Deviances on the rows that were fitted. The coefficients are at a minimum, so they move nothing.
 
     Attributes
     ----------
     unit_count : the number of resampling units, over which each subset's sums pass.
+    shrunk_terms : the names of the credibility terms whose gains are corrected, by their players.
     """
 
     def __init__(
@@ -59,10 +67,15 @@ class InSample:
         buckets: Buckets,
         observations: Pieces[Observations],
         copier: shuffling.Copier | None,
+        corrects_controls: bool = True,
     ) -> None:
         """``sampling`` is that of ``fitted.rows``. Without a ``copier``, no term is shuffled."""
         self._copier, self._frequency = copier, sampling.weights.frequency
         self.null = fitted.null
+        self.shrunk_terms: dict[tuple[int, ...], list[str]] = {}
+        for term in fitted.terms:
+            if term.is_shrunk and (term.players or corrects_controls):
+                self.shrunk_terms.setdefault(term.players, []).append(term.name)
         self.fitted, self._sampling, self._residuals, self._grid = fitted, sampling, residuals, grid
         self._buckets, self._observations = buckets, observations
         self._has_clusters = sampling.clusters is not None
@@ -91,6 +104,18 @@ class InSample:
         # A cell stays where it is, and only its response varies about the full model.
         moved = (fits.coefficients - self.fitted.coefficients) @ self._cell_scores
         return self._dispersions.full.losses[0] - self._saturated + moved, vars(dispersion)
+
+    def level_figures(self) -> list[LevelFigures]:
+        """For each player that has credibility terms, and for any among the controls."""
+        fitted, grid, pieces = self.fitted, self._grid, self._observations.each(_sampled)
+        noise = ModelNoise(grid.dispersion, max(grid.degrees, 1), is_binding=True) if grid else None
+
+        def of_terms(players: tuple[int, ...], names: list[str]) -> LevelFigures:
+            return LevelFigures.of(
+                fitted, players, Levels(fitted, names, pieces, self._residuals.count, noise)
+            )
+
+        return pieces.together([partial(of_terms, *each) for each in self.shrunk_terms.items()])
 
     def design_effects(self) -> dict[str, np.ndarray]:
         """The fields of `DesignEffects`, and for all players alike the controls' `shuffled_gain`."""

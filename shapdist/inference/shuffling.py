@@ -51,8 +51,8 @@ def sparse_player_sets(fitted: SubsetModel, residuals: Residuals, rows: int) -> 
 
 
 def own_terms(terms: Sequence[Term], players: tuple[int, ...]) -> list[Term]:
-    """Those players' terms, as the one player of a model."""
-    return [replace(term, players=(0,)) for term in terms if term.players == players]
+    """Those players' terms that count in the rank, as the one player of a model."""
+    return [replace(term, players=(0,)) for term in terms if term.players == players and not term.is_shrunk]
 
 
 def with_offset(fitted: SubsetModel, coefficients: np.ndarray | None) -> Model:
@@ -111,7 +111,8 @@ def offsets_of(fitted: SubsetModel, players: tuple[int, ...]) -> tuple[list[np.n
     members[:, players] = np.array([[False], [False], [True], [True]])
     fits = fitted.fit(Listed(members))
     # Every subset has the controls, so these are taken out of the fit where they are what is shuffled.
-    return list(np.where(fitted.parameters.of(players), 0.0, fits.coefficients[:2])), fits.deviance[2:]
+    is_shuffled = fitted.parameters.of(players) & ~fitted.parameters.is_shrunk
+    return list(np.where(is_shuffled, 0.0, fits.coefficients[:2])), fits.deviance[2:]
 
 
 def shuffled_gain(

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from shapdist.config.wording import counted
-from shapdist.data.design import Design, ReplicateWeights, Strata
+from shapdist.data.design import Design, ReplicateWeights
 from shapdist.data.sample import Sample
 from shapdist.inference.buckets import Buckets, buckets_of
 from shapdist.inference.replicate_weights import replicated
@@ -28,12 +28,6 @@ def unit_count(sample: Sample) -> int:
     return sample.rows if sample.cluster is None else int(np.count_nonzero(np.bincount(sample.cluster)))
 
 
-def _has_design(sample: Sample) -> bool:
-    """Whether it has replicate weights, or several strata. One stratum is a plain sample of clusters."""
-    design = sample.design
-    return len(design.units) > 1 if isinstance(design, Strata) else design is not None
-
-
 def fits_the_strata(sample: Sample) -> bool:
     """Whether the model's factors may hold the strata's means, and so hide the variance within strata.
 
@@ -41,7 +35,7 @@ def fits_the_strata(sample: Sample) -> bool:
     predictor less its mean. Their scores are then equal, and the design's variance is 0.
     """
     design, clusters = sample.design, sample.cluster
-    if not (design and _has_design(sample)) or (isinstance(design, ReplicateWeights) and clusters is None):
+    if not (design and sample.has_design) or (isinstance(design, ReplicateWeights) and clusters is None):
         return False
     columns = 0
     # A Cox model's baseline hazards fit their strata's means as a factor would.
@@ -58,7 +52,7 @@ def fits_the_strata(sample: Sample) -> bool:
 
 
 def design_use(sample: Sample) -> DesignUse | None:
-    if not _has_design(sample):
+    if not sample.has_design:
         return None
     return "fitted" if fits_the_strata(sample) else "followed"
 

@@ -124,6 +124,7 @@ class Design:
         interaction of factors.
     large, narrow : in a sparse design, the blocks of the large factors, and all other coefficients. Its
         packed matrices hold only their diagonals, and no compiled walk may fit it.
+    shrunk, is_shrunk : the blocks of the credibility terms, and by coefficient whether it is in one.
     order : the coefficients in the order of elimination: that factor, the intercept, then term by term.
     standardisations : by term and column, the centre and the scale of the numbers as they were given.
     """
@@ -238,6 +239,10 @@ class Design:
         self.order = np.argsort(turn, kind="stable").astype(np.int64)
         self.intercepts = [block.first for block in self.blocks if block.term == INTERCEPT]
         self.large = [b for b in self.blocks if is_sparse and b.term >= 0 and is_large(self.terms[b.term])]
+        self.shrunk = [b for b in self.blocks if b.term >= 0 and self.terms[b.term].is_shrunk]
+        self.is_shrunk = np.zeros(count, bool)
+        for block in self.shrunk:
+            self.is_shrunk[block.span] = True
         self.rank_type = np.int16 if count < 2**15 else np.int32
         if self.large:
             self.narrow = np.delete(np.arange(count), np.r_[tuple(block.span for block in self.large)])
@@ -305,6 +310,12 @@ class Design:
 
     def diagonal_of(self, packed: np.ndarray) -> np.ndarray:
         return packed[self.row_start + np.arange(self.columns)]
+
+    def with_added(self, packed: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+        """A packed matrix plus a diagonal one."""
+        result = packed.copy()
+        result[self.row_start + np.arange(self.columns)] += diagonal
+        return result
 
     def put(self, packed: np.ndarray, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
         """Set cells of a packed matrix, on either side of its diagonal, but for those that it leaves out."""

@@ -4,6 +4,7 @@ A Hessian of many terms costs ten or more sweeps, and Newton's method needs it t
 is always that of all rows, so the fits end where they would have.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -49,10 +50,11 @@ def hessian_rows(
     hessian: np.ndarray,
     squares: np.ndarray,
     is_fitted: np.ndarray,
+    penalised: Callable[[np.ndarray], np.ndarray],
 ) -> RowTable | None:
     """The sample, if it pays and gives about the full model's ``hessian`` among the fitted columns.
 
-    ``squares`` are the columns' sums of squares.
+    ``squares`` are the columns' sums of squares, and ``penalised`` adds any penalty to a Hessian of rows.
     """
     design = passes.design
     if len(design.blocks) < _LEAST_BLOCKS or design.columns > _MOST_COLUMNS:
@@ -68,7 +70,7 @@ def hessian_rows(
     sums = passes.sums(sample, np.ones((1, LANES, players), bool), beta[:, None], layout.HESSIAN)
     own, real = (
         design.unpack(packed)[np.ix_(is_fitted, is_fitted)]
-        for packed in (sums[1 + design.columns :, 0], hessian)
+        for packed in (penalised(sums[1 + design.columns :, 0]), hessian)
     )
     try:
         ratios = linalg.eigvalsh(own, real)

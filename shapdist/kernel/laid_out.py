@@ -60,6 +60,10 @@ class LaidOut:
         """The model of the rows that are fitted."""
         return self.model if self._fitted_rows is None else self.model.take(self._fitted_rows)
 
+    def of_fitted(self, by_row: np.ndarray) -> np.ndarray:
+        """From a value for each row to those of the rows that are fitted."""
+        return by_row if self._fitted_rows is None else by_row[self._fitted_rows]
+
     @cached_property
     def table(self) -> RowTable:
         rows = self.rows if self._fitted_rows is None else self.rows.take(self._fitted_rows)

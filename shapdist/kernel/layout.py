@@ -89,6 +89,7 @@ _ADDRESSES = {
     "fixed_values": "by coefficient: its value where it is not fitted",
     "spreads": "by coefficient: its column's root mean square",
     "floors": "by coefficient: the least curvature that a step reckons with",
+    "ridge": "or 0: by coefficient, the curvature of a penalty that draws it towards 0",
     "null": "by coefficient: the null model",
     "needs": "by player set and table column: whether the player set reads it",
     "radices": "by table column: the number of codes; for numbers, 1 where codes stand for them, else 0",

@@ -68,7 +68,8 @@ def rough_weights(weights: np.ndarray) -> np.ndarray:
 
 
 def _factors(design: Design) -> list[CoefficientBlock]:
-    return [block for block in design.blocks if block.kind == FACTOR and block.term >= 0]
+    """Those with a reference level. A penalty keeps a credibility term's levels finite and apart."""
+    return [b for b in design.blocks if b.kind == FACTOR and b.term >= 0 and b not in design.shrunk]
 
 
 def role_sums(design: Design, table: RowTable, model: Model, all_cores: bool) -> RoleSums:
@@ -104,7 +105,7 @@ def assign_roles(design: Design, model: Model, sums: RoleSums) -> Roles:
             # The intercept stands for the first threshold.
             free[block.first : block.first + 2] = free[block.first + block.width] = 0.0
             fixed_values[block.first], fixed_values[block.first + block.width] = -_NO_THRESHOLD, _NO_THRESHOLD
-        elif block.kind == FACTOR and block.term >= 0:
+        elif block in factors:
             # The commonest level is the reference, which keeps the others clear of the intercept.
             free[block.first + size[block.span].argmax()] = 0.0
     return Roles(free, fixed_values, squares, sums.gram, sums.rows)

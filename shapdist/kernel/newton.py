@@ -161,11 +161,23 @@ def _is_worth_a_sample(state: State, table: Pointer) -> bool:
 
 
 @inner
-def _sweep_trial(state: State, table: Pointer, mode: int, hessian: Pointer) -> Lanes:
+def sweep_trial(state: State, table: Pointer, mode: int, hessian: Pointer) -> Lanes:
+    """Sweep at ``trial``, and add any penalty to the loss and to its derivatives."""
     if state.shared_sweep:
         call(state.shared_sweep, (mode,))
-        return vectors(state.losses)[TILE]
-    return sweep(state, table, vectors(state.trial), mode, hessian)
+        loss = vectors(state.losses)[TILE]
+    else:
+        loss = sweep(state, table, vectors(state.trial), mode, hessian)
+    penalty = splat(0.0)
+    for i in range(state.live_count if state.ridge else 0):
+        column = integers(state.live)[i]
+        ridge, effect = doubles(state.ridge)[column], vectors(state.trial)[column]
+        if ridge > 0:
+            penalty += effect * effect * ridge
+            vectors(state.gradient)[column] += effect * ridge
+            if mode == HESSIAN:
+                hessian[integers(state.row_start)[column] + column] += ridge
+    return loss + 0.5 * penalty
 
 
 @inner
@@ -194,7 +206,7 @@ def minimise(
         loss = best
         for last in range(1 - is_sampled, 2):
             mode = HESSIAN if exact and last != is_sampled else GRADIENT
-            loss = _sweep_trial(state, table if last else integers(state.hessian_rows), mode, hessian)
+            loss = sweep_trial(state, table if last else integers(state.hessian_rows), mode, hessian)
         report[SWEEPS] += 1.0
         noise = state.noise + _ERRORS * (state.sweep_error + best_error)
         worse = 1.0 - (loss <= best + noise) * (loss > -np.inf)

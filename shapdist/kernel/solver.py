@@ -10,13 +10,14 @@ import numpy as np
 
 from shapdist.data.sample import Term
 from shapdist.families.model import Model
+from shapdist.families.penalty import Penalty
 from shapdist.kernel import layout
 from shapdist.kernel.design import INTERCEPT, THRESHOLDS, Design, RowTable
 from shapdist.kernel.hessian_rows import hessian_rows
 from shapdist.kernel.laid_out import LaidOut
 from shapdist.kernel.lanes import LANES
 from shapdist.kernel.leeway import leeway_of
-from shapdist.kernel.limits import RoleSums, assign_roles, role_sums
+from shapdist.kernel.limits import Roles, RoleSums, assign_roles, role_sums
 from shapdist.kernel.passes import Passes
 from shapdist.kernel.rounding import ROUGH_TOLERANCE, Probes, Rounding, is_worth_measuring, measure_rounding
 from shapdist.kernel.schedule import Schedule, alone, apart, in_batches
@@ -32,6 +33,8 @@ FULL_TOLERANCE = 1e-13
 _FEW_ROWS = 12
 # A subtree of fewer batches has no time to learn how good its Hessians are.
 _MANY_BATCHES = 4
+# The range of a penalty's curvature over a level's own. Beyond it no value changes, but digits are lost.
+_LEAST_RIDGE, _MOST_RIDGE = 1e-11, 1e10
 # A `Sweep` of any batch, whose members, (1, lanes, players), come first.
 BatchSweep = Callable[[np.ndarray, np.ndarray, int, np.ndarray], np.ndarray]
 
@@ -59,9 +62,15 @@ class Solver(LaidOut):
     Attributes
     ----------
     beta, hessian, full : the full model's coefficients, packed Hessian of the loss, and fit.
+    ridge : by coefficient, the curvature of the penalty on credibility terms; None without any. Every loss
+        that it minimises, and its Hessian, include that penalty. Ranks leave those terms out.
     """
 
     least_deviance = 0.0
+    ridge: np.ndarray | None = None
+    roles: Roles
+    passes: Passes
+    null_deviance: float
     beta: np.ndarray
     hessian: np.ndarray
     _outcome: int
@@ -89,25 +98,71 @@ class Solver(LaidOut):
         self._sweep: BatchSweep | None = None
         self._search: Search | None = None
         parts = self._set_up(sums or role_sums(self.design, self.table, fitted, all_cores), all_cores)
+        self._all_cores, cross_products = len(parts) > 1, self.roles.gram
         self._spreads = np.sqrt(self.roles.squares / self.roles.rows)
         self._careful = len(fitted.response) < _FEW_ROWS * self.design.columns
         self.saturated_loss = float(fitted.weights @ fitted.saturated_losses())
         self.aliased, self._floors = True, self._spreads
 
         self.null_beta = self._null_start(fitted)
+        if self.design.shrunk:
+            self.ridge = self._ridge_of(model.penalty)
+            # No penalised column is aliased, and none takes another out of the rank.
+            regular = self.design.with_added(cross_products, self.roles.squares * self.design.is_shrunk)
+            self.roles = replace(self.roles, gram=regular)
         nobody = in_batches(np.zeros((1, players), bool))
         at_start = self.passes.losses(self.table, nobody, self.null_coefficients[None, :, None])
         self._fit_null(at_start[0, 0], parts, is_exact=fitted.offset is None)
         if near and near._outcome == layout.CONVERGED and np.array_equal(near.roles.free, self.roles.free):
-            self.beta, self.hessian, self._outcome = near.beta, near.hessian, near._outcome
+            self.beta, self._outcome = near.beta, near._outcome
+            self.hessian = self._with_ridge(near.hessian, near.ridge)
         elif not model.classes and (curvature := self._null_curvature()) > 0:
             # The null model weighs all rows alike, so the cross products stand for its Hessian.
-            self.beta, self.hessian, self._outcome = (
-                self.null_beta,
-                curvature * self.roles.gram,
-                layout.CONVERGED,
-            )
+            self.beta, self._outcome = self.null_beta, layout.CONVERGED
+            self.hessian = self._with_ridge(curvature * cross_products)
         self._fit_full(parts, search)
+
+    def _ridge_of(self, penalty: Penalty | None) -> np.ndarray:
+        """Until the penalty is known, it is one that about halves the effect of a level of mean size."""
+        ridge = np.zeros(self.design.columns)
+        for block in self.design.shrunk:
+            squares = self.roles.squares[block.span]
+            size = self._row_curvature() * squares[squares > 0].mean()
+            own = penalty.ridges[self.design.terms[block.term].name] if penalty else size
+            ridge[block.span] = np.clip(own, _LEAST_RIDGE * size, _MOST_RIDGE * size)
+        return ridge
+
+    def _row_curvature(self) -> float:
+        """Roughly what a row of the table adds to the Hessian."""
+        if not self.model.classes and (curvature := self._null_curvature()) > 0:
+            return curvature
+        return float(self.table.weights.mean()) / 4
+
+    def _with_ridge(self, hessian: np.ndarray, held: np.ndarray | None = None) -> np.ndarray:
+        """A packed Hessian with this penalty's curvature, in place of any that it has ``held``."""
+        if self.ridge is None:
+            return hessian
+        return self.design.with_added(hessian, self.ridge if held is None else self.ridge - held)
+
+    def under(self, penalty: Penalty) -> Self:
+        """The solver under another penalty. Its full model is fitted from this one's, and no other start."""
+        solver = self._without_caches(self._sweep)
+        solver.model, solver.ridge = replace(self.model, penalty=penalty), self._ridge_of(penalty)
+        solver.hessian = solver._with_ridge(self.hessian, self.ridge)
+        # Under a stronger penalty the effects as they are could fit worse than none.
+        before, after = (self.design.diagonal_of(each.hessian) for each in (self, solver))
+        solver.beta = self.beta * np.divide(before, after, out=np.ones(len(after)), where=after > abs(before))
+        parts = cut(self.design, self.table) if self._all_cores else [self.table]
+        solver._fit_full(() if self._sweep else parts, search=False)
+        return solver
+
+    def shrunk_counts(self, members: np.ndarray) -> np.ndarray:
+        """How many penalised coefficients each subset fits, from its players: (..., players) to (...)."""
+        design = self.design
+        fitted = design.is_shrunk & (self.roles.free > 0)
+        return design.active_sets(members) @ np.bincount(
+            design.player_set_of, fitted, len(design.player_sets)
+        )
 
     def _fit_null(self, at_start: float, parts: Sequence[RowTable], is_exact: bool) -> None:
         """Fit the null model from ``null_beta``, where the loss is ``at_start``, unless that is exact."""
@@ -137,7 +192,7 @@ class Solver(LaidOut):
         self.beta, self._outcome = self.full.betas[0, :, 0].copy(), int(self.full.outcome[0, 0])
         self.hessian = space.vectors("hessians", 2)[1, :, 0].copy()
         self.rank = int(self.full.rank[0, 0])
-        self.aliased = self.rank < int(np.count_nonzero(self.roles.free))
+        self.aliased = self.rank < int(np.count_nonzero(self.roles.free[~self.design.is_shrunk]))
         active = space.vectors("active")[0, :, 0] > 0
         self.fitted_columns = self.design.members_first(active, self.roles.free)
 
@@ -145,6 +200,12 @@ class Solver(LaidOut):
         """The solver whose walks, of one batch each, leave their sweeps to that function."""
         solver = copy(self)
         solver._sweep, solver._search = sweep, None
+        return solver
+
+    def _without_caches(self, sweep: BatchSweep | None) -> Self:
+        solver = self.swept_by(sweep)
+        for name in ("rounding", "_hessian_rows"):
+            vars(solver).pop(name, None)
         return solver
 
     def of_all_rows(self, sweep: BatchSweep, saturated_loss: float, at_null: float) -> Self:
@@ -163,10 +224,8 @@ class Solver(LaidOut):
 
     def on(self, other: LaidOut) -> Self:
         """The same fit, with other rows in the place of its own. They must have its basis."""
-        solver = self.swept_by(None)
+        solver = self._without_caches(None)
         vars(solver).pop("table", None)
-        vars(solver).pop("rounding", None)
-        vars(solver).pop("_hessian_rows", None)
         vars(solver).update(vars(other))
         solver.passes = replace(self.passes, design=other.design, model=other.model)
         return solver
@@ -259,7 +318,14 @@ class Solver(LaidOut):
             return None
         is_fitted = self.fitted_columns & (self.roles.free > 0)
         return hessian_rows(
-            self.passes, self.table, self.players, self.beta, self.hessian, self.roles.squares, is_fitted
+            self.passes,
+            self.table,
+            self.players,
+            self.beta,
+            self.hessian,
+            self.roles.squares,
+            is_fitted,
+            self._with_ridge,
         )
 
     @cached_property
@@ -317,6 +383,8 @@ class Solver(LaidOut):
             leeway=self._leeway if is_deep and tolerance >= ROUGH_TOLERANCE else 1.0,
             noise=self._noise,
         )
+        if self.ridge is not None:
+            space.set(ridge=self.ridge)
         if starts is not None:
             betas[1:], reports[0] = starts, layout.CONVERGED
             space.vectors("hessians", slots)[0] = self.roles.gram[:, None]
@@ -331,6 +399,8 @@ class Solver(LaidOut):
             space.run(layout.WALK)
         loss, rank, outcome, sweeps = reports[1:].swapaxes(0, 1)
         deviance = np.maximum(2 * (loss - self.saturated_loss), self.least_deviance)
+        if self.design.shrunk and not only_null:
+            rank = rank - self.shrunk_counts(schedule.members)
         rank, betas = rank.astype(self.design.rank_type), betas[1:]
         if self._sweep:
             # Many such fits are held at once, and a view would hold on to its workspace's Hessians.

@@ -40,11 +40,12 @@ def quadratic_forms(
 ) -> tuple[np.ndarray, np.ndarray]:
     """g' H^-1 g for each vector g, and the ranks.
 
-    H is the full model's Hessian, which lacks the levels at a limit, or else ``gram``, which has them.
+    H is the full model's Hessian, which lacks the levels at a limit, or else ``gram``, which has them. The
+    columns of credibility terms are left out of both.
     """
     space = _workspace(solver, solver.table, members, gram, len(vectors), only_null)
-    if gram is not None:
-        space.set(free=np.abs(space.given["free"]))
+    free = space.given["free"] * ~solver.design.is_shrunk
+    space.set(free=free if gram is None else np.abs(free))
     space.set(buckets=np.ascontiguousarray(vectors, float), bucket_count=len(vectors))
     space.run(layout.FORMS)
     ranks = space.vectors("reports", len(members) + 1)[1:, layout.RANK]

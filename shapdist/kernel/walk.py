@@ -31,7 +31,7 @@ from shapdist.kernel.layout import (
 )
 from shapdist.kernel.linalg import activate, cell, factorise, quadratic_form, solve
 from shapdist.kernel.merging import merge
-from shapdist.kernel.newton import minimise, set_null_start
+from shapdist.kernel.newton import minimise, set_null_start, sweep_trial
 from shapdist.kernel.sweep import sweep
 
 # A batch with this many descendants builds its own Hessian for them.
@@ -118,7 +118,7 @@ def _fit(state: State, batch: int) -> None:
             doubles(state.settings)[1] = 0.1 ** (stage + 1.0)
             built = minimise(state, table, own_hessian, built, built, state.bounded != 0, report)
         doubles(state.settings)[1] = 0.0
-        report[LOSS] = sweep(state, table, trial, np.int64(GRADIENT), own_hessian)
+        report[LOSS] = sweep_trial(state, table, np.int64(GRADIENT), own_hessian)
         report[OUTCOME] = larger(report[OUTCOME], AT_EDGE)
     hessian_of[slot] = slot if built else hessian_of[above]
 

@@ -12,6 +12,7 @@ from shapdist.cached import cached_property
 from shapdist.chunks import by_chunks
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Term
+from shapdist.families.penalty import Penalty
 from shapdist.model.coefficients import Coefficients
 from shapdist.model.compiled.absorbing import level_effects
 from shapdist.model.compiled.backends import backend_of
@@ -20,6 +21,7 @@ from shapdist.model.compiled.tables import ModelRows
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, Convergence, SubsetFits
 from shapdist.model.parts import NothingToExplain, Part
 from shapdist.model.residuals import pearson_terms, row_deviances
+from shapdist.model.variances import with_variances
 from shapdist.partitions.passes import Partitioned, Passes
 from shapdist.partitions.pieces import Pieces, Whole
 from shapdist.partitions.tallies import Tally
@@ -97,6 +99,11 @@ class FittedModel:
         """The fit at that value of its nuisance parameter."""
         return fit_full_model(with_nuisance(self.part, value), self.backend.spec, self)
 
+    def with_variances(self) -> "FittedModel":
+        """The fit under the penalty that its credibility terms call for."""
+        backend = with_variances(self.backend, self.size.total_count)
+        return FittedModel(with_penalty(self.part, backend.model.penalty), backend)
+
     @cached_property
     def cluster_sizes(self) -> np.ndarray:
         """The number of rows in each cluster."""
@@ -128,9 +135,13 @@ class FittedModel:
 
     @property
     def degrees_of_freedom(self) -> list[int]:
-        """Each player's, not counting its interactions."""
-        parameters = self.backend.parameters
-        return [parameters.degrees_of_freedom((player,)) for player in range(self.backend.players)]
+        """Each player's, not counting its interactions. A credibility term has its effective ones."""
+        backend, players = self.backend, self.backend.players
+        *alone, controls = backend.shrunk_degrees(np.eye(players + 1, players, dtype=bool))
+        return [
+            backend.parameters.degrees_of_freedom((player,)) + round(own - controls)
+            for player, own in enumerate(alone)
+        ]
 
     @property
     def aliased_terms(self) -> list[Term]:
@@ -229,7 +240,11 @@ class FittedModel:
         """Pearson's estimate where the family has a free dispersion, else 1. An exact fit has 0."""
         if not self.part.model.family.free_dispersion:
             return 1.0
-        return 0.0 if self.is_exact else self.pearson / max(self.size.total_count - self.rank, 1)
+        return (
+            0.0
+            if self.is_exact
+            else self.pearson / max(self.size.total_count - self.backend.effective_rank, 1)
+        )
 
     @property
     def held_dispersion(self) -> float:
@@ -313,6 +328,10 @@ def check_fit(backend: CompiledGlm, spec: ModelSpec) -> None:
             "Check that the exposure or offset is not made from the response."
         )
     backend.check_converged(backend.full)
+
+
+def with_penalty(part: Part, penalty: Penalty | None) -> Part:
+    return replace(part, model=replace(part.model, penalty=penalty))
 
 
 def with_nuisance(part: Part, value: float) -> Part:

@@ -69,11 +69,20 @@ class GramFitter:
             deviance, rank = (values[wanted] for values in self._quadratic.chains(positions))
         else:
             deviance, rank = (values.reshape(-1) for values in self._quadratic.chains(subsets.positions))
+        if self._statuses and self._statuses.has_shrunk:
+            rank = self._statuses.ranks(subsets.members, rank)
         return {"deviance": deviance, "rank": rank, "status": self._status(subsets.members, rank)}
 
     def _subtree(self, subtree: Subtree) -> Columns:
         masks, deviance, rank = self._quadratic.subtree(subtree.order, subtree.free, subtree.root)
         status = np.zeros(len(masks), np.int8)
+        if self._statuses and self._statuses.has_shrunk:
+            # A credibility term is in no interaction, so each player takes off a number of its own.
+            alone = np.eye(len(self.order) + 1, len(self.order), dtype=bool)
+            *changes, base = self._statuses.ranks(alone, np.zeros(len(alone), rank.dtype))
+            rank += base
+            for player in np.flatnonzero(changes != base):
+                rank += (masks >> player & 1).astype(rank.dtype) * (changes[player] - base)
         if not (self._statuses and self._statuses.is_regular):
             for some in chunks(len(masks), 2**14):
                 status[some] = self._status(members_of(masks[some], len(self.order)), rank[some])

@@ -17,6 +17,7 @@ from shapdist.model.parts import Part
 from shapdist.model.rebasing import intercept_sums, rebased
 from shapdist.model.recoding import Recoding
 from shapdist.model.subsets import Listed, Subsets
+from shapdist.model.variances import with_variances
 from shapdist.partitions.pieces import Pieces, Whole
 
 
@@ -153,10 +154,20 @@ def training_model(model: Model, share: np.ndarray) -> tuple[Model, np.ndarray]:
     )
 
 
+def training_count(part: Part, share: np.ndarray) -> float:
+    """The n of the training rows' likelihood."""
+    return float(part.weights.counts @ (1 - share))
+
+
 def hold_out(part: Part, share: np.ndarray, spec: ModelSpec) -> HeldOut:
     """Fit a part to a fold's training rows. ``share`` says how much of each of its rows is a test row."""
     check_fold(part.model, share, spec)
     terms = Recoding.learned(Whole(part)).of(part.sample.terms)
     weighted, training = training_model(part.model, share)
-    trained = backend_of(weighted).of(terms, weighted, part.sample.players, spec, rows=training)
+    fit = partial(backend_of(weighted).of, terms, names=part.sample.players, spec=spec, rows=training)
+    trained = fit(weighted)
+    if any(term.is_shrunk for term in terms):
+        trained.check_converged(trained.full)
+        trained = with_variances(trained, training_count(part, share))
+        trained = trained if weighted.is_convex else fit(replace(weighted, penalty=trained.model.penalty))
     return HeldOut(trained, part.model, share)

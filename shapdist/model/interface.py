@@ -13,10 +13,12 @@ import numpy as np
 
 from shapdist.data.sample import Term
 from shapdist.families.model import Model
+from shapdist.families.penalty import Penalty
 from shapdist.model.subsets import Subsets
 
 if TYPE_CHECKING:
     from shapdist.model.fitter import Scorer
+    from shapdist.model.shrinkage import Shrinkage
 
 # A fit stops when the deviance that it can still gain is this share of the null deviance. What is left after
 # taking that gain off is under 1e-8, even if the Hessian at hand overstates the curvature threefold.
@@ -53,7 +55,8 @@ class SubsetFits:
     ----------
     members : which players are in each, as (subsets, players).
     coefficients : (subsets, coefficients), with 0 for the terms that a subset lacks.
-    deviance : on the rows that were fitted.
+    deviance : on the rows that were fitted, with the penalty on any credibility terms.
+    rank : of the columns that no penalty shrinks.
     status : a `Convergence`.
     is_null : this is the null model, which lacks the controls as well as the players.
     """
@@ -80,6 +83,7 @@ class Parameters:
     is_estimated : Newton's method fits it, as it does not a reference level or a level without rows.
     is_infinite : its level's responses all lie on one edge of their range, so it is fixed at its limit.
     is_aliased : it would be estimated, but the full model's earlier columns already span its own.
+    is_shrunk : it is a level of a credibility term, and so counts in no rank.
     """
 
     term: np.ndarray
@@ -90,6 +94,7 @@ class Parameters:
     is_estimated: np.ndarray
     is_infinite: np.ndarray
     is_aliased: np.ndarray
+    is_shrunk: np.ndarray
 
     def of(self, players: tuple[int, ...]) -> np.ndarray:
         """Which coefficients belong to the terms of exactly these players; for no player, to the controls."""
@@ -99,7 +104,9 @@ class Parameters:
 
     def degrees_of_freedom(self, players: tuple[int, ...]) -> int:
         """How many of those coefficients would count in the rank if none were aliased."""
-        return int(np.count_nonzero(self.of(players) & (self.is_estimated | self.is_infinite)))
+        return int(
+            np.count_nonzero(self.of(players) & (self.is_estimated | self.is_infinite) & ~self.is_shrunk)
+        )
 
 
 class BucketSums(NamedTuple):
@@ -178,7 +185,8 @@ class ColumnProducts(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """v'M⁻¹v over each subset's columns for each vector v, as (subsets, vectors), and the ranks.
 
-        Sparse vectors may come as `Mixtures`, and their forms over large factors are estimates.
+        The columns of credibility terms are left out. Sparse vectors may come as `Mixtures`, and their forms
+        over large factors are estimates.
         """
 
     def centred_diagonal(self, means: np.ndarray) -> np.ndarray:
@@ -196,6 +204,7 @@ class SubsetModel(Protocol):
     has_deviance : whether the null model leaves more than rounding error to explain.
     observed : scores are measured from the saturated model whose rates are the observed counts.
     information : the Hessian of the full model's loss. It lacks the infinite coefficients.
+    effective_rank : the full model's rank, plus the effective degrees of freedom of its credibility terms.
     """
 
     model: Model
@@ -223,6 +232,18 @@ class SubsetModel(Protocol):
 
     @property
     def information(self) -> ColumnProducts: ...
+
+    @property
+    def effective_rank(self) -> float: ...
+
+    def shrunk_degrees(self, members: np.ndarray) -> np.ndarray:
+        """Each subset's effective degrees of freedom in credibility terms, as the full model has them."""
+
+    def shrinkage(self) -> "Shrinkage":
+        """The full model's information and penalty, where it has credibility terms."""
+
+    def under(self, penalty: Penalty) -> Self:
+        """The model under another penalty on those terms."""
 
     def gram(self) -> ColumnProducts:
         """The Gram matrix of the fitted rows, with their weights scaled to mean 1."""

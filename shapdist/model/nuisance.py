@@ -1,5 +1,6 @@
-"""Fitting a full model whose family has a nuisance parameter to estimate."""
+"""Fitting a full model with what is estimated on it and then held: a nuisance parameter and variances."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -7,12 +8,15 @@ import numpy as np
 from shapdist.chunks import chunks, summed
 from shapdist.config.model_spec import ModelSpec
 from shapdist.families.nuisance import RowSum
+from shapdist.families.penalty import Penalty
 from shapdist.families.weights import Weights
-from shapdist.model.fitted import FittedModel, fit_full_model, with_nuisance
+from shapdist.model.fitted import FittedModel, fit_full_model, with_nuisance, with_penalty
 from shapdist.model.parts import Part
 
 # A minimum counts as another where its deviance is lower by this share of the null deviance.
 _LOWER = 1e-6
+# A nuisance parameter and the variances are estimated in turn, until the first moves by less than this share.
+_SETTLED, _MOST_TURNS = 0.01, 6
 
 
 class NuisanceProfile:
@@ -52,7 +56,27 @@ def _row_sum(function: RowSum, piece: FittedModel) -> float:
     return float(summed(of_chunk, list(chunks(len(model.weights)))))
 
 
+def with_any_variances(under: Callable[[Penalty | None], FittedModel], part: Part) -> FittedModel:
+    """The full model of that part. ``under`` fits it under a penalty, with any nuisance parameter."""
+    fitted = under(part.model.penalty)
+    if not any(term.is_shrunk for term in part.sample.terms):
+        return fitted
+    fitted = fitted.with_variances()
+    for _ in range(_MOST_TURNS if part.model.family.nuisance and not part.model.nuisance else 0):
+        before = fitted.part.model
+        fitted = under(before.penalty).with_variances()
+        if abs(fitted.part.model.nuisance / before.nuisance - 1) < _SETTLED:
+            break
+    # The variances were sought near one minimum, and the search for others needs the penalty that is held.
+    return fitted if part.model.is_convex else fitted.at_nuisance(fitted.part.model.nuisance)
+
+
 def full_model(part: Part, spec: ModelSpec) -> FittedModel:
+    """Fit a part, and estimate its nuisance parameter and its variances unless these are given."""
+    return with_any_variances(lambda penalty: _under_penalty(with_penalty(part, penalty), spec), part)
+
+
+def _under_penalty(part: Part, spec: ModelSpec) -> FittedModel:
     """Fit a part, and estimate its family's nuisance parameter unless it has a value."""
     nuisance = part.model.family.nuisance
     if nuisance is None or part.model.nuisance:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from shapdist.config.model_spec import ModelSpec
+from shapdist.config.wording import quoted
 from shapdist.data.sample import Sample, Term, positions_in
 from shapdist.errors import InputError
 from shapdist.families.base import Component, ExposureUse, PartName
@@ -130,7 +131,31 @@ def _part(
     return part
 
 
+def _check_shrunk(terms: list[Term], part: Part) -> None:
+    """Refuse what a model's credibility terms cannot go with."""
+    names, sample = [term.name for term in terms], part.sample
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"predictors: {quoted(twice[0])} is in the model twice. Keep one.")
+    if not part.model.family.has_order:
+        raise InputError(
+            f"{quoted(names[0])} needs one linear predictor, and under family {part.model.family_name} each "
+            "class has its own. Use lump(…), or analyse one class against the others."
+        )
+    if sample.has_design:
+        raise InputError(
+            f"{quoted(names[0])} cannot go with sampling_strata or replicate_weights: its levels are a "
+            "sample of their own, which a survey's replicates do not vary. Use lump(…) or C(…)."
+        )
+    if sample.weights.sampling is not None and (open_ := [term for term in terms if not term.variance]):
+        raise InputError(
+            f"sampling_weights: unequal weights add noise that would pass for the variance of "
+            f"{quoted(open_[0].name)}. Give that variance, as in variance=0.09, or use lump(…)."
+        )
+
+
 def _checked(part: Part, component: Component, spec: ModelSpec) -> Part:
+    if shrunk := [term for term in part.sample.terms if term.is_shrunk]:
+        _check_shrunk(shrunk, part)
     if not part.model.follow_up and part.model.is_constant:
         raise NothingToExplain(
             f'The response "{spec.response}" is the same in every row{component.scope}, so there is nothing '

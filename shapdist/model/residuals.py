@@ -3,6 +3,7 @@
 import numpy as np
 
 from shapdist.chunks import by_chunks
+from shapdist.families.model import Model
 from shapdist.model.interface import SubsetModel
 
 
@@ -23,8 +24,13 @@ def pearson_terms(fitted: SubsetModel) -> np.ndarray:
 
     def of_chunk(rows: slice) -> np.ndarray:
         predictor = fitted.rows.take(rows).linear_predictors(fitted.coefficients)[0]
-        with np.errstate(all="ignore"):
-            _, score, _, information = model.take(rows).loss(predictor)
-            return model.weights[rows] * np.nan_to_num(score * score / information, posinf=0.0)
+        return pearson_at(model.take(rows), predictor)
 
     return by_chunks(of_chunk, len(fitted.rows))
+
+
+@np.errstate(all="ignore")
+def pearson_at(model: Model, predictor: np.ndarray) -> np.ndarray:
+    """Each row's part of Pearson's χ² at a linear predictor."""
+    _, score, _, information = model.loss(predictor)
+    return model.weights * np.nan_to_num(score * score / information, posinf=0.0)

@@ -54,6 +54,7 @@ class FitPlan(Stored):
     design : what its replicates make of a survey's design, if there is one.
     has_free_scale : whether its residuals shrink with its deviance, as those of a class do not.
     has_last : whether the subsets of `last_members` have replicates, as in older runs they have not.
+    has_levels : whether its replicates come with the figures of credibility terms.
     """
 
     name: str
@@ -71,6 +72,7 @@ class FitPlan(Stored):
     design: DesignUse | None = None
     has_free_scale: bool = True
     has_last: bool = False
+    has_levels: bool = False
 
     def ordering_seconds(self, table: str) -> float:
         """The rough cost of one ordering in that table."""

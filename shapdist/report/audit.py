@@ -132,6 +132,9 @@ def _model(record: ModelResult) -> str:
     if record.link:
         about.append(f"{record.link} link")
     about += [f"{name} {figure(value)}" for name, value in record.nuisance.items()]
+    about += [
+        f"variance of {plain(term)} {figure(value)}" for term, value in (record.variances or {}).items()
+    ]
     if record.event is not None:
         about.append(f"of the event “{plain(record.event)}”")
     text = f"{', '.join(about)}."

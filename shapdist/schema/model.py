@@ -41,6 +41,11 @@ class ModelSummary(NuisanceParameters, RowCounts):
     """The label of a binomial response that counts as 1."""
     events: Maybe[float] = None
     """Of a Cox model: the number of events, weighted as the rows are."""
+    variances: Maybe[dict[str, float]] = None
+    """By credibility term: the variance of its levels' effects, as given or as estimated on the full model.
+
+    Under heldout_kl it is that of the training rows, averaged over the folds. A hurdle has them in its parts.
+    """
     calibration: Maybe[Calibration] = None
     """The full model's observed against its fitted means, on at most 100,000 evenly spaced rows."""
     rootogram: Maybe[Rootogram] = None

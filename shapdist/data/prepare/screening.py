@@ -8,7 +8,7 @@ import numpy as np
 from shapdist.config.wording import counted, quoted
 from shapdist.data.column import Column, is_whole, levels_seen
 from shapdist.data.prepare.missing import SIZES
-from shapdist.data.terms.evaluate import function_of
+from shapdist.data.terms.evaluate import WHOLE_FACTORS, function_of
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.roles import Roles
 from shapdist.data.terms.rows import Rows
@@ -70,7 +70,7 @@ def _needs_numbers(term: Expression) -> bool:
     """Whether the term computes with its columns or compares their sizes. With clip, the range is meant."""
     return term.tree is not None and any(
         isinstance(node, ast.BinOp | ast.Lt | ast.LtE | ast.Gt | ast.GtE)
-        or (isinstance(node, ast.Call) and function_of(node) not in ("C", "clip", "lump"))
+        or (isinstance(node, ast.Call) and function_of(node) not in ("C", "clip", *WHOLE_FACTORS))
         for node in ast.walk(term.tree)
     )
 

@@ -15,9 +15,10 @@ from shapdist.config.wording import quoted
 from shapdist.data.column import Column, code_type, looked_up, number_label
 from shapdist.data.sample import Term
 from shapdist.data.terms.bases import Basis
+from shapdist.data.terms.credibility import variance_of
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.limits import check_levels
-from shapdist.data.terms.rows import ModelFrame, Rows, lump_call
+from shapdist.data.terms.rows import ModelFrame, Rows, factor_call
 from shapdist.data.terms.tensors import margins_of
 from shapdist.errors import InputError
 
@@ -174,8 +175,8 @@ def learn_main_effect(
     variable = frame.variable(expression)
     effect: MainEffect
     if variable.is_factor:
-        effect = _learn_factor(expression, header, variable)
-        if call := lump_call(expression):
+        effect = _learn_factor(expression, replace(header, variance=variance_of(expression)), variable)
+        if call := factor_call(expression, "lump"):
             least = _least(expression, call)
             weights = frame.level_weights(expression, partial(_level_weights, effect, sizes))
             effect = _lumped(effect, weights >= least * (1 - 1e-12))

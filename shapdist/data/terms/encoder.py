@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from shapdist.config.wording import quoted
 from shapdist.data.sample import Term
 from shapdist.data.terms.effects import MainEffect, learn_main_effect
 from shapdist.data.terms.expression import Expression
@@ -83,6 +84,11 @@ def _crossings(
     positions = [player_position("interactions", name, players) for name in names]
     if len(set(positions)) < len(positions):
         raise InputError(f"interactions: {names} names a player twice. For a square, use poly(x, 2).")
+    if shrunk := [m.header.name for p in positions for m in members_by_player[p] if m.header.is_shrunk]:
+        raise InputError(
+            f"interactions: {names} crosses {quoted(shrunk[0])}, whose products with other terms would not "
+            "be shrunk. Use lump(…) in its place, or give the cells as a column, in credibility(…)."
+        )
     crossings = [
         list(members)
         for members in product(*(members_by_player[position] for position in positions))

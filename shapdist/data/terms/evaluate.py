@@ -42,6 +42,8 @@ _OPERATORS: dict[type, Callable] = {
     ast.GtE: operator.ge,
 }
 _MATH = {"log": np.log, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs}
+# The functions that make a factor which only a model can use, each with an example.
+WHOLE_FACTORS = {"lump": "lump(x, least=50)", "credibility": "credibility(x)"}
 
 Value = Column | float | str | list
 
@@ -103,9 +105,9 @@ class Evaluator:
                 return _computed(_MATH[function_of(node)], self.value(node.args[0]))
             case ast.Call() if function_of(node) in _OTHERS:
                 return self.called(_OTHERS[function_of(node)], [self.value(item) for item in node.args], node)
-            case ast.Call() if function_of(node) == "lump":
+            case ast.Call() if (name := function_of(node)) in WHOLE_FACTORS:
                 raise InputError(
-                    "uses lump, which must be a whole predictor or control, as lump(x, least=50)."
+                    f"uses {name}, which must be a whole predictor or control, as {WHOLE_FACTORS[name]}."
                 )
             case ast.Call() if function_of(node) in _MATH:
                 raise InputError(f"must give {function_of(node)} one value.")

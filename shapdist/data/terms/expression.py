@@ -11,7 +11,10 @@ from shapdist.errors import InputError
 MAX_LENGTH = 20_000
 MAX_DEPTH = 200
 
-FUNCTIONS = ("C", "bs", "cr", "poly", "te", "cut", "lump", "clip", "log", "log1p", "exp", "sqrt", "abs")
+FUNCTIONS = (
+    *("C", "bs", "cr", "poly", "te", "cut", "lump", "credibility"),
+    *("clip", "log", "log1p", "exp", "sqrt", "abs"),
+)
 
 _TOKEN = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*'|“[^”]*”|‘[^’]*’)

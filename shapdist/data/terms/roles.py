@@ -76,7 +76,7 @@ class Roles:
 def _named_in(node: ast.AST) -> list[int]:
     """The column in C(x), or in a comparison with digits in quotes."""
     match node:
-        case ast.Call(func=ast.Name(id="C" | "lump"), args=[ast.Name() as column, *_]):
+        case ast.Call(func=ast.Name(id="C" | "lump" | "credibility"), args=[ast.Name() as column, *_]):
             return [int(column.id)]
         case ast.Compare(left=ast.Name() as column, ops=[ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn()]):
             texts = [getattr(part, "value", None) for part in ast.walk(node)]

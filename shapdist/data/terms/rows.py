@@ -10,7 +10,7 @@ import numpy as np
 from shapdist.config.wording import counted
 from shapdist.data.column import Column, row_number
 from shapdist.data.terms.bases import BASES, Basis, Numbers
-from shapdist.data.terms.evaluate import Evaluator, as_flags, factor_of, function_of
+from shapdist.data.terms.evaluate import WHOLE_FACTORS, Evaluator, as_flags, factor_of, function_of
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.tensors import margins_of
 from shapdist.errors import InputError
@@ -98,7 +98,7 @@ class Rows:
             # One column stands for them all in the checks: it is finite where they all are.
             first, *others = (self.unchecked(margin).values for margin in margins)
             column = Column(np.where(np.isfinite(others).all(axis=0), first, np.nan))
-        elif call := lump_call(expression):
+        elif call := factor_call(expression, *WHOLE_FACTORS):
             column = factor_of(self._evaluated(expression, call.args[0]))
         elif call := basis_call(expression):
             column = self.numbers(expression, self._evaluated(expression, call.args[0]))
@@ -176,15 +176,11 @@ def basis_call(expression: Expression) -> ast.Call | None:
     return tree if isinstance(tree, ast.Call) and function_of(tree) in BASES and tree.args else None
 
 
-def lump_call(expression: Expression) -> ast.Call | None:
-    """The call of lump, if the whole of a predictor or a control is one."""
-    tree, is_term = (
-        expression.tree,
-        expression.key in ("predictors", "zero_predictors", "controls", "predict"),
-    )
-    return (
-        tree if is_term and isinstance(tree, ast.Call) and function_of(tree) == "lump" and tree.args else None
-    )
+def factor_call(expression: Expression, *functions: str) -> ast.Call | None:
+    """The call of one of those functions, if the whole of a predictor or a control is one."""
+    is_term = expression.key in ("predictors", "zero_predictors", "controls", "predict")
+    tree = expression.tree if is_term else None
+    return tree if isinstance(tree, ast.Call) and function_of(tree) in functions and tree.args else None
 
 
 def known_sums(basis: Basis | None, x: np.ndarray) -> tuple[np.ndarray, int]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from shapdist.data.read.reader import Reader
 from shapdist.data.sample import Term
 from shapdist.data.terms import bases
+from shapdist.data.terms.credibility import variance_of
 from shapdist.data.terms.effects import FactorEffect, MainEffect, NumberEffect, TensorEffect
 from shapdist.data.terms.encoder import Encoder
 from shapdist.data.terms.expression import Expression, parse
@@ -96,9 +97,8 @@ class _Effect(_Stored):
             return self._numbers(expression)
         numbers = None if self.numbers is None else np.array(self.numbers, float)
         other = len(self.levels) if self.other_code < 0 else self.other_code
-        return FactorEffect(
-            expression, replace(header, levels=tuple(self.levels)), numbers, self.gap_code, other
-        )
+        header = replace(header, levels=tuple(self.levels), variance=variance_of(expression))
+        return FactorEffect(expression, header, numbers, self.gap_code, other)
 
 
 class _Interaction(_Stored):

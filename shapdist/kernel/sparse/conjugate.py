@@ -3,13 +3,15 @@
 A system may be singular, as where two factors both span the intercept, so long as it has a solution.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse
 
 from shapdist.kernel.compiling import entry_point
+from shapdist.kernel.design import Design
 from shapdist.kernel.lanes import LANES, aligned, splat, vectors
 
 # A matrix times a vector. The result need only last until the next call.
@@ -94,8 +96,8 @@ def positive(blocks: np.ndarray, floors: np.ndarray) -> np.ndarray:
 class Preconditioner:
     """The inverse of a matrix whose large factors were orthogonal to each other and to the narrow columns.
 
-    Each factor's effects are kept centred, since the intercept is among the narrow columns. A coefficient
-    that is not active gets 0, which takes it out of the system.
+    A factor's effects are kept ``centred`` unless a penalty settles their mean, since the intercept is among
+    the narrow columns. A coefficient that is not active gets 0, which takes it out of the system.
     """
 
     def __init__(
@@ -105,15 +107,16 @@ class Preconditioner:
         active: np.ndarray,
         narrow: np.ndarray,
         corner: np.ndarray,
-        centred: bool = True,
+        centred: Sequence[bool],
     ) -> None:
         """``corner``, the ``narrow`` columns' block or one a lane, is rescaled to the ``diagonal``."""
         self._result, self._factors = vector_of(0.0, len(active)), []
-        for span in spans:
+        for span, is_centred in zip(spans, centred, strict=True):
             if active[span].any():
                 own = diagonal[span] * active[span]
                 inverses = vector_of(active[span] / np.maximum(own, 1e-300), len(own))
-                self._factors.append((span, inverses, vector_of(centred / own.sum(axis=0).clip(1e-300), 1)))
+                weight = vector_of(is_centred / own.sum(axis=0).clip(1e-300), 1)
+                self._factors.append((span, inverses, weight))
         used = active[narrow].any(axis=1)
         self._narrow, corner = narrow[used], corner[..., used, :][..., used]
         sizes = np.sqrt(corner.diagonal(axis1=-2, axis2=-1).clip(1e-300))
@@ -125,6 +128,12 @@ class Preconditioner:
         blocks[:, places, places] = 1 + _RIDGE
         scales = held / np.sqrt(diagonal[self._narrow].T.clip(1e-300))
         self._inverses = np.linalg.inv(blocks) * scales[:, None] * scales[:, :, None]
+
+    @classmethod
+    def of(cls, design: Design, diagonal: np.ndarray, active: np.ndarray, corner: np.ndarray) -> Self:
+        spans = [block.span for block in design.large]
+        centred = [block not in design.shrunk for block in design.large]
+        return cls(spans, diagonal, active, design.narrow, corner, centred)
 
     def __call__(self, residual: np.ndarray) -> np.ndarray:
         for span, inverses, weight in self._factors:

@@ -62,8 +62,11 @@ def _compiled_tile() -> Any:
 class Objective:
     """The loss of one batch of subsets at a time. It belongs to one thread."""
 
-    def __init__(self, passes: Passes, table: RowTable, members: np.ndarray) -> None:
-        """``members`` is (lanes, players)."""
+    def __init__(
+        self, passes: Passes, table: RowTable, members: np.ndarray, ridge: np.ndarray | None = None
+    ) -> None:
+        """``members`` is (lanes, players), and ``ridge`` the curvature of any penalty, by coefficient."""
+        self.ridge = None if ridge is None else ridge[:, None]
         model, count = passes.model, passes.model.predictor_count
         self._design, self._space = passes.design, passes.workspace(table, members[None])
         self._tape = aligned((len(table) + STRIDE) * count * (count + 1) // 2)
@@ -82,7 +85,12 @@ class Objective:
     def _sweep(self, action: int, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._words[[_ACTION, _TAPE]] = action, address(self._tape)
         loss = self._space.sweep(beta[None], layout.GRADIENT)[0].copy()
-        return loss, self._space.vectors("gradient")[0, : self._design.columns]
+        gradient = self._space.vectors("gradient")[0, : self._design.columns]
+        if self.ridge is not None and action != _DIAGONAL:
+            pull = self.ridge * beta
+            gradient += pull
+            loss += np.einsum("cl,cl->l", pull, beta) / 2
+        return loss, gradient
 
     def evaluate(self, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The loss and its gradient. The Hessian is from now on that at ``beta``."""
@@ -99,4 +107,4 @@ class Objective:
 
     def level_curvatures(self) -> np.ndarray:
         """The Hessian's diagonal, where a column is an indicator. Negative curvatures count by their size."""
-        return self._sweep(_DIAGONAL, np.zeros((1, 1)))[1].copy()
+        return self._sweep(_DIAGONAL, np.zeros((1, 1)))[1] + (0.0 if self.ridge is None else self.ridge)

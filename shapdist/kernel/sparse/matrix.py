@@ -84,6 +84,9 @@ class SparseProducts:
     def __add__(self, other: Self) -> Self:
         return type(self)(self.design, self.matrix + other.matrix)
 
+    def with_added(self, diagonal: np.ndarray) -> Self:
+        return type(self)(self.design, self.matrix + sparse.diags_array(diagonal, format="csr"))
+
     @cached_property
     def diagonal(self) -> np.ndarray:
         return self.matrix.diagonal()
@@ -97,9 +100,8 @@ class SparseProducts:
     def _system(self, active: np.ndarray, ridge: float = 0.0) -> tuple[Product, Preconditioner]:
         size, diagonal = self.design.columns, np.abs(self.diagonal)
         active = np.broadcast_to(active.reshape(size, -1) & (diagonal > 0)[:, None], (size, LANES))
-        spans = [block.span for block in self.design.large]
         by_lane = np.broadcast_to(diagonal[:, None], active.shape)
-        preconditioner = Preconditioner(spans, by_lane, active, self.design.narrow, self.corner)
+        preconditioner = Preconditioner.of(self.design, by_lane, active, self.corner)
         # Leaving out the rows that no lane needs saves their time.
         matrix, needed = self.matrix, active.any(axis=1)
         if not needed.all() or ridge:

@@ -131,7 +131,7 @@ class Newton:
             ratios = known / known[np.searchsorted(narrow, self._measured_by)].clip(1e-300)
             diagonal[narrow] = diagonal[self._measured_by] * ratios[:, None]
         diagonal += self.floors[:, None]
-        return Preconditioner([block.span for block in self.design.large], diagonal, active, narrow, corner)
+        return Preconditioner.of(self.design, diagonal, active, corner)
 
     def _moves(self, step: np.ndarray) -> np.ndarray:
         """The most that each block's step adds to a linear predictor, as (blocks, lanes)."""

@@ -1,7 +1,8 @@
 """The rank of each subset, and which of its columns are aliased.
 
 It is the rank of the subset's large factors, plus that of its narrow columns once those factors have been
-partialled out. Both depend on which large factors it has, so they are kept under that set.
+partialled out. Both depend on which large factors it has, so they are kept under that set. Credibility
+terms are always fitted, and count in no rank.
 """
 
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ def _relations(gram: sparse.csr_array) -> int | None:
     size, rng = gram.shape[0], np.random.default_rng(0)
     roots, product = np.sqrt(gram.diagonal())[:, None], product_with(gram)
     everywhere, nowhere = np.ones((size, LANES), bool), np.empty(0, np.intp)
-    jacobi = Preconditioner([slice(size)], roots**2, everywhere, nowhere, np.empty((0, 0)), centred=False)
+    jacobi = Preconditioner([slice(size)], roots**2, everywhere, nowhere, np.empty((0, 0)), centred=[False])
     places = rng.integers(_SKETCH_ROWS, size=size * _SKETCH_DEPTH), np.arange(size).repeat(_SKETCH_DEPTH)
     sketch = sparse.csr_array((rng.normal(size=len(places[0])), places), (_SKETCH_ROWS, size))
     probes = np.empty((_SKETCH_ROWS, 0))
@@ -114,14 +115,16 @@ class Ranks:
         self._term_of = np.empty(design.columns, np.intp)
         for block in design.blocks:
             self._term_of[block.span] = block.term
-        widest_first = sorted(design.large, key=lambda block: -np.count_nonzero(roles.squares[block.span]))
+        plain = [block for block in design.large if block not in design.shrunk]
+        widest_first = sorted(plain, key=lambda block: -np.count_nonzero(roles.squares[block.span]))
         self.blocks = {block.term: block for block in widest_first if block.predictor == 0}
         self._nestings = {
             (fine.term, coarse.term)
             for fine, coarse in combinations(self.blocks.values(), 2)
             if self._is_nested(fine, coarse)
         }
-        narrow = design.narrow[np.argsort(self._term_of[design.narrow], kind="stable")]
+        narrow = design.narrow[~design.is_shrunk[design.narrow]]
+        narrow = narrow[np.argsort(self._term_of[narrow], kind="stable")]
         self.columns = narrow[(roles.free[narrow] != 0) & (self._term_of[narrow] != INTERCEPT)]
         self._equations = len(design.intercepts)
         self._level_ranks: dict[Factors, int] = {}
@@ -176,6 +179,8 @@ class Ranks:
             held = held[cholesky_in_order(products, _ALIAS_TOLERANCE)[0]]
         active = self.gram.absorbing(factors)
         active[self.columns[held]] = True
+        for block in self._design.shrunk:
+            active[block.span] = has_term[block.term]
         active &= (roles.squares > 0) & (roles.fixed_values == 0)
         return Span(factors, active, self._equations * self._level_rank(factors) + len(held))
 
@@ -188,6 +193,7 @@ class Ranks:
         order = [*self.blocks, *(term for term in range(len(terms)) if term not in self.blocks)]
         has_term, result = np.zeros(len(terms), bool), free > 0
         rank = self.span(has_term).rank
+        order = [term for term in order if not terms[term].is_shrunk]
         for term in sorted(order, key=lambda term: max(len(terms[term].players), 1)):
             has_term[term], own = True, self._term_of == term
             before, rank = rank, self.span(has_term).rank

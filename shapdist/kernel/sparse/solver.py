@@ -1,12 +1,14 @@
 """The `Solver` of a design with large factors: the same fits and walks, without a packed Hessian."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from shapdist.families.penalty import Penalty
 from shapdist.kernel import layout
 from shapdist.kernel.design import RowTable
 from shapdist.kernel.lanes import LANES
@@ -29,7 +31,7 @@ class SparseSolver(Solver):
 
     Attributes
     ----------
-    information : the Hessian of the full model's loss.
+    information : the Hessian of the full model's loss, with any penalty's.
     """
 
     is_sparse = True
@@ -42,11 +44,25 @@ class SparseSolver(Solver):
     def ranks(self) -> Ranks:
         return self._first_walker.ranks
 
+    def under(self, penalty: Penalty) -> Self:
+        solver = copy(self)
+        solver._near = self._first_walker
+        for name in ("_gram", "_walker"):
+            vars(solver).pop(name, None)
+        return Solver.under(solver, penalty)
+
     @cached_property
-    def _gram(self) -> SparseProducts:
+    def _cross_products(self) -> SparseProducts:
         if self._near:
             return self._near.ranks.gram
         return SparseProducts.gram(self.design, self.table, rough_weights(self.table.weights))
+
+    @cached_property
+    def _gram(self) -> SparseProducts:
+        """The cross products with any penalty on their scale, so that they are about a Hessian's multiple."""
+        if self.ridge is None:
+            return self._cross_products
+        return self._cross_products.with_added(self.ridge / self._row_curvature())
 
     def _newton(self, eigenvalue: float) -> Newton:
         reach, model = np.ones(self.design.columns), self.model
@@ -68,18 +84,22 @@ class SparseSolver(Solver):
 
     def _fit_full(self, parts: Sequence[RowTable], search: bool) -> None:
         near, self._near, newton = self._near, None, self._newton(LEAST_EIGENVALUE)
-        ranks = near.ranks if near else Ranks(self._gram, self.table, self.roles)
+        ranks = near.ranks if near else Ranks(self._cross_products, self.table, self.roles)
         separation = near.separation if near else Separation(self.passes, self.table, self.roles)
         null = Start(self.null_beta[:, None], np.zeros((1, 1)), np.zeros(1, bool), [()] * LANES)
         root = near.root if near and not near.root.has_diverged[0] else null
-        walker = Walk(self.passes, self.table, self.roles, ranks, separation, newton, self.null_beta, root)
+        walker = Walk(
+            self.passes, self.table, self.roles, ranks, separation, newton, self.null_beta, root, self.ridge
+        )
         everyone = np.ones(self.players, bool)
         minima, rank, start = walker.run(alone(everyone), FULL_TOLERANCE)
         self.full = self._batch_fits(minima, rank)
         self.beta, self._outcome = self.full.betas[0, :, 0].copy(), int(self.full.outcome[0, 0])
         self.rank, self.fitted_columns = int(rank[0, 0]), ranks.unaliased()
-        self.aliased = self.rank < int(np.count_nonzero(self.roles.free))
+        self.aliased = self.rank < int(np.count_nonzero(self.roles.free[~self.design.is_shrunk]))
         self.information = SparseProducts.of(self.design, self.table, self._row_curvatures())
+        if self.ridge is not None:
+            self.information = self.information.with_added(self.ridge)
         self.hessian = self.information.diagonal
         self._first_walker: Walk = replace(walker, root=start.of_first_lane())
 

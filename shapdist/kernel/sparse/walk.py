@@ -49,6 +49,7 @@ class Walk:
     Attributes
     ----------
     null, root : the null model's coefficients, and the fit that the first batch starts from.
+    ridge : by coefficient, the curvature of any penalty.
     """
 
     passes: Passes
@@ -59,10 +60,12 @@ class Walk:
     newton: Newton
     null: np.ndarray
     root: Start
+    ridge: np.ndarray | None
 
     def run(self, schedule: Schedule, tolerance: float) -> tuple[list[Minimum], np.ndarray, Start]:
         """Each batch's fits, their ranks as (batches, lanes), and what the last batch hands on."""
-        design, objective = self.passes.design, Objective(self.passes, self.table, schedule.members[0])
+        design = self.passes.design
+        objective = Objective(self.passes, self.table, schedule.members[0], self.ridge)
         starts, minima, ranks = {0: self.root}, [], []
         for batch, members in enumerate(schedule.members, 1):
             spans = [self.ranks.span(design.terms_of(each)) for each in members]

@@ -15,6 +15,7 @@ from shapdist.data.sample import Term
 from shapdist.errors import FitError
 from shapdist.families.catalog import family_of
 from shapdist.families.model import Model
+from shapdist.families.penalty import Penalty
 from shapdist.kernel.design import INTERCEPT, THRESHOLDS, calls_for_sparse
 from shapdist.kernel.lanes import LANES
 from shapdist.kernel.layout import FACTOR
@@ -26,9 +27,10 @@ from shapdist.kernel.systems import newton_steps
 from shapdist.model.coefficients import Coefficients, Effect
 from shapdist.model.compiled.batches import batches_of, by_subset, in_order_of, schedule_of
 from shapdist.model.compiled.cost import cheapest_order, cost_of
+from shapdist.model.compiled.penalised import shrinkage_of
 from shapdist.model.compiled.rows import CompiledRows, PackedProducts
 from shapdist.model.compiled.sparse import SparseColumnProducts, sparse_newton_steps
-from shapdist.model.compiled.tables import ModelRows
+from shapdist.model.compiled.tables import ModelRows, Table
 from shapdist.model.compiled.unseen import UnseenLevels, level_weights
 from shapdist.model.fitter import Columns, Cost, mask_column
 from shapdist.model.interface import (
@@ -40,8 +42,10 @@ from shapdist.model.interface import (
     Rows,
     SubsetFits,
 )
+from shapdist.model.shrinkage import Shrinkage
 from shapdist.model.statuses import Statuses
 from shapdist.model.subsets import Listed, Subsets
+from shapdist.partitions.pieces import Pieces, Whole
 from shapdist.partitions.workers import Threads
 
 _WORTH_THREADS = 2**17
@@ -117,6 +121,31 @@ class CompiledGlm:
         solver.beta = coefficients
         return type(self)(solver, self.names, self.spec)
 
+    def under(self, penalty: Penalty) -> Self:
+        return type(self)(self._solver.under(penalty), self.names, self.spec)
+
+    @property
+    def tables(self) -> Pieces[Table]:
+        """All the rows that it fits."""
+        return Whole(Table(self._solver, self._solver.passes.mean))
+
+    def shrinkage(self) -> Shrinkage:
+        return shrinkage_of(self._solver)
+
+    @cached_property
+    def _degrees_by_set(self) -> np.ndarray:
+        """The effective degrees of freedom of each player set's credibility terms."""
+        design, degrees = self._solver.design, self.shrinkage().system().degrees()
+        return np.bincount(design.player_set_of, degrees, len(design.player_sets))
+
+    def shrunk_degrees(self, members: np.ndarray) -> np.ndarray:
+        design = self._solver.design
+        return design.active_sets(members) @ self._degrees_by_set if design.shrunk else np.zeros(len(members))
+
+    @property
+    def effective_rank(self) -> float:
+        return self.rank + float(self._degrees_by_set.sum()) if self._solver.design.shrunk else self.rank
+
     @property
     def mover(self) -> Callable[[ModelRows], "CompiledGlm"]:
         """What gives this fit on other rows. It holds no rows, and so can be sent to the workers."""
@@ -150,6 +179,7 @@ class CompiledGlm:
             is_estimated=free > 0,
             is_infinite=free < 0,
             is_aliased=(free > 0) & ~self._solver.fitted_columns,
+            is_shrunk=design.is_shrunk,
         )
 
     @property

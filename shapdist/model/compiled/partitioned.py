@@ -10,6 +10,7 @@ import numpy as np
 
 from shapdist.cached import cached_property
 from shapdist.config.model_spec import ModelSpec
+from shapdist.families.penalty import Penalty
 from shapdist.kernel import layout
 from shapdist.kernel.lanes import LANES
 from shapdist.kernel.schedule import LANE_PLAYERS, in_batches
@@ -67,8 +68,22 @@ class PartitionedGlm(CompiledGlm):
         least, at_null = tables.total(partial(_at_null, nobody, sample.null_coefficients))
         fit_all = partial(sample.of_all_rows, partial(_sweep, tables), least, at_null)
         self._whole = tables.together([fit_all])[0]
-        super().__init__(self._whole.on(simple.laid_out(own.basis)), names, spec)
+        self._simple = simple.laid_out(own.basis)
+        super().__init__(self._whole.on(self._simple), names, spec)
         self._kept: dict[tuple[bytes, float], BatchFits] = {}
+
+    def under(self, penalty: Penalty) -> Self:
+        other = object.__new__(type(self))
+        other._tables, other._sample, other._kept = self._tables, self._sample.under(penalty), {}
+        other._whole = self._tables.together([partial(self._whole.under, penalty)])[0]
+        other._simple = copy(self._simple)
+        other._simple.model = replace(self._simple.model, penalty=penalty)
+        CompiledGlm.__init__(other, other._whole.on(other._simple), self.names, self.spec)
+        return other
+
+    @property
+    def tables(self) -> Pieces[Table]:
+        return self._tables
 
     def refined(self) -> Self:
         fits = self.fit(Listed(self.full.members), COEFFICIENT_TOLERANCE)

@@ -86,6 +86,8 @@ class Rounds:
         batch, sums = batch_and_sums
         fits, betas = batch.fits, batch.fits.betas[0]
         loss, gradient = sums[0], sums[1:]
+        if (ridge := self._solver.ridge) is not None:
+            loss, gradient = loss + ridge @ np.square(betas) / 2, gradient + ridge[:, None] * betas
         step = self._surrogate.step(batch.members, betas, gradient)
         left = np.where(np.isfinite(loss), (step * gradient).sum(axis=0), np.nan)
         deviance = np.maximum(2 * (loss - self._solver.saturated_loss) - left, 0.0)

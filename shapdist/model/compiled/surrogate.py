@@ -49,6 +49,8 @@ class Surrogate:
     def start(self, members: np.ndarray) -> BatchFits:
         """The surrogate's minima. Where the loss is not convex, they are those near the sample's lowest."""
         schedule, solver = apart(members[0]), self._whole.swept_by(self._sweep)
+        # Any penalty is a quadratic too, and so is part of the surrogate already.
+        solver.ridge = None
         if self._sample.model.is_convex and self._whole.full.outcome[0, 0] != layout.DIVERGED:
             return solver.walk(schedule, _TOLERANCE)
         own = self._sample.walk(schedule, _TOLERANCE)

@@ -1,7 +1,8 @@
 """Levels that a fold's training rows lack or separate, and the coefficients that predict them.
 
 Such a level is predicted at its factor's weighted mean effect: its limit would make a test deviance infinite.
-A cell of an interaction keeps the effects of its members' levels.
+A cell of an interaction keeps the effects of its members' levels. A credibility term needs none of this,
+since its penalty leaves an unseen level at 0.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ _BACKFITS = 10
 
 
 def _levelled(design: Design) -> list[CoefficientBlock]:
-    return [block for block in design.blocks if block.codes >= 0 and block.term >= 0]
+    return [b for b in design.blocks if b.codes >= 0 and b.term >= 0 and b not in design.shrunk]
 
 
 def level_weights(design: Design, table: RowTable, has_order: bool) -> np.ndarray:
@@ -85,7 +86,9 @@ class UnseenLevels:
             return fits
         coefficients = fits.coefficients.copy()
         for block in self._solver.design.blocks:
-            if block.term < 0 or not (diverged.any() or self._unseen[block.span].any()):
+            if block.term < 0 or block in self._solver.design.shrunk:
+                continue
+            if not (diverged.any() or self._unseen[block.span].any()):
                 continue
             effects, weights = coefficients[:, block.span], self._level_weights[block.span]
             # Rare levels of several terms can separate together, in some subsets and not in others.

@@ -91,7 +91,8 @@ class WideSurrogate(Surrogate):
         for lane, (own, root) in enumerate(roots):
             betas[own, lane] = linalg.cho_solve((root, False), pull[own], check_finite=False)
         betas += self._move(members, roots, betas, None, _START_SHARE)
-        rank = ((whole.roles.free != 0) @ held.astype(int)).astype(whole.full.rank.dtype)[None]
+        counted = (whole.roles.free != 0) & ~whole.design.is_shrunk
+        rank = (counted @ held.astype(int)).astype(whole.full.rank.dtype)[None]
         return BatchFits(
             np.zeros(rank.shape), rank, np.zeros(rank.shape, np.int8), np.zeros(rank.shape), betas[None]
         )

@@ -11,14 +11,16 @@ from shapdist.cached import cached_property
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Sample
 from shapdist.families.model import Model
+from shapdist.families.penalty import Penalty
 from shapdist.families.weights import Weights
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.partitioned import PartitionedGlm
 from shapdist.model.compiled.tables import ModelRows
-from shapdist.model.fitted import FittedModel, Size, check_fit, fitted_piece, with_nuisance
-from shapdist.model.nuisance import NuisanceProfile
+from shapdist.model.fitted import FittedModel, Size, check_fit, fitted_piece, with_nuisance, with_penalty
+from shapdist.model.nuisance import NuisanceProfile, with_any_variances
 from shapdist.model.partitioned.drawing import Drawn
 from shapdist.model.parts import Part, PartReader, parts_of
+from shapdist.model.variances import with_variances
 from shapdist.partitions.hashing import uniform
 from shapdist.partitions.pieces import Pieces, both
 from shapdist.partitions.workers import Workers
@@ -50,6 +52,10 @@ class PartitionedPart:
     def at(self, nuisance: float) -> Self:
         pieces = self.pieces.each(partial(with_nuisance, value=nuisance))
         return replace(self, pieces=pieces, drawn=with_nuisance(self.drawn, nuisance))
+
+    def under(self, penalty: Penalty | None) -> Self:
+        """Only the drawn rows carry the penalty, since it is no sum over rows."""
+        return replace(self, drawn=with_penalty(self.drawn, penalty))
 
     def weighted(self, model: Model) -> Model:
         """A model of the drawn rows, with weights that make them stand for all rows."""
@@ -116,6 +122,13 @@ class PartitionedModel(FittedModel):
     def at_nuisance(self, value: float) -> FittedModel:
         return _fit(self.source.at(value), self.backend.spec)
 
+    def with_variances(self) -> FittedModel:
+        backend = with_variances(self.backend, self.size.total_count)
+        penalty = backend.model.penalty
+        return PartitionedModel(
+            with_penalty(self.part, penalty), backend, self.source.under(penalty), self.whole
+        )
+
     def as_tasks(self, workers: Workers, cells: int) -> Pieces[FittedModel]:
         return self.pieces
 
@@ -158,11 +171,16 @@ class _PartitionedProfile(NuisanceProfile):
 
 
 def full_model(part: PartitionedPart, spec: ModelSpec) -> PartitionedModel:
+    """Fit a part, and estimate its nuisance parameter and its variances unless these are given."""
+    fitted = with_any_variances(lambda penalty: _under_penalty(part.under(penalty), spec), part.drawn)
+    assert isinstance(fitted, PartitionedModel)
+    return fitted
+
+
+def _under_penalty(part: PartitionedPart, spec: ModelSpec) -> FittedModel:
     """Fit a part, and estimate its family's nuisance parameter unless it has a value."""
     nuisance = part.drawn.model.family.nuisance
     if nuisance is None or part.drawn.model.nuisance:
         return _fit(part, spec)
     profile = _PartitionedProfile(part, spec)
-    fitted = profile.fit(nuisance.estimate(profile))
-    assert isinstance(fitted, PartitionedModel)
-    return fitted
+    return profile.fit(nuisance.estimate(profile))

@@ -13,11 +13,12 @@ from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.tables import ModelRows
 from shapdist.model.fitted import FittedModel, with_nuisance
 from shapdist.model.folds import fold_shares
-from shapdist.model.heldout import Fold, HeldOut, check_fold, training_model
+from shapdist.model.heldout import Fold, HeldOut, check_fold, training_count, training_model
 from shapdist.model.partitioned.fitted import PartitionedModel, PartitionedPart
 from shapdist.model.parts import Part
 from shapdist.model.predicted import Predicted
 from shapdist.model.recoding import Recoding
+from shapdist.model.variances import with_variances
 from shapdist.partitions.pieces import Pieces, Whole
 
 
@@ -40,6 +41,9 @@ class FoldRule:
 
     def training(self, part: Part) -> ModelRows:
         return self._training(part, self.share(part))
+
+    def training_count(self, part: Part) -> float:
+        return training_count(part, self.share(part))
 
     def _training(self, part: Part, share: np.ndarray) -> ModelRows:
         return ModelRows(self.recoding.of(part.sample.terms), *training_model(part.model, share))
@@ -64,6 +68,10 @@ class PartitionedHeldOut(HeldOut):
     def __init__(self, source: PartitionedPart, spec: ModelSpec, rule: FoldRule) -> None:
         check_fold(source.drawn.model, rule.share(source.drawn), spec)
         trained, self._simple = source.fit(rule.training, spec), source.drawn.take(source.simple)
+        if any(term.is_shrunk for term in trained.terms):
+            trained = with_variances(trained, source.pieces.total(rule.training_count))
+            if not trained.model.is_convex:
+                trained = source.under(trained.model.penalty).fit(rule.training, spec)
         self.rule, self.fold_of = rule, partial(rule.fold, trained.mover)
         super().__init__(
             trained, self._simple.model, rule.share(self._simple), source.pieces.each(self.fold_of)
