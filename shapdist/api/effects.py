@@ -39,21 +39,35 @@ def shapley_effects(
 
     Parameters
     ----------
-    model : a function from an (n, d) array to n numbers.
-    inputs : a list (named x1, x2, …) or dict of frozen scipy.stats distributions; or a
-        ``stats.multivariate_normal``; or a ``shapdist.TruncatedNormal``.
-    correlation : the correlation matrix of the distributions' Gaussian copula. By default, independence.
-    method : "exhaustive" (2^d·n evaluations; the default up to 12 inputs) or "permutation" ((3d + 1)·n).
-    max_order : the most inputs that interact, for independent inputs. Giving it chooses that method.
-    n : the base rows, rounded up to a power of two.
-    seed, level : of the sample, and of the intervals.
-    evaluation_seconds : for a slow model, roughly the time that one row takes. It keeps shards short.
-    thread_safe : whether the model may run on all cores at once. Otherwise it runs on the calling thread.
-    client : a dask.distributed client. The numbers do not depend on it.
+    model : callable
+        A function from an array of n rows and d inputs to n numbers.
+    inputs : list, dict or distribution
+        A list or dict of frozen ``scipy.stats`` distributions, a ``scipy.stats.multivariate_normal`` or a
+        ``shapdist.TruncatedNormal``. The inputs of a list are named x1, x2 and so on.
+    correlation : array
+        The correlation matrix of the distributions' Gaussian copula. By default they are independent.
+    method : {"exhaustive", "permutation"}
+        The first evaluates the model 2^d·n times, and is the default up to 12 inputs. The second evaluates
+        it (3d + 1)·n times.
+    max_order : int
+        The largest number of inputs that interact. Giving it chooses a third method, for independent inputs.
+    n : int
+        The number of base rows, which is rounded up to a power of two.
+    seed : int
+        The seed of the sample.
+    level : float
+        The coverage of the intervals.
+    evaluation_seconds : float
+        For a slow model, roughly the time that one row takes. It keeps each task short.
+    thread_safe : bool
+        Whether the model may run on all cores at once. Otherwise it runs on the calling thread.
+    client : dask.distributed.Client
+        The cluster that evaluates the model. The numbers do not depend on it.
 
     Returns
     -------
-    A Result whose ``importance`` has each input's Shapley share and first-order and total Sobol indices.
+    Result
+        Its ``importance`` has each input's Shapley share, and its first-order and total Sobol indices.
     """
     if not callable(model):
         raise InputError(
@@ -119,13 +133,27 @@ def surrogate(
 
     Parameters
     ----------
-    data : a frame, a path or a ``data`` mapping, with one run a row.
-    response : the column of the output.
-    degrees : the highest degree of an input alone, in a product of two, of three, and so on.
-    bounds : the range over which an input is uniform. By default, a little more than the data's.
-    inputs : the inputs' distributions, as for ``shapley_effects``. A dict also chooses the columns.
-    exclude : columns that are neither an input nor the response.
-    seed, level : of the folds and resamples, and of the intervals.
+    data : frame, path or mapping
+        The runs of the model, one in each row. A mapping is like a config's ``data``.
+    response : str
+        The column of the output.
+    degrees : list of int
+        The highest degree of an input alone, in a product of two, of three, and so on.
+    bounds : dict
+        The range over which each input is uniform. By default it is a little wider than the data's.
+    inputs : list or dict
+        The inputs' distributions, as for ``shapley_effects``. A dict also chooses the columns.
+    exclude : list of str
+        Columns that are neither an input nor the response.
+    seed : int
+        The seed of the folds and the resamples.
+    level : float
+        The coverage of the intervals.
+
+    Returns
+    -------
+    SurrogateResult
+        The inputs' indices, and the polynomial as a model that can ``predict``.
     """
     source, frame = (data, None) if isinstance(data, str | os.PathLike | Mapping) else (None, data)
     section = checked(

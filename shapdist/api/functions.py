@@ -37,14 +37,32 @@ def dominance(
 
     Parameters
     ----------
-    value : a function from a list of names to a number.
-    players : names; or a mapping from each player to a name, or to a set of names that enter together.
-    always : names that are in every list. Their value alone is the baseline.
-    empty : the value of the empty list, for a function that cannot be called with it.
-    smaller_is_better : for an error or an information criterion. Shapley values keep the function's sign, so
-        a helpful player's is negative; shares, ranks and dominance favour the largest fall.
-    groups, method, tolerance, seed : as in a config.
-    client : a ``dask.distributed`` client. Without one, every call is made on this thread.
+    value : callable
+        A function from a list of names to a number. It is called for each subset of the players.
+    players : list or dict
+        The names; or a mapping from each player to a name, or to several names that enter together.
+    always : list
+        Names that are in every list. Their value alone is the baseline.
+    empty : float
+        The value of the empty list, for a function that cannot be called with it.
+    smaller_is_better : bool
+        Set this for an error or an information criterion. Shapley values keep the function's sign, so a
+        helpful player's is negative. Shares, ranks and dominance then favour the largest fall.
+    groups : dict
+        A mapping from each group's name to its players.
+    method : {"auto", "exact", "sampled"}
+        Whether to evaluate every subset, or to sample orderings. "auto" is exact up to 15 players.
+    tolerance : float
+        When sampling, the largest standard error of a share.
+    seed : int
+        The seed of the sampling.
+    client : dask.distributed.Client
+        The cluster whose workers call the function. Without one, every call is made on this thread.
+
+    Returns
+    -------
+    Result
+        Each player's Shapley value is in its ``importance``.
     """
     pairs = (
         list(players.items())

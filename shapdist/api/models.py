@@ -32,16 +32,29 @@ def analyze(
 
     Parameters
     ----------
-    data : a pandas, Polars or Arrow frame; a path or URL, or a mapping like a config's ``data``; or a fitted
-        statsmodels formula model, which then decides the response, the family, the players and the rows.
-    covariance : for a linear model, a covariance or correlation matrix in place of ``data``.
-    rows, names : the number of rows behind that matrix, and its variables' names where it is an array.
-    client : a ``dask.distributed`` client to fit the subsets on; by default, this machine's cores.
-    **keys : a config's other keys, such as ``response``, ``family`` and ``predictors``.
+    data : frame, path, mapping or statsmodels fit
+        A pandas, Polars or Arrow frame; a path or URL; or a mapping like a config's ``data``. It may also be
+        a fitted statsmodels formula model, which then decides the response, family, players and rows.
+    covariance : frame or array
+        For a linear model, a covariance or correlation matrix in place of ``data``.
+    rows : int
+        The number of rows behind that matrix.
+    names : list of str
+        The names of the matrix's variables, where it is an array.
+    client : dask.distributed.Client
+        The cluster that fits the subsets. By default, this machine's cores do.
+    **keys
+        A config's other keys, such as ``response``, ``family`` and ``predictors``.
+
+    Returns
+    -------
+    Result
+        Print it for the main table, or read the same figures from its ``importance``.
 
     Raises
     ------
-    InputError : where the keys or the data are wrong.
+    InputError
+        If the keys or the data are wrong.
     """
     if (data is None) == (covariance is None):
         raise InputError("Give either data (a frame, a path or a statsmodels fit) or covariance.")

@@ -32,9 +32,10 @@ def _delivered(text: str, path: Destination) -> str | None:
 
 
 class Result(Frames):
-    """What result.json holds, with its tables as DataFrames.
+    """The outcome of an analysis. It prints as a table, and gives each of its tables as a DataFrame.
 
-    It is made from a ``record`` of the schema, or from the JSON document that ``to_dict`` returns.
+    Asking for a table that this result does not have raises an ``AttributeError`` that says what it needs.
+    ``Result(document)`` makes a result again from the dictionary that ``to_dict`` returns.
     """
 
     def __init__(
@@ -50,12 +51,12 @@ class Result(Frames):
         self.predictions = predictions
 
     def to_dict(self) -> dict[str, Any]:
-        """What result.json holds."""
+        """The whole result as a dictionary, just as result.json holds it."""
         return {"format": self._format, "kind": self.record.kind} | self.record.to_dict()
 
     @cached_property
     def subsets(self) -> pd.DataFrame:
-        """One row a fit, as stored in subsets/."""
+        """A row for each fitted subset, as a stored run keeps them in ``subsets/``."""
         return self._subsets()
 
     @property
@@ -80,7 +81,7 @@ class Result(Frames):
 
     @property
     def warnings(self) -> list[str]:
-        """Its own warnings, and those that only its segments have."""
+        """Sentences on what may mislead, such as rows left out. Those of the segments are included."""
         return reading_of(self.record).warnings
 
     @cached_property
@@ -129,7 +130,7 @@ class Result(Frames):
         return _delivered(markdown(printed_tables(reading_of(self.record)), self.warnings), path)
 
     def to_latex(self, path: Destination = None) -> str | None:
-        """Likewise, for LaTeX with the booktabs package."""
+        """Write the printed tables for LaTeX with the booktabs package; or return them, without a path."""
         from shapdist.report.markup import latex
         from shapdist.report.printed import printed_tables
 

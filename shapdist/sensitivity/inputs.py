@@ -23,11 +23,14 @@ SMALLEST_EIGENVALUE = 1e-10
 class TruncatedNormal:
     """A multivariate normal distribution, cut to the box from ``lower`` to ``upper``.
 
-    Attributes
+    Parameters
     ----------
-    mean, cov : the mean and the covariance matrix before the cut.
-    lower, upper : one bound for each input, or one for all. Bounds may be infinite.
-    names : the inputs' names; x1, x2, … by default.
+    mean, cov : array
+        The mean and the covariance matrix before the cut.
+    lower, upper : float or array
+        One bound for each input, or one for all. Bounds may be infinite.
+    names : list of str
+        The inputs' names. By default they are x1, x2 and so on.
     """
 
     mean: ArrayLike
