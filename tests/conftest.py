@@ -23,3 +23,7 @@ def database(database_server, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("PGPASSWORD", PASSWORD)
     return database_server
+
+
+def pytest_addoption(parser):
+    parser.addoption("--renew", action="store_true", help="Write real output and pictures into the manual.")

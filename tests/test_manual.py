@@ -9,10 +9,12 @@ import pytest
 
 import shapdist
 from shapdist.cli import main
-from shapdist.config.load import load_config
+from tests.manual.worked import WORKED
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# tests/manual runs the worked pages from top to bottom.
+OTHERS = [page for page in PAGES if page not in WORKED]
 # The pipeline's tests run the commands that start servers or need a stored run.
 QUICK_COMMANDS = ("shapdist analyze", "shapdist init", "shapdist plan")
 
@@ -35,7 +37,7 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    "page", [page for page in OTHERS if blocks(page, "python")], ids=lambda page: page.name
 )
 @pytest.mark.usefixtures("project")
 def test_python_examples_run(page):
@@ -45,15 +47,10 @@ def test_python_examples_run(page):
     assert names["shapdist"] is shapdist
 
 
-@pytest.mark.parametrize("words", [words for page in PAGES for words in commands(page)], ids=" ".join)
+@pytest.mark.parametrize("words", [words for page in OTHERS for words in commands(page)], ids=" ".join)
 @pytest.mark.usefixtures("project")
 def test_commands_run(words):
     assert main(words) == 0
-
-
-def test_the_readme_shows_the_examples_real_output():
-    keys = load_config(ROOT / "configs/doctor_visits.yaml").model_dump(exclude_defaults=True)
-    assert blocks(ROOT / "README.md", "text")[0].split() == str(shapdist.analyze(**keys)).split()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
