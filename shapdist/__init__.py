@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from shapdist.api.functions import dominance
     from shapdist.api.models import analyze
     from shapdist.api.runs import load, run
+    from shapdist.results.experiment import Experiment
     from shapdist.results.result import Result
     from shapdist.sensitivity.inputs import TruncatedNormal
 
 __version__ = "0.1.0"
 __all__ = [
+    "Experiment",
     "FitError",
     "InputError",
     "Result",
@@ -29,6 +31,7 @@ __all__ = [
 
 # Imported on first use, so that `shapdist --help` loads no numerical library.
 _HOMES = {
+    "Experiment": "results.experiment",
     "Result": "results.result",
     "TruncatedNormal": "sensitivity.inputs",
     "analyze": "api.models",

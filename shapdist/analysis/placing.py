@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from shapdist.analysis.prepared import Prepared
 from shapdist.config.running import Dask
 from shapdist.engine.memory import Footprint, check_room, held_bytes, threads_with_room
 from shapdist.games.job import Job
+
+if TYPE_CHECKING:
+    from shapdist.data.prepare.sharing import SharedData
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,12 @@ class Site:
     Attributes
     ----------
     check_workers : raises NoRoom if a worker process may not use so many bytes.
+    shared : the data that are at hand there, where the job is one of an experiment's.
     """
 
     cluster: Dask = field(default_factory=Dask)
     check_workers: Callable[[int], None] = lambda needed: None
+    shared: "SharedData | None" = None
 
     def check(self, footprint: Footprint, sent: Job | None, *, keeps_shards: bool) -> None:
         """Raise NoRoom unless this machine and the workers have room. The job is ``sent`` to those."""

@@ -3,7 +3,7 @@
 import random
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -27,8 +27,8 @@ from shapdist.threads import for_each, one_blas_thread
 TRIAL_SECONDS = 1.5
 # Only a finished round tells how many more orderings sampling needs, so that is worth a longer trial.
 SAMPLED_TRIAL_SECONDS = 5.0
-# Starting Prefect and Dask and drawing the report, whatever the job.
-FIXED_SECONDS = 4.0
+# Starting Prefect and Dask, and that with drawing the report, whatever the job.
+STARTING_SECONDS, FIXED_SECONDS = 3.0, 4.0
 FIXED_BYTES = 300e6
 # Reading stored shards back and reducing them, on one core.
 REDUCE_BYTES_A_SECOND = 100e6
@@ -105,6 +105,11 @@ def quote(config: Config | SensitivityConfig, site: Site, cores: int, workers: W
         at_least=fitting.at_least,
         warnings=plan.warnings,
     )
+
+
+def seconds_together(quotes: Collection[Quote]) -> float:
+    """The time of these runs as one experiment, which starts its servers once."""
+    return sum(each.seconds for each in quotes) - STARTING_SECONDS * max(len(quotes) - 1, 0)
 
 
 def _tried(trial: "_Trial", cores: int, is_sampled: bool) -> _Fitting:

@@ -92,7 +92,7 @@ class Router:
     def _in_memory(self, config: Config) -> Prepared[RunPlan]:
         check = partial(refuse_if_too_large, config, keeps_shards=self.keeps_shards)
         workers = WhereFaster(self.workers)
-        samples = prepare_samples(data_spec(config), self.frame, check, workers)
+        samples = prepare_samples(data_spec(config), self.frame, check, workers, self.site.shared)
         return self.of_rows(InMemory(samples, workers), config)
 
     def _in_partitions(self, config: Config, lake: "Lake") -> Prepared[RunPlan]:

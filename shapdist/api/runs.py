@@ -5,6 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from shapdist.results.experiment import Experiment
     from shapdist.results.result import Result
 
 
@@ -17,8 +18,11 @@ def run(
     date: dt.date | str | None = None,
     allow_code: bool = False,
     keep_earlier: int | None = None,
-) -> "Result":
+) -> "Result | Experiment":
     """Run a config as a Prefect flow on a Dask cluster, and store the results. Running it again resumes.
+
+    A config with `analyses` or a `grid` gives an `Experiment`. If some of its analyses fail, the error is
+    raised once the others are stored, and `load` opens those.
 
     Parameters
     ----------
@@ -33,12 +37,17 @@ def run(
     from shapdist.pipeline.launch import launch
 
     options = {"output": output, "scheduler": scheduler, "workers": workers, "date": date}
-    return launch(os.fspath(config), allow_code=allow_code, keep_earlier=keep_earlier, **options)[0]
+    found, _ = launch(os.fspath(config), allow_code=allow_code, keep_earlier=keep_earlier, **options)
+    from shapdist.pipeline.outcomes import Outcome
+
+    return found.whole() if isinstance(found, Outcome) else found
 
 
-def load(folder: str | os.PathLike[str]) -> "Result":
-    """The result of a finished run, from its folder: a path or URL. Its subsets are read when first used."""
+def load(folder: str | os.PathLike[str]) -> "Result | Experiment":
+    """A finished run or an experiment, from its folder: a path or URL. Subsets are read when first used."""
     from shapdist.engine.directory import Directory
+    from shapdist.results.experiment import Experiment
     from shapdist.results.stored import StoredRun
 
-    return StoredRun.open(Directory(folder)).result()
+    directory = Directory(folder)
+    return Experiment.open(directory) or StoredRun.open(directory).result()

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from shapdist.cli.printing import show_json, show_quote, show_result
+from shapdist.cli.printing import show_json, show_quote, show_quotes, show_result
 from shapdist.config.wording import without_credentials
 from shapdist.engine.faults import RESUME
 
@@ -25,10 +25,16 @@ def plan(config: Path, /, *, date: str | None = None, allow_code: bool = False, 
     json
         Print the quote as JSON.
     """
-    from shapdist.pipeline.planning import quote_of
-    from shapdist.pipeline.request import resolve_settings
+    from shapdist.pipeline.planning import quote_of, quotes_of
+    from shapdist.pipeline.request import ExperimentSettings, resolve_settings
 
     settings = resolve_settings(config, date=date, allow_code=allow_code)
+    if isinstance(settings, ExperimentSettings):
+        quotes, failures = quotes_of(settings)
+        if quotes:
+            show_quotes(quotes, settings.output, as_json=json)
+        failures.raise_any()
+        return
     quoted = quote_of(settings)
     if json:
         show_json(asdict(quoted))
@@ -78,9 +84,15 @@ def run(
     except KeyboardInterrupt:
         print(f"Stopped. {RESUME}", file=sys.stderr)
         raise
-    show_result(result, "json" if json else "table")
-    if not json:
-        print(f"\nStored in {without_credentials(settings.output)}")
+    from shapdist.pipeline.outcomes import Outcome
+
+    shown = result.experiment if isinstance(result, Outcome) else result
+    if shown is not None:
+        show_result(shown, "json" if json else "table")
+        if not json:
+            print(f"\nStored in {without_credentials(settings.output)}")
+    if isinstance(result, Outcome):
+        result.failures.raise_any()
 
 
 def serve(config: Path, /, *more: Path, allow_code: bool = False, keep_earlier: int | None = None) -> None:

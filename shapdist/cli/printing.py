@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Literal
 
-from shapdist.config.wording import counted, listed, without_credentials
+from shapdist.config.wording import counted, listed, once_each, without_credentials
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from shapdist.analysis.quote import Quote
+    from shapdist.results.experiment import Experiment
     from shapdist.results.result import Result
 
 Format = Literal["table", "json", "markdown", "latex"]
@@ -26,7 +28,7 @@ def show_json(document: Mapping[str, object]) -> None:
     print(json.dumps(document, indent=1))
 
 
-def show_result(result: "Result", form: Format) -> None:
+def show_result(result: "Result | Experiment", form: Format) -> None:
     if form == "json":
         show_json(result.to_dict())
     elif form == "table":
@@ -59,6 +61,42 @@ def show_quote(quote: "Quote", output: str) -> None:
     show(table)
     for warning in quote.warnings:
         show(f"Warning: {warning}")
+
+
+def show_quotes(quotes: Mapping[str, "Quote"], output: str, *, as_json: bool) -> None:
+    """A line for each analysis of an experiment, and what they take together."""
+    from rich.filesize import decimal as size
+
+    from shapdist.analysis.quote import seconds_together
+    from shapdist.report.table import Table
+    from shapdist.report.terminal import render_tables
+
+    seconds = seconds_together(quotes.values())
+    memory = max(quote.memory_bytes for quote in quotes.values())
+    disk = sum(quote.disk_bytes for quote in quotes.values())
+    if as_json:
+        analyses = {name: asdict(quote) for name, quote in quotes.items()}
+        show_json({"seconds": seconds, "memory_bytes": memory, "disk_bytes": disk, "analyses": analyses})
+        return
+    rows = [
+        [
+            name,
+            f"{quote.rows:,}",
+            str(len(quote.players)),
+            f"{'≥ ' * quote.at_least}{quote.subsets:,}",
+            f"{quote.method}{', partitioned' * bool(quote.partitions)}",
+            _duration(quote.fitting_seconds),
+        ]
+        for name, quote in quotes.items()
+    ]
+    about = "at least" if any(quote.at_least for quote in quotes.values()) else "about"
+    together = (
+        f"Together they take {about} {_duration(seconds)}, about {size(memory)} of memory here, and {about} "
+        f"{size(disk)} of shards in {without_credentials(output)}."
+    )
+    header = ["analysis", "rows", "players", "subsets", "method", "fitting"]
+    warnings = once_each({name: quote.warnings for name, quote in quotes.items()})
+    show(render_tables([Table("The experiment's analyses", header, rows, [together], words={4})], warnings))
 
 
 def _duration(seconds: float) -> str:

@@ -1,9 +1,14 @@
 """The commands that take a stored run."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shapdist.cli.printing import Format, show, show_result
 from shapdist.errors import InputError
+
+if TYPE_CHECKING:
+    from shapdist.results.experiment import Experiment
+    from shapdist.results.result import Result
 
 
 def report(
@@ -15,7 +20,7 @@ def report(
     format: Format = "table",
     excel: Path | None = None,
 ) -> None:
-    """Rebuild a run's tables and report from its stored fits.
+    """Rebuild a run's tables and report from its stored fits; or those of an experiment.
 
     Parameters
     ----------
@@ -30,9 +35,21 @@ def report(
     excel
         A workbook to write the tables to.
     """
+    from shapdist.engine.directory import Directory
+    from shapdist.pipeline.outcomes import rebuild_experiment
     from shapdist.pipeline.outputs import rebuild
+    from shapdist.results.experiment import read_experiment
 
-    result = rebuild(folder, measure=measure, level=level)
+    if (manifest := read_experiment(directory := Directory(folder))) is None:
+        _deliver(rebuild(folder, measure=measure, level=level), format, excel)
+        return
+    outcome = rebuild_experiment(directory, manifest, measure=measure, level=level)
+    if outcome.experiment is not None:
+        _deliver(outcome.experiment, format, excel)
+    outcome.failures.raise_any()
+
+
+def _deliver(result: "Result | Experiment", format: Format, excel: Path | None) -> None:
     if excel is not None:
         try:
             result.to_excel(excel)
@@ -53,9 +70,11 @@ def compare(before: str, after: str, /) -> None:
     after
         The folder of the later one.
     """
-    from shapdist.api.runs import load
+    from shapdist.engine.directory import Directory
+    from shapdist.results.stored import StoredRun
 
-    show(load(before).compare(load(after)))
+    earlier, later = (StoredRun.open(Directory(folder)).result() for folder in (before, after))
+    show(earlier.compare(later))
 
 
 def verify(folder: str, /, *, count: int = 20, data: str | None = None) -> int:

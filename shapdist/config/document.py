@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from shapdist.config.problems import Keys
+from shapdist.config.base import Keys
 from shapdist.config.wording import quoted, without_credentials
 from shapdist.errors import InputError
 
@@ -34,10 +34,6 @@ class Document:
         while keys and keys not in self.lines:
             keys = keys[:-1]
         return self.lines.get(keys)
-
-    def place_of(self, keys: Keys) -> str:
-        line = self.line_of(keys)
-        return f"{self.path}, line {line}" if line else str(self.path)
 
 
 class _Typed(float):

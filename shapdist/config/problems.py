@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from shapdist.config.base import FolderOf, Keys
 from shapdist.config.conflicts import Conflicts
 from shapdist.config.wording import nearest, quoted, suggestion, without_credentials
 from shapdist.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
-Keys = tuple[str | int, ...]
 
 _NEEDS = {
     "dict_type": "a mapping of names to values",
@@ -42,9 +41,11 @@ class Problem:
         return without_credentials(f"{path}: {self.message}" if path else self.message)
 
 
-def validate(model: type[Model], keys: Mapping[str, Any], folder: Path | None) -> Model | list[Problem]:
-    """The config, or all that is wrong with it. Its paths are relative to ``folder``, if there is one."""
-    context = {"folder": folder}
+def validate(
+    model: type[Model], keys: Mapping[str, Any], folder_of: FolderOf | None
+) -> Model | list[Problem]:
+    """The config, or all that is wrong with it. A path starts at the ``folder_of`` its key, if any."""
+    context = {"folder_of": folder_of}
     try:
         return model.model_validate(keys, context=context)
     except ValidationError as error:

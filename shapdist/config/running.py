@@ -1,6 +1,5 @@
 """Where a config runs, when, and where its results go."""
 
-from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
@@ -14,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from shapdist.config.base import Section
+from shapdist.config.base import Section, beside_config
 
 # These reach a job script, and a config may come from someone else, so they hold nothing that a shell reads.
 Word = Annotated[str, Field(pattern=r"^[\w.,:@+-]+$")]
@@ -34,7 +33,7 @@ class Tls(Section):
     @field_validator("ca", "cert", "key")
     @classmethod
     def _beside_config(cls, path: str | None, info: ValidationInfo) -> str | None:
-        return path and str(Path((info.context or {}).get("folder") or "", Path(path).expanduser()))
+        return path and str(beside_config(path, info, "dask", "tls", str(info.field_name)))
 
 
 class Slurm(Section):

@@ -1,7 +1,6 @@
 """The config of a sensitivity analysis. `shapley_effects` and `surrogate` take the same keys."""
 
 import math
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from shapdist.config.base import Section
+from shapdist.config.base import Section, beside_config
 from shapdist.config.forms import Name, Names, as_list, as_source
 from shapdist.config.running import Runnable
 from shapdist.config.source import Source
@@ -107,7 +106,7 @@ class Surrogate(Section):
     def _data_beside_config(cls, data: Source | None, info: ValidationInfo) -> Source | None:
         if data is None or "://" in data.place:
             return data
-        return data.at(_resolved(data.place, info))
+        return data.at(_resolved(data.place, info, "surrogate", "data"))
 
 
 class Sensitivity(Sampling):
@@ -133,7 +132,7 @@ class Sensitivity(Sampling):
             return None
         place, _, function = model.rpartition(":")
         if _is_dotted(function) and place.endswith(".py"):
-            return f"{_resolved(place, info)}:{function}"
+            return f"{_resolved(place, info, 'model')}:{function}"
         if _is_dotted(function) and _is_dotted(place):
             return model
         raise ValueError(f'"{model}" names no function. Write file.py:function or package.module:function.')
@@ -141,12 +140,12 @@ class Sensitivity(Sampling):
     @field_validator("import_path")
     @classmethod
     def _folder_beside_config(cls, path: str, info: ValidationInfo) -> str:
-        return _resolved(path, info)
+        return _resolved(path, info, "import_path")
 
     @field_validator("files")
     @classmethod
     def _files_beside_config(cls, paths: list[str], info: ValidationInfo) -> list[str]:
-        return [_resolved(path, info) for path in paths]
+        return [_resolved(path, info, "files") for path in paths]
 
     @field_validator("inputs", mode="before")
     @classmethod
@@ -186,5 +185,5 @@ def _is_dotted(name: str) -> bool:
     return all(part.isidentifier() for part in name.split("."))
 
 
-def _resolved(path: str, info: ValidationInfo) -> str:
-    return str(Path((info.context or {}).get("folder") or "", Path(path).expanduser()).resolve())
+def _resolved(path: str, info: ValidationInfo, *keys: str) -> str:
+    return str(beside_config(path, info, "sensitivity", *keys).resolve())

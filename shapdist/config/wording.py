@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import SupportsInt
 
 
@@ -52,3 +52,18 @@ def without_credentials(text: str) -> str:
     text = re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", text)
     # A secret key may hold slashes. A path may hold an @, but has no colon before its first slash.
     return re.sub(r"(?<=://)[^/:\s]+:[^@:\s]*@", "", text)
+
+
+def once_each(lines: Mapping[str, Iterable[str]], count: int | None = None) -> list[str]:
+    """The lines of an experiment's analyses, each once and with those that have it, unless all do.
+
+    ``count`` is the number of analyses, where some are not listed.
+    """
+    places: dict[str, list[str]] = {}
+    for name, own in lines.items():
+        for line in dict.fromkeys(own):
+            places.setdefault(line, []).append(name)
+    return [
+        line if len(names) == (count or len(lines)) else f"In {listed(names, 4)}: {line}"
+        for line, names in places.items()
+    ]

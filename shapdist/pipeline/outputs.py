@@ -14,9 +14,8 @@ from shapdist.plan.sensitivity import SensitivityPlan
 from shapdist.results.folder import RunFolder, hold
 from shapdist.results.manifest import Document, FinishedManifest
 from shapdist.results.result import Result
-from shapdist.results.stored import IMPORTANCE, RESULT, StoredRun, result_files
+from shapdist.results.stored import IMPORTANCE, REPORT, RESULT, StoredRun, result_files
 
-REPORT = "report.html"
 FILES = (REPORT, IMPORTANCE, RESULT)
 
 

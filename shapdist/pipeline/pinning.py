@@ -8,6 +8,7 @@ from typing import NamedTuple
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.config.source import Source
+from shapdist.data.prepare.sharing import SharedData
 from shapdist.data.read.delta_log import latest_version, snapshot_of
 from shapdist.data.read.files import errors_naming
 from shapdist.data.read.storage import Storage
@@ -24,7 +25,9 @@ class Pin(NamedTuple):
     warning: str | None = None
 
 
-def pin_of(config: Config | SensitivityConfig, keys: Document, directory: Directory) -> Pin | None:
+def pin_of(
+    config: Config | SensitivityConfig, keys: Document, directory: Directory, shared: SharedData | None = None
+) -> Pin | None:
     """The version for a run in the directory, or None if the data are no Delta table.
 
     It is the config's; or that of an unfinished run of the same ``keys`` there; or else the latest. A table
@@ -34,7 +37,7 @@ def pin_of(config: Config | SensitivityConfig, keys: Document, directory: Direct
     if source is None or not source.delta:
         return None
     with errors_naming(source):
-        identity, latest = latest_version(source)
+        identity, latest = shared.latest_version(source) if shared else latest_version(source)
     digest = hashlib.sha256(json.dumps([identity, keys]).encode()).hexdigest()
     version, warning = latest if source.version is None else source.version, None
     if source.version is None and (begun := _begun_on(directory, digest)) not in (None, latest):

@@ -2,11 +2,17 @@
 
 import datetime as dt
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from shapdist.config.load import load_config
-from shapdist.config.running import Dask
+from shapdist.config.dates import dated
+from shapdist.config.experiment import load_file
+from shapdist.config.layers import Layers
+from shapdist.config.load import Loaded
+from shapdist.config.member import Member
+from shapdist.config.running import Dask, Schedule
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.config.wording import without_credentials
@@ -15,13 +21,19 @@ from shapdist.errors import InputError
 from shapdist.threads import usable_cores
 
 DATE = "{date}"
-# Stands in for the day, to find where a config uses it.
-_ANY_DAY = dt.date(1001, 2, 3)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """All that is known of a run before its data is read. `outputs` has {date} in place of the day."""
+    """All that is known of a run before its data is read.
+
+    Attributes
+    ----------
+    name : that of the config's file, without its suffix.
+    outputs : the run's folder, with the placeholders of the day.
+    layers : where each key is written, if that takes some finding.
+    member, analyses : which of an experiment's analyses this is, and how many there are.
+    """
 
     name: str
     config: Config | SensitivityConfig
@@ -29,6 +41,18 @@ class Settings:
     outputs: str
     cluster: Dask
     keep_earlier: int | None
+    layers: Layers | None = field(default=None, repr=False)
+    member: Member | None = None
+    analyses: int = 1
+
+    @property
+    def title(self) -> str:
+        """The name, and within an experiment that of the analysis too."""
+        return f"{self.name}/{self.member.name}" if self.member else self.name
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return self.config.schedule
 
     @property
     def runs_code(self) -> bool:
@@ -36,11 +60,45 @@ class Settings:
 
     @property
     def output(self) -> str:
-        return self.outputs.replace(DATE, self.day.isoformat())
+        return dated(self.outputs, self.day)
 
     @property
     def cores(self) -> int:
         return cores_of(self.cluster)
+
+    @contextmanager
+    def errors_placed(self) -> Iterator[None]:
+        """Add to an InputError in the block the file and the line of each key that it names."""
+        try:
+            yield
+        except InputError as error:
+            if self.layers is None or isinstance(error, SetupError):
+                raise
+            raise type(error)(self.layers.placed(str(error))) from None
+
+
+@dataclass(frozen=True)
+class ExperimentSettings:
+    """The same for an experiment, each of whose ``analyses`` has a folder within its own."""
+
+    name: str
+    day: dt.date
+    outputs: str
+    cluster: Dask
+    keep_earlier: int | None
+    analyses: Sequence[tuple[Member, Settings]]
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return self.analyses[0][1].schedule
+
+    @property
+    def runs_code(self) -> bool:
+        return any(settings.runs_code for _, settings in self.analyses)
+
+    @property
+    def output(self) -> str:
+        return dated(self.outputs, self.day)
 
 
 def cores_of(cluster: Dask) -> int:
@@ -60,30 +118,43 @@ def resolve_settings(
     date: dt.date | str | None = None,
     allow_code: bool = False,
     keep_earlier: int | None = None,
-) -> Settings:
-    """The settings of a run, from a config file and the options that overrule it."""
-    day = _day(date)
+) -> Settings | ExperimentSettings:
+    """The settings of a run or an experiment, from a config file and the options that overrule it."""
+    day, name = _day(date), Path(config).stem
     if keep_earlier is not None and keep_earlier < 0:
         raise SetupError(f"--keep-earlier must be 0 or more, not {keep_earlier}.")
     try:
-        loaded, undated = load_config(config, date=day), load_config(config, date=_ANY_DAY)
+        found = load_file(config, day)
+        every = [found] if isinstance(found, Loaded) else [loaded for _, loaded in found]
+        outputs = _outputs(every, name, date is not None) if output is None else os.fspath(output)
+        dated(outputs, day)
     except InputError as error:
         raise SetupError(without_credentials(str(error))) from None
-    if _names_code(loaded) and not allow_code:
+    names_code = any(_names_code(loaded.config) for loaded in every)
+    if names_code and not allow_code:
         raise SetupError(
             f"{config}: sensitivity.model names Python code, which would run with your rights. "
             "If you trust it, pass --allow-code (allow_code=True in Python)."
         )
-    name = Path(config).stem
-    if output is not None:
-        outputs = os.fspath(output)
-    elif undated.output is not None:
-        outputs = undated.output.replace(_ANY_DAY.isoformat(), DATE)
-    elif date is not None or loaded.schedule is not None or loaded != undated:
-        outputs = f"runs/{name}/{DATE}"
-    else:
-        outputs = f"runs/{name}"
-    return Settings(name, loaded, day, outputs, _cluster(loaded, scheduler, workers), keep_earlier)
+    cluster = _cluster(every[0].config.dask or Dask(), scheduler, workers, names_code)
+    first = Settings(name, every[0].config, day, outputs, cluster, keep_earlier)
+    if isinstance(found, Loaded):
+        return replace(first, layers=found.layers if found.layers.has_other_files else None)
+    analyses = [(member, _of_member(first, member, loaded, len(found))) for member, loaded in found]
+    return ExperimentSettings(name, day, outputs, cluster, keep_earlier, analyses)
+
+
+def _outputs(every: Sequence[Loaded], name: str, has_date: bool) -> str:
+    """The folder that the config names, or else one that has the day in its path if the run is dated."""
+    is_dated = has_date or any(loaded.is_dated or loaded.config.schedule for loaded in every)
+    return every[0].outputs or (f"runs/{name}/{DATE}" if is_dated else f"runs/{name}")
+
+
+def _of_member(whole: Settings, member: Member, loaded: Loaded, count: int) -> Settings:
+    outputs = f"{whole.outputs.rstrip('/')}/{member.name}"
+    return replace(
+        whole, config=loaded.config, outputs=outputs, layers=loaded.layers, member=member, analyses=count
+    )
 
 
 def _names_code(config: Config | SensitivityConfig) -> bool:
@@ -103,8 +174,7 @@ def _day(date: dt.date | str | None) -> dt.date:
         ) from None
 
 
-def _cluster(config: Config | SensitivityConfig, scheduler: str | None, workers: int | None) -> Dask:
-    wanted = config.dask or Dask()
+def _cluster(wanted: Dask, scheduler: str | None, workers: int | None, runs_code: bool) -> Dask:
     if scheduler and workers is not None:
         raise SetupError("--scheduler names a running cluster and --workers starts one. Keep one.")
     if scheduler:
@@ -113,7 +183,7 @@ def _cluster(config: Config | SensitivityConfig, scheduler: str | None, workers:
         if workers < 1:
             raise SetupError(f"--workers must be at least 1, not {workers}.")
         return wanted.model_copy(update={"workers": workers, "scheduler": None})
-    if _names_code(config) and not (wanted.scheduler or wanted.slurm):
+    if runs_code and not (wanted.scheduler or wanted.slurm):
         # The user's Python holds the GIL, so only processes use all cores.
         return wanted.model_copy(update={"workers": wanted.workers or usable_cores()})
     return wanted

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shapdist.engine.faults import SetupError
-from shapdist.pipeline.request import Settings, resolve_settings
+from shapdist.pipeline.request import ExperimentSettings, Settings, resolve_settings
 from shapdist.pipeline.server import PrefectServer
 
 if TYPE_CHECKING:
@@ -19,10 +19,10 @@ def serve(
     configs: Sequence[Path], *, allow_code: bool, keep_earlier: int | None, tell: Callable[[str], None]
 ) -> None:
     """Run each config whenever its schedule says so, until interrupted."""
-    by_name: dict[str, tuple[Path, Settings]] = {}
+    by_name: dict[str, tuple[Path, Settings | ExperimentSettings]] = {}
     for config in configs:
         settings = resolve_settings(config, allow_code=allow_code, keep_earlier=keep_earlier)
-        if settings.config.schedule is None:
+        if settings.schedule is None:
             raise SetupError(f'{config} has no `schedule`. Add one, such as schedule: "0 2 * * *".')
         if settings.name in by_name:
             raise SetupError(f"{config} and {by_name[settings.name][0]} would share a name. Rename one.")
@@ -43,14 +43,16 @@ def serve(
                 prefect.serve(*deployments, print_starting_message=False)
 
 
-def _deployment(config: Path, settings: Settings, allow_code: bool) -> "RunnerDeployment":
+def _deployment(
+    config: Path, settings: Settings | ExperimentSettings, allow_code: bool
+) -> "RunnerDeployment":
     from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
     from prefect.deployments.runner import EntrypointType, RunnerDeployment
     from prefect.schedules import Cron, Interval
 
     from shapdist.pipeline.flow import run_config
 
-    schedule = settings.config.schedule
+    schedule = settings.schedule
     assert schedule is not None
     try:
         return RunnerDeployment.from_flow(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shapdist import __version__
 from shapdist.analysis.fingerprint import SHARDS_VERSION
@@ -27,7 +27,7 @@ from shapdist.pipeline.dispatch import Dispatcher, RunWorkers
 from shapdist.pipeline.finished import finished_before
 from shapdist.pipeline.outputs import FILES, write_outputs
 from shapdist.pipeline.pinning import Pin, pin_of
-from shapdist.pipeline.request import DATE, Settings
+from shapdist.pipeline.request import DATE, ExperimentSettings, Settings
 from shapdist.pipeline.supervision import RunCluster
 from shapdist.pipeline.worker import WorkerRequirements
 from shapdist.results.folder import EARLIER, Lease, RunFolder, hold
@@ -37,6 +37,9 @@ from shapdist.results.pass_sums import PASS_SUMS, PassSums
 from shapdist.results.result import Result
 from shapdist.results.stored import MODEL, PLOTS, PREDICTION_PARTS, StoredRun
 from shapdist.schema.kinds import FORMAT
+
+if TYPE_CHECKING:
+    from shapdist.data.prepare.sharing import SharedData
 
 CHANGES = "changes.md"
 
@@ -52,7 +55,7 @@ class Run:
     executor: Executor
 
 
-def cluster_of(settings: Settings) -> RunCluster:
+def cluster_of(settings: Settings | ExperimentSettings) -> RunCluster:
     """The run's cluster, which is not started until it is used."""
     return RunCluster(settings.cluster, runs_code=settings.runs_code)
 
@@ -65,20 +68,20 @@ class Ready(NamedTuple):
     pin: Pin | None = None
 
 
-def prepare_job(settings: Settings, cluster: RunCluster) -> Ready:
+def prepare_job(settings: Settings, cluster: RunCluster, shared: "SharedData | None" = None) -> Ready:
     """Read and check the data, and lay out the work. It writes nothing, so wrong input disturbs no folder."""
     directory = Directory(settings.output)
     directory.open()
-    if pin := pin_of(settings.config, _keys_of(settings), directory):
+    if pin := pin_of(settings.config, _keys_of(settings), directory, shared):
         settings = replace(settings, config=pin.config)
     config = settings.config
     if isinstance(config, Config) and (stored := finished_before(config, _keys_of(settings), directory)):
         return Ready(stored, pin=pin)
     sums, site = (
         PassSums(directory, f"{__version__} {SHARDS_VERSION}"),
-        Site(settings.cluster, cluster.check_memory),
+        Site(settings.cluster, cluster.check_memory, shared),
     )
-    with closing(Bars()) as bars:
+    with closing(Bars()) as bars, settings.errors_placed():
         prepared = prepare(config, workers=RunWorkers(cluster, bars, sums), site=site)
     if pin and pin.warning:
         prepared = prepared.warned(pin.warning)
@@ -91,7 +94,7 @@ def begin(settings: Settings, ready: Ready, cluster: RunCluster) -> Iterator[Run
     prepared = ready.prepared
     placement = placement_of(prepared, settings.cluster)
     if placement.threads:
-        cluster.wanted = cluster.wanted.model_copy(update={"threads": placement.threads})
+        cluster.give_threads(placement.threads)
     with hold(Directory(settings.output), prepared.fingerprints()) as folder, cluster:
         folder.claim([*FILES, CHANGES])
         if pin := ready.pin:
@@ -169,7 +172,7 @@ def write(run: Run, shards: dict[str, list[str]], result: Result) -> None:
     # The diagnostic plots have a point for each of some rows, and the manifest holds nothing of rows.
     plots, predictor = plan.pop("plots", None), plan.pop("predictor", None)
     finished = run.folder.manifest.finished(
-        run.settings.name,
+        run.settings.title,
         run.settings.day.isoformat(),
         _keys_of(run.settings),
         plan,

@@ -4,7 +4,7 @@ import pkgutil
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -48,14 +48,29 @@ class RunCluster(Supervisor):
         self.wanted, self._runs_code = wanted, runs_code
         self._stack, self._stop, self._lock = ExitStack(), threading.Event(), threading.Lock()
         self._connected: Future[Future[None]] | None = None
-        self._is_checked = False
+        self._is_checked = self._is_kept = False
         self._own = threading.local()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        if not self._is_kept:
+            self.close()
+
+    @contextmanager
+    def kept(self) -> Iterator[Self]:
+        """A block for several runs, none of which stops the cluster when it ends."""
+        self._is_kept = True
+        with closing(self):
+            yield self
+
+    def give_threads(self, threads: int) -> None:
+        """Set the threads of the worker within this process. One that has another number is replaced."""
+        if threads != self.wanted.threads and self._connected is not None:
+            self.close()
+            self._stop, self._connected = threading.Event(), None
+        self.wanted = self.wanted.model_copy(update={"threads": threads})
 
     def close(self) -> None:
         with self._lock:

@@ -1,7 +1,7 @@
 """A result as an Excel workbook."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -45,14 +45,14 @@ _SHEETS: dict[str, Callable[[Frames], pd.DataFrame]] = {
     "comparison": lambda frames: frames.comparison,
 }
 _LAST_ROW = 1_048_575
+# Users' text stays text.
+_OPTIONS = {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
 
 
 def workbook(frames: Frames) -> bytes:
     """A summary, then a sheet for each table. Parts and segments follow the whole on the same sheet."""
     file = io.BytesIO()
-    # Users' text stays text.
-    options = {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
-    with xlsxwriter.Workbook(file, options) as book:
+    with xlsxwriter.Workbook(file, _OPTIONS) as book:
         _write_summary(book, reading_of(frames.record))
         for name, table_of in _SHEETS.items():
             if tables := list(_tables(frames, table_of)):
@@ -63,6 +63,15 @@ def workbook(frames: Frames) -> bytes:
                     _write_table(
                         book, f"{name} {page}" if page > 1 else name, whole[start : start + _LAST_ROW]
                     )
+    return file.getvalue()
+
+
+def workbook_of_tables(tables: Mapping[str, pd.DataFrame]) -> bytes:
+    """A sheet for each table, with its index as the first columns."""
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, _OPTIONS) as book:
+        for name, table in tables.items():
+            _write_table(book, name, table.reset_index(allow_duplicates=True))
     return file.getvalue()
 
 

@@ -55,11 +55,7 @@ class RunFolder:
         """Make these files or folders the run's own, unless the user has any by the same name."""
         new = sorted(set(names) - set(self.manifest.entries))
         for name in new:
-            if not self.directory.is_vacant(name):
-                raise SetupError(
-                    f'{self.directory} already holds "{name}", which is not from a shapdist run and would be '
-                    "overwritten. Move it, or choose another `output`."
-                )
+            refuse_if_taken(self.directory, name)
         if new:
             self._record_entries(self.manifest.entries + new)
 
@@ -95,6 +91,15 @@ class RunFolder:
 
     def _record_entries(self, entries: list[str]) -> None:
         self.record(self.manifest.model_copy(update={"entries": entries}))
+
+
+def refuse_if_taken(directory: Directory, name: str) -> None:
+    """Refuse to write under a name that is not yet the run's own, if something has it."""
+    if not directory.is_vacant(name):
+        raise SetupError(
+            f'{directory} already holds "{name}", which is not from a shapdist run and would be '
+            "overwritten. Move it, or choose another `output`."
+        )
 
 
 @contextmanager

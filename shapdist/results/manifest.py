@@ -124,7 +124,7 @@ def read_manifest(directory: Directory) -> Manifest | None:
     try:
         return (FinishedManifest if "shards" in document else Manifest).model_validate(document)
     except ValidationError:
-        raise _foreign(directory, MANIFEST) from None
+        raise foreign(directory, MANIFEST) from None
 
 
 def read_json(directory: Directory, name: str) -> Document | None:
@@ -136,7 +136,7 @@ def read_json(directory: Directory, name: str) -> Document | None:
         document = json.loads(content)
         newer = document["format"] > FORMAT
     except (ValueError, KeyError, TypeError):
-        raise _foreign(directory, name) from None
+        raise foreign(directory, name) from None
     if newer:
         raise SetupError(
             f"{directory}: this run is stored in format {document['format']}, and shapdist {__version__} "
@@ -149,7 +149,8 @@ def json_bytes(document: Document) -> bytes:
     return (json.dumps(document, indent=1, ensure_ascii=False) + "\n").encode()
 
 
-def _foreign(directory: Directory, name: str) -> SetupError:
+def foreign(directory: Directory, name: str) -> SetupError:
+    """The error for one of a run's JSON files that does not hold what it should."""
     return SetupError(
         f"{directory}: {name} is damaged, or is not from shapdist. Restore it, or use another folder."
     )

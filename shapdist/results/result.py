@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 Destination = str | PathLike[str] | None
 
 
-def _delivered(text: str, path: Destination) -> str | None:
+def delivered(text: str, path: Destination) -> str | None:
+    """Write the text to the path; or return it, where there is none."""
     if path is None:
         return text
     Path(path).expanduser().write_text(text, encoding="utf-8")
@@ -127,20 +128,20 @@ class Result(Frames):
         from shapdist.report.markup import markdown
         from shapdist.report.printed import printed_tables
 
-        return _delivered(markdown(printed_tables(reading_of(self.record)), self.warnings), path)
+        return delivered(markdown(printed_tables(reading_of(self.record)), self.warnings), path)
 
     def to_latex(self, path: Destination = None) -> str | None:
         """Write the printed tables for LaTeX with the booktabs package; or return them, without a path."""
         from shapdist.report.markup import latex
         from shapdist.report.printed import printed_tables
 
-        return _delivered(latex(printed_tables(reading_of(self.record)), self.warnings), path)
+        return delivered(latex(printed_tables(reading_of(self.record)), self.warnings), path)
 
     def to_html(self, path: Destination = None) -> str | None:
         """Write the report, one page that needs nothing else; or return it, where there is no path."""
         from shapdist.report.page import report_html
 
-        return _delivered(report_html(self.record), path)
+        return delivered(report_html(self.record), path)
 
     def to_excel(self, path: str | PathLike[str]) -> None:
         """Write a workbook with a sheet for each table, at full precision."""

@@ -22,10 +22,12 @@ from shapdist.results.manifest import (
     read_manifest,
 )
 from shapdist.results.result import Result
+from shapdist.schema.kinds import AnyResult, parse
 from shapdist.schema.model import ModelResult
 from shapdist.schema.specification import RowCounts
 
 RESULT = "result.json"
+REPORT = "report.html"
 IMPORTANCE = "importance.csv"
 _LOOKED_INTO = 20
 PLOTS = "plots.json"
@@ -51,6 +53,12 @@ def importance_csv(result: Result) -> bytes:
     if isinstance(record, ModelResult):
         model = _columns(record, ("response", "event", "family", "link", "measure"))
         table = table.assign(**model, **specification(record), **_columns(record, RowCounts.model_fields))
+    return csv_bytes(table)
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """The table's columns as a file that a spreadsheet opens safely."""
+    table = table.copy()
     # A spreadsheet runs a cell that begins with one of these characters as a formula, unless it is quoted.
     for column in table.select_dtypes(exclude=["number", "bool"]):
         table[column] = table[column].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
@@ -91,18 +99,29 @@ class StoredRun:
         return ShardFiles(self.directory, self.manifest.fingerprints)
 
     def result(self) -> Result:
-        content = read_json(self.directory, RESULT)
-        if content is None:
-            raise SetupError(
-                f"{self.directory}: {RESULT} is missing. `shapdist report` on the folder rebuilds it."
-            )
+        content = self._result_document()
         try:
             predictor = Predictor.model_validate(found) if (found := self._predictor()) else None
             return Result(content, self.subsets, self.predictions(), predictor)
         except ValidationError:
-            raise SetupError(
-                f"{self.directory}: {RESULT} is damaged. `shapdist report` on the folder rebuilds it."
-            ) from None
+            raise self._unreadable("damaged") from None
+
+    def record(self) -> AnyResult:
+        """What result.json holds, without the run's other files."""
+        try:
+            return parse(self._result_document())
+        except ValidationError:
+            raise self._unreadable("damaged") from None
+
+    def _result_document(self) -> Document:
+        if (content := read_json(self.directory, RESULT)) is None:
+            raise self._unreadable("missing")
+        return content
+
+    def _unreadable(self, state: str) -> SetupError:
+        return SetupError(
+            f"{self.directory}: {RESULT} is {state}. `shapdist report` on the folder rebuilds it."
+        )
 
     def plan_document(self) -> Document:
         """Its plan as JSON, with the plots and the predictor that are stored apart."""

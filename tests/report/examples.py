@@ -10,6 +10,9 @@ import pandas as pd
 from scipy import stats
 
 import shapdist
+from shapdist.config.folder_names import folder_names
+from shapdist.config.member import Member
+from shapdist.report.experiment_reading import ExperimentReading
 from shapdist.report.reading import reading_of
 from shapdist.report.sentences import answer
 
@@ -159,3 +162,12 @@ def outputs_of(result):
     texts = [repr(result), result.to_markdown(), result.to_latex()]
     texts += [text_of(result._repr_html_()), text_of(result.to_html())]
     return [" ".join(text.split()) for text in texts]
+
+
+def experiment_of(results, failed=()):
+    """The reading of an experiment whose analyses have these names and results."""
+    names = [*results, *failed]
+    folders = folder_names([[name] for name in names])
+    members = [Member(folder, name, {}) for folder, name in zip(folders, names, strict=True)]
+    records = {folder: result.record for folder, result in zip(folders, results.values(), strict=False)}
+    return ExperimentReading("trial", "2030-01-31", members, records)

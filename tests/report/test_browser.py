@@ -2,11 +2,13 @@
 
 import os
 import shutil
+from urllib.parse import unquote
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.report.examples import ODD_NAMES, example, page_of
+from shapdist.report.experiment_page import experiment_html
+from tests.report.examples import ODD_NAMES, example, experiment_of, page_of
 
 PHONE, PAPER, TABLET = 360, 688, 770
 
@@ -101,3 +103,16 @@ def test_names_stay_text_in_the_plots(page):
     page.set_content(page_of("odd names"))
     drawn = "".join("".join(page.locator("svg").first.locator("text").all_text_contents()).split())
     assert [name for name in ODD_NAMES if "".join(name.split()) not in drawn] == []
+
+
+def test_an_experiment_s_page_fits_and_links_to_each_analysis(page):
+    results = {
+        name: example(kind) for name, kind in zip(ODD_NAMES[4:], ["odd names", "visits"] * 2, strict=True)
+    }
+    experiment = experiment_of(results)
+    page.set_content(experiment_html(experiment))
+    for width in (PHONE, TABLET):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(_FAULTS) == [], f"{width} pixels"
+    links = {link.inner_text(): unquote(link.get_attribute("href")) for link in page.locator("table a").all()}
+    assert links == {member.analysis: f"{name}/report.html" for name, member in experiment.members.items()}

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,11 +25,14 @@ from shapdist.data.sample import Sample
 from shapdist.data.terms.encoder import learn_encoder
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.patterns import members_of
-from shapdist.data.terms.roles import Roles, columns_of, player_position, roles_of, wanted_names
+from shapdist.data.terms.roles import Roles, columns_of, player_position, roles_of
 from shapdist.data.terms.rows import ModelFrame, Rows
 from shapdist.errors import InputError
 from shapdist.families.weights import Weights
 from shapdist.partitions.workers import Threads, Workers
+
+if TYPE_CHECKING:
+    from shapdist.data.prepare.sharing import SharedData
 
 MAX_SEGMENTS = 500
 # Gets a sample that has no terms yet, the number of samples to come, and the bytes of their columns in a row.
@@ -36,12 +40,17 @@ SizeCheck = Callable[[Sample, int, int], None]
 
 
 def prepare_samples(
-    spec: DataSpec, frame: Any = None, check: SizeCheck | None = None, workers: Workers | None = None
+    spec: DataSpec,
+    frame: Any = None,
+    check: SizeCheck | None = None,
+    workers: Workers | None = None,
+    shared: "SharedData | None" = None,
 ) -> list[Sample]:
     """The checked rows: one sample, or one for each imputation.
 
     ``frame`` is a pandas, Polars or Arrow frame. Without one, ``spec.source`` is read. ``check`` may refuse
-    the analysis for its size, before any time goes into imputing, which the ``workers`` do.
+    the analysis for its size, before any time goes into imputing, which the ``workers`` do. An analysis
+    of an experiment reads its source through the data that are ``shared``.
     """
     workers = workers or Threads()
     if frame is not None:
@@ -52,11 +61,11 @@ def prepare_samples(
         return _samples(spec, *_read(spec, reader), check, workers)
     if spec.source is None:
         raise InputError("data: is required. Give a path or a frame.")
-    from shapdist.data.read.files import errors_naming, open_reader
+    from shapdist.data.prepare.sharing import read_alone
+    from shapdist.data.read.files import errors_naming
 
     with errors_naming(spec.source):
-        with open_reader(spec.source, wanted_names(spec.terms, spec.stack)) as reader:
-            read = _read(spec, reader)
+        read = (shared.read if shared else read_alone)(spec, partial(_read, spec))
         return _samples(spec, *read, check, workers)
 
 

@@ -56,6 +56,7 @@ class DelimitedReader(FileReader):
         self.separator = source.separator or _separator(lines, wanted)
         head, ends = _split(lines, self.separator)
         header = header_row(head, wanted)
+        self._lines, self._header, self._has_given_separator = lines, header, bool(source.separator)
         if self.separator == " " and "  " in re.sub(r'"[^"]*"', '""', lines[ends[header] - 1].rstrip()):
             raise InputError(_ALIGNED)
         names = unquoted(pa.array([name.strip() for name in head[header]])).to_pylist()
@@ -69,6 +70,10 @@ class DelimitedReader(FileReader):
         self.second_header = second_header(self.head, self.na)
         self.decimal = marks if len(marks) == 1 else "." if self.separator == "," else None
         self.arrays: dict[int, pa.ChunkedArray] = {}
+
+    def suits(self, wanted: Collection[str]) -> bool:
+        is_same = self._has_given_separator or _separator(self._lines, wanted) == self.separator
+        return is_same and header_row(_split(self._lines, self.separator)[0], wanted) == self._header
 
     def fetch(self, positions: Sequence[int]) -> None:
         kinds = {position: self._likely_type(position) for position in positions}

@@ -35,6 +35,8 @@ class ExcelReader(FileReader):
             raise InputError(f"cannot be read as a workbook: {error}. Save it again, as .xlsx.") from None
         head = [[_text(cell) for cell in row] for row in grid[:HEAD_ROWS]]
         header = header_row(head, wanted)
+        self._book, self._source, self._chosen = book, source, (sheet, rivals)
+        self._head, self._header = head, header
         body = grid[header_end(head, header) + 1 :]
         self.grid = [row for row in body if any(_text(cell).strip() for cell in row)]
         first = self.grid[:HEAD_ROWS]
@@ -48,6 +50,10 @@ class ExcelReader(FileReader):
             self.warnings.append(
                 f"The {which} {quoted(sheet)} was read{others}. To choose, give data a sheet."
             )
+
+    def suits(self, wanted: Collection[str]) -> bool:
+        is_same = _sheet(self._book, self._source, wanted) == self._chosen
+        return is_same and header_row(self._head, wanted) == self._header
 
     def read(self, position: int, rows: np.ndarray | None) -> Column:
         cells, style = _times_as_numbers([row[position] for row in self.grid]), self.style_of(position)

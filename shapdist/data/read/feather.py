@@ -24,7 +24,7 @@ class FeatherReader(FileReader):
 
     def fetch(self, positions: Sequence[int]) -> None:
         # A large file is read a column at a time, which saves memory.
-        self.arrays = self._arrays(sorted(positions)) if self.is_checked else {}
+        self.arrays = self._arrays(sorted(positions)) if self.is_checked or self.held else {}
 
     def read(self, position: int, rows: np.ndarray | None) -> Column:
         arrays = self.arrays or self._arrays([position])

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from shapdist.data.column import Column
 from shapdist.data.read.cells import Style
 from shapdist.data.read.layout import converted_headers, repeated_headers
 from shapdist.data.read.na import na_by_column, without
-from shapdist.data.read.reader import UNEVEN, OddRow, Reader, Unusable
+from shapdist.data.read.reader import UNEVEN, NotHeld, OddRow, Reader, Unusable
 from shapdist.data.read.totals import totals
 from shapdist.errors import InputError
 
@@ -27,6 +28,7 @@ class FileReader(Reader):
     ----------
     is_checked : all rows are searched for totals and headers, whatever the filter keeps.
     second_header : the first rows, if they belong to the header.
+    held : the columns that it is `holding`, if it does.
     """
 
     def __init__(self, headers: Iterable[object], source: Source, style: Style | None = None) -> None:
@@ -37,9 +39,10 @@ class FileReader(Reader):
         self.second_header: list[OddRow] = []
         self.codes: Collection[int] = ()
         self.columns: dict[int, Column] = {}
+        self.held: frozenset[int] | None = None
 
     def fetch(self, positions: Sequence[int]) -> None:
-        """Read these columns in one pass, where that is best."""
+        """Read these columns in one pass, where that is best or they are to be ``held``."""
 
     @abstractmethod
     def read(self, position: int, rows: np.ndarray | None) -> Column:
@@ -48,9 +51,21 @@ class FileReader(Reader):
     def style_of(self, position: int) -> Style:
         return replace(self.style, na=self.na[position], is_code=position in self.codes)
 
+    def holding(self, positions: Sequence[int], codes: Collection[int]) -> Self:
+        holder = self.view()
+        holder.held, holder.codes, holder.columns = frozenset(positions), codes, {}
+        if positions:
+            holder.fetch(positions)
+        return holder
+
     def load(self, positions: Sequence[int], codes: Collection[int] = ()) -> None:
-        self.codes, self.columns = codes, {}
-        self.fetch(positions)
+        if self.held is None:
+            self.codes, self.columns = codes, {}
+            self.fetch(positions)
+        elif self.held.issuperset(positions):
+            self.columns = {place: column for place, column in self.columns.items() if place in positions}
+        else:
+            raise NotHeld
         if not self.is_checked:
             return
         for position in positions:

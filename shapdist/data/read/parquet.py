@@ -1,11 +1,11 @@
 """Parquet files and partitioned folders, read a column and a row group at a time."""
 
 import base64
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
-from typing import IO, NamedTuple, TypeVar
+from functools import cached_property, partial
+from typing import IO, NamedTuple, Self, TypeVar
 from urllib.parse import unquote
 
 import numpy as np
@@ -125,6 +125,20 @@ class ParquetReader(FileReader):
         has_lost_order = self.categoricals.get(name, False) and not is_kept
         return Stored(name, kinds, not holders, name in self.categoricals, has_lost_order)
 
+    @cached_property
+    def _held_chunks(self) -> dict[str, list[pa.Array]]:
+        return {}
+
+    def holding(self, positions: Sequence[int], codes: Collection[int]) -> Self:
+        # Stored cells are the same whether or not they serve as codes, so all holders share them.
+        for stored in map(self.stored, positions):
+            if not stored.in_folders and stored.name not in self._held_chunks:
+                self._held_chunks[stored.name] = list(self.chunks(stored.name, None))
+        return super().holding(positions, codes)
+
+    def bytes_held(self, positions: Collection[int]) -> int:
+        return 8 * self.count * len(positions)
+
     def read(self, position: int, rows: np.ndarray | None) -> Column:
         stored, style = self.stored(position), self.style_of(position)
         column = (self._from_folders if stored.in_folders else self._from_files)(stored, style, rows)
@@ -135,13 +149,24 @@ class ParquetReader(FileReader):
     def _from_files(self, stored: Stored, style: Style, rows: np.ndarray | None) -> Column:
         if stored.is_number:
             count = self.count if rows is None else len(rows)
-            column = Column(floats_from(self.chunks(stored.name, rows), count))
+            column = Column(floats_from(self._cells(stored.name, rows), count))
             if not (stored.is_integer and is_too_long(column)):
                 return column
         if stored.is_text:
             # Every row is read, so that a message can name a cell's row.
-            return text_from_arrow(stored.joined(self.chunks(stored.name, None)), style, rows)
-        return column_from_arrow(stored.joined(self.chunks(stored.name, rows)), style)
+            return text_from_arrow(stored.joined(self._cells(stored.name, None)), style, rows)
+        return column_from_arrow(stored.joined(self._cells(stored.name, rows)), style)
+
+    def _cells(self, name: str, rows: np.ndarray | None) -> Iterator[pa.Array]:
+        """The column in these rows: from memory if it is held, and else from the files."""
+        if name not in self._held_chunks:
+            yield from self.chunks(name, rows)
+            return
+        start = 0
+        for chunk in self._held_chunks[name]:
+            kept = within(rows, start, len(chunk))
+            start += len(chunk)
+            yield chunk if kept is None else chunk.take(kept) if len(kept) else pa.nulls(0)
 
     def chunks(self, name: str, rows: np.ndarray | None) -> Iterator[pa.Array]:
         """The column in these rows, or in all."""

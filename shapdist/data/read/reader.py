@@ -1,9 +1,10 @@
 """The reader: a source of named columns, which are read when they are asked for."""
 
+import copy
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from shapdist.data.column import Column, row_number
 from shapdist.errors import InputError
 
 UNEVEN = "has columns of different lengths, so it is damaged. Export it again."
+
+
+class NotHeld(Exception):
+    """A reader that holds some columns was asked for another."""
 
 
 class OddRow(NamedTuple):
@@ -60,6 +65,22 @@ class Reader(ABC):
 
     def load(self, positions: Sequence[int], codes: Collection[int] = ()) -> None:  # noqa: B027
         """Prepare to read the columns at ``positions``. In those at ``codes``, numbers serve as names."""
+
+    def suits(self, wanted: Collection[str]) -> bool:
+        """Whether a search for these case-folded names would have found the same sheet and header."""
+        return True
+
+    def holding(self, positions: Sequence[int], codes: Collection[int]) -> Self:
+        """A reader that has read these columns, so that its views can load any of them without the source."""
+        return self
+
+    def bytes_held(self, positions: Collection[int]) -> int:
+        """About what `holding` these columns would take, or 0 where that is not known beforehand."""
+        return 0
+
+    def view(self) -> Self:
+        """A reader of the same cells, whose `load` leaves this one as it is."""
+        return copy.copy(self)
 
     def refuse_odd_rows(self, kept: np.ndarray | None) -> None:
         """Refuse a row that is no data, such as a total, if it is among the ``kept`` rows (None for all)."""

@@ -36,9 +36,13 @@ class StackedReader(Reader):
         self.labels, self.warnings, self.weight = wide.labels, wide.warnings, wide.weight
         self.wide_rows = 0
 
-    def load(self, positions: Sequence[int], codes: Collection[int] = ()) -> None:
+    def in_wide_table(self, positions: Sequence[int], codes: Collection[int]) -> tuple[list[int], set[int]]:
+        """The wide table's columns that are loaded for these, and those among them that are codes."""
         needed = dict.fromkeys([self.sources[0][0], *(p for index in positions for p in self.sources[index])])
-        self.wide.load(list(needed), {p for index in codes for p in self.sources[index]})
+        return list(needed), {p for index in codes for p in self.sources[index]}
+
+    def load(self, positions: Sequence[int], codes: Collection[int] = ()) -> None:
+        self.wide.load(*self.in_wide_table(positions, codes))
         self.wide_rows = len(self.wide.column(self.sources[0][0]).values)
 
     def refuse_odd_rows(self, kept: np.ndarray | None) -> None:

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -44,6 +45,8 @@ _OPERATORS: dict[type, Callable] = {
 _MATH = {"log": np.log, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs}
 # The functions that make a factor which only a model can use, each with an example.
 WHOLE_FACTORS = {"lump": "lump(x, least=50)", "credibility": "credibility(x)"}
+_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
+_MONTH_OR_DAY = re.compile(rf"{_MONTH.pattern}(-\d\d.*)?")
 
 Value = Column | float | str | list
 
@@ -136,6 +139,8 @@ class Evaluator:
             left, right, compare = right, left, lambda a, b: _OPERATORS[type(op)](b, a)
         if not isinstance(left, Column) or isinstance(right, list):
             raise InputError("must compare a column with a value or another column, or use in with a list.")
+        if (months := _as_months(left, [right])) is not None:
+            return flag_column(compare(months, np.datetime64(str(right)))).blanked(left.gaps())
         is_equality = isinstance(op, ast.Eq | ast.NotEq)
         if isinstance(right, str) and left.is_factor:
             if is_equality:
@@ -154,6 +159,8 @@ class Evaluator:
     def _among(self, column: Value, items: list[Value]) -> Column:
         if not isinstance(column, Column) or not all(isinstance(item, str | float) for item in items):
             raise InputError('needs a column before in, and a list of values after it, as in ["a", "b"].')
+        if (months := _as_months(column, items)) is not None:
+            return flag_column(np.isin(months, np.array(items, months.dtype))).blanked(column.gaps())
         if not column.is_factor or not all(isinstance(item, str) for item in items):
             values = _operand(column)
             return flag_column(np.isin(values, np.array([_literal(column, item) for item in items]))).blanked(
@@ -165,6 +172,18 @@ class Evaluator:
             hint = f" Did you mean {quoted(match)}?" if match else ""
             self.warnings.append(f"A condition names {quoted(word)}, which no row has.{hint}")
         return _by_level(column, [level in words for level in column.levels])
+
+
+def _as_months(column: Column, others: Sequence[Value]) -> np.ndarray | None:
+    """Each row's month, if the column holds days or months and all ``others`` are months, as "2030-01" is."""
+    if not others or not all(isinstance(other, str) and _MONTH.fullmatch(other) for other in others):
+        return None
+    if column.kind == "date":
+        return np.floor(np.nan_to_num(_operand(column))).astype("datetime64[D]").astype("datetime64[M]")
+    if not column.is_factor or not all(map(_MONTH_OR_DAY.fullmatch, column.levels)):
+        return None
+    by_level = np.array([level[:7] for level in column.levels], "datetime64[M]")
+    return looked_up(column.values, by_level.view(np.int64), 0).view(by_level.dtype)
 
 
 def _by_level(factor: Column, holds: Sequence[bool]) -> Column:
