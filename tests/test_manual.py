@@ -9,12 +9,12 @@ import pytest
 
 import shapdist
 from shapdist.cli import main
-from tests.manual.worked import WORKED
+from tests.manual.worked import ILLUSTRATED, WORKED
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # tests/manual runs the worked pages from top to bottom.
-OTHERS = [page for page in PAGES if page not in WORKED]
+OTHERS = [page for page in PAGES if page not in WORKED + ILLUSTRATED]
 # The pipeline's tests run the commands that start servers or need a stored run.
 QUICK_COMMANDS = ("shapdist analyze", "shapdist init", "shapdist plan")
 

@@ -5,7 +5,7 @@ import pytest
 from matplotlib import pyplot
 
 from tests.manual import pictures
-from tests.manual.worked import ROOT, WORKED, Reader, agree, numbers_without_a_formula
+from tests.manual.worked import ILLUSTRATED, ROOT, WORKED, Reader, agree, numbers_without_a_formula
 from tests.pipeline.conftest import prefect, prefect_home, prefect_server  # noqa: F401
 
 RENEW = "is out of date. Run `pytest tests/manual --renew`, and read the sentences around what changes."
@@ -22,7 +22,7 @@ def project(tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", WORKED, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", WORKED + ILLUSTRATED, ids=lambda page: page.stem)
 @pytest.mark.usefixtures("project", "prefect")
 def test_a_page_shows_its_real_output(page, request):
     reader, shown = Reader(page), page.read_text(encoding="utf-8")

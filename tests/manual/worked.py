@@ -26,6 +26,11 @@ from shapdist.cli import main
 
 ROOT = Path(__file__).parents[2]
 WORKED = [ROOT / "README.md", ROOT / "docs/tutorial.md", *sorted((ROOT / "docs/studies").glob("*.md"))]
+# Reference pages whose examples show their output. Their sentences also quote limits, which have no formula.
+ILLUSTRATED = [
+    ROOT / f"docs/{name}.md"
+    for name in ("results", "decisions", "drivers", "surveys", "survival", "sensitivity")
+]
 
 _PART = re.compile(
     r"^(?:<!-- file (?P<file>\S+) -->\n)?```(?P<language>[^\n]*)\n(?P<block>.*?)^```"
