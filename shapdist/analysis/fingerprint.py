@@ -125,6 +125,7 @@ class Fingerprinter:
         config = self.config
         return config.model_dump(include=_MODEL_KEYS | ({"ties"} if config.event else set())) | {
             **({"rebase": True} if config.holdout.rebase else {}),
+            **({"gap": config.gap.kind} if config.gap else {}),
             "link": config.link_name,
             "holdout": config.holdout.folds if config.measure == "heldout_kl" else None,
         }
@@ -138,7 +139,7 @@ def _columns(sample: Sample) -> dict[str, object]:
         "frequency": weights.frequency,
         "sampling_weights": weights.sampling,
     }
-    absent = ("event", "entry", "strata") if sample.event is None else ()
+    absent = ["event", "entry", "strata"] * (sample.event is None) + ["side", "sides"] * (sample.side is None)
     design = {"design": vars(sample.design)} if sample.design else {}
     return (
         {name: field for name, field in vars(sample).items() if name not in (*absent, "design")}

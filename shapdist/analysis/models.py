@@ -33,10 +33,12 @@ from shapdist.model.gram import has_approximation
 from shapdist.model.parts import NothingToExplain
 from shapdist.partitions.workers import Workers
 from shapdist.plan.game import FitKey
+from shapdist.plan.model import ModelPlan
 from shapdist.plan.run import RunPlan, SegmentPlan
 from shapdist.plan.scoring import USES_RANK
 from shapdist.results.manifest import Document
 from shapdist.results.result import Result
+from shapdist.schema.model import ModelResult
 from shapdist.threads import one_blas_thread
 
 
@@ -44,9 +46,13 @@ def _games(rows: Analysed, config: Config) -> tuple[dict[str | None, Game], list
     """The pooled game under None, each segment's under its level, and warnings of segments that have none."""
     levels = rows.samples[0].segments
     scopes = [Scope(FitKey(segment=level), code) for code, level in enumerate(levels)]
-    pooled, *others = rows.games(
-        game_spec(config), [Scope(FitKey(segment=None) if levels else FitKey()), *scopes]
-    )
+    scopes.insert(0, Scope(FitKey(segment=None) if levels else FitKey()))
+    if config.gap:
+        from shapdist.analysis.gaps import gap_games
+
+        pooled, *others = gap_games(rows, game_spec(config), config.gap, scopes)
+    else:
+        pooled, *others = rows.games(game_spec(config), scopes)
     if isinstance(pooled, InputError):
         raise pooled
     games: dict[str | None, Game] = {None: pooled}
@@ -156,7 +162,7 @@ def _prepare(
         predictor=predictor_of(samples, games[None].full_models, game_spec(config).model),
         route="partitioned" if rows.passes else "memory",
     )
-    if config.find or config.interactions or plan.held_out:
+    if not config.gap and (config.find or config.interactions or plan.held_out):
         from shapdist.analysis.decisions import with_decisions
 
         calls = [partial(with_decisions, rows, config, games[each.segment], each) for each in plan.segments]
@@ -176,6 +182,14 @@ def todays_fingerprint(config: Config, stored: str, facts: Document) -> str:
     return fingerprinter().run if fingerprinter.of_first_release(facts) == stored else stored
 
 
+def _result_of(game: FinishedGame, plan: ModelPlan, config: Config) -> ModelResult:
+    if not plan.gap:
+        return model_result(game, plan, config.measure, config.bootstrap, find=config.find)
+    from shapdist.analysis.gap_result import gap_result
+
+    return gap_result(game, plan, config.bootstrap)
+
+
 def reduce(config: Config, plan: RunPlan, read: Read, predictions: pd.DataFrame | None) -> Result:
     """The result of a plan whose shards can all be read."""
     if plan.held_out != (config.measure == "heldout_kl"):
@@ -192,10 +206,7 @@ def reduce(config: Config, plan: RunPlan, read: Read, predictions: pd.DataFrame 
         )
     games = {each.segment: FinishedGame(each.game, read) for each in plan.segments}
     with one_blas_thread():
-        whole, *segments = (
-            model_result(games[each.segment], each.model, config.measure, bootstrap, find=config.find)
-            for each in plan.segments
-        )
+        whole, *segments = (_result_of(games[each.segment], each.model, config) for each in plan.segments)
     record = whole.replace(
         **plan.header.given(),
         warnings=plan.warnings + whole.warnings,

@@ -54,6 +54,9 @@ def header_of(config: Config, sample: Sample, test_rows: int) -> ModelHeader:
     specification = specification_of(config).replace(
         terms=named_terms(sample.player_terms), controls=list(sample.control_terms) or None
     )
+    if config.gap:
+        groups = " less ".join(sample.sides[::-1])
+        specification = specification.replace(gap_in=f"{config.gap.between} ({groups}), {config.gap.kind}")
     return ModelHeader(
         **specification.given(),
         labels=sample.labels or None,

@@ -79,6 +79,20 @@ def summarise(
     players: list[str], groups: dict[str, list[int]], found: Attribution, sign: int = 1
 ) -> Decomposition:
     """The raw figures. ``sign`` is -1 where smaller values are better, and were negated to be attributed."""
+    figures = figures_of(players, groups, found, sign, ranks=dominance.ranks(found.shapley, found.tolerance))
+    return figures.replace(dominance=_dominance(players, found, sign))
+
+
+def figures_of(
+    players: list[str],
+    groups: dict[str, list[int]],
+    found: Attribution,
+    sign: int = 1,
+    *,
+    ranks: np.ndarray,
+    with_shares: bool = True,
+) -> Decomposition:
+    """Those of each player and group, without dominance."""
     explained = found.total - found.baseline
 
     def shown(values: np.ndarray) -> np.ndarray:
@@ -86,11 +100,11 @@ def summarise(
         return np.where(np.abs(values) > found.tolerance / 10, sign * values, 0.0)
 
     columns = {"shapley": shown(found.shapley)}
-    has_shares = abs(explained) > found.tolerance
+    has_shares = with_shares and abs(explained) > found.tolerance
     if has_shares:
         columns["share"] = sign * columns["shapley"] / explained
     columns |= {
-        "rank": dominance.ranks(found.shapley, found.tolerance),
+        "rank": ranks,
         "first": shown(found.first),
         "last": shown(found.last),
     }
@@ -116,6 +130,5 @@ def summarise(
         total=sign * found.total,
         baseline=sign * found.baseline if abs(found.baseline) > found.tolerance else 0.0,
         importance=dict(zip(players, records(Importance, columns), strict=True)),
-        dominance=_dominance(players, found, sign),
         groups=of_groups,
     )

@@ -130,7 +130,7 @@ def attribute_exactly(
     if len(own) < len(game_plan.players):
         values = values[shapley.unions([1 << player for player in own])]
     gains = shapley.conditional_gains(values)
-    wins = dominance.wins(values, tolerance, on_all_cores)
+    wins = dominance.wins(values, tolerance, on_all_cores) if game_plan.observed_gap is None else None
     ends = float(values[-1]), float(values[0])
     return Attribution(
         gains.mean(axis=1), *ends, gains[:, 0], gains[:, -1], tolerance, owen, gains, wins, values=values

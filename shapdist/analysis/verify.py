@@ -15,6 +15,7 @@ from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.config.wording import counted, listed
 from shapdist.data.sample import Term
 from shapdist.errors import InputError
+from shapdist.families.catalog import family_of
 from shapdist.model.fitted import with_penalty
 from shapdist.model.folds import fold_shares
 from shapdist.model.heldout import hold_out
@@ -203,6 +204,8 @@ def verify(
     """
     if isinstance(config, SensitivityConfig):
         raise InputError("A sensitivity analysis fits no subsets, so there is nothing to verify.")
+    if config.gap and family_of(config.family).part_names:
+        raise InputError("A hurdle's gap stores no deviance of each part to check. Verify a run without gap.")
     if count < 1:
         raise InputError("count must be 1 or more.")
     if lake := routes.lake_of(config, None):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from shapdist.config.forms import has_wildcard
+from shapdist.config.gap import GAP, conflicts_of_gap
 from shapdist.config.survey import conflicts_of_design
 from shapdist.config.wording import listed, quoted
 from shapdist.families.catalog import HURDLES, family_of
@@ -36,13 +37,14 @@ def conflicts_of(config: "Config") -> Iterator[Conflict]:
     yield from conflicts_of_design(config)
     yield from _of_players(config)
     yield from _of_drivers(config)
+    yield from conflicts_of_gap(config)
 
 
 def _of_family(config: "Config") -> Iterator[Conflict]:
     name, family = config.family, family_of(config.family)
     if config.link and config.link not in family.links:
         yield "link", f"{name} takes {listed(family.links)}, not {quoted(config.link)}."
-    if config.measure not in (measures := measures_of(name)):
+    if config.measure not in (*(measures := measures_of(name)), GAP):
         why = _NOT_PER_EVENT.get(config.measure, "") if family.has_risk_sets else ""
         yield "measure", f"{config.measure} has no meaning under family {name}{why}. Use {listed(measures)}."
     own = family.nuisance.name if family.nuisance else None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from shapdist.config.gap import GAP, Gap
 from shapdist.config.source import Source, Stack
 from shapdist.config.survey import ReplicateColumns
 
@@ -28,6 +29,7 @@ class TermsSpec:
     zero_predictors : the players of a hurdle's zero part, or none if it shares ``predictors``.
     interactions : lists of players' names.
     replicates : the columns of a survey's replicate weights.
+    gap : the two groups, whose term is also among the ``single`` ones.
     """
 
     single: Mapping[str, str]
@@ -39,6 +41,7 @@ class TermsSpec:
     exclude: Sequence[str]
     filter: str | None
     replicates: Sequence[str] = ()
+    gap: Gap | None = None
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ class DataSpec:
 def data_spec(config: "Config") -> DataSpec:
     """Resolve a config into the specs of the data layer."""
     single = {key: getattr(config, key) for key in _SINGLE_TERM_KEYS} | {"holdout": config.holdout.column}
+    single[GAP] = config.gap and config.gap.between
     return DataSpec(
         source=config.data,
         stack=config.stack,
@@ -119,6 +123,7 @@ def data_spec(config: "Config") -> DataSpec:
             exclude=config.exclude,
             filter=config.filter,
             replicates=config.replicate_weights.columns if config.replicate_weights else (),
+            gap=config.gap,
         ),
         response=ResponseSpec(
             family=config.family,

@@ -20,7 +20,8 @@ _MODEL = (
     *("event", "entry", "strata", "ties"),
     *("exposure", "offset", "trials", "weights", "frequency", "sampling_weights"),
     *("sampling_strata", "cluster"),
-    *("power", "theta", "measure", "filter", "missing", "by", "method", "tolerance", "seed", "inference"),
+    *("power", "theta", "measure", "gap", "filter", "missing", "by"),
+    *("method", "tolerance", "seed", "inference"),
 )
 _FILE = ("sheet", "separator", "decimal", "encoding", "skip_rows", "na", "unweighted")
 _BOOTSTRAP = ("replicates", "level")

@@ -9,6 +9,7 @@ from shapdist.config.base import Section
 from shapdist.config.conflicts import Conflicts, conflicts_of
 from shapdist.config.driver_spec import Correction, ScoreName
 from shapdist.config.forms import Labels, Name, Names, Players
+from shapdist.config.gap import GAP, Gap, as_gap
 from shapdist.config.running import Runnable
 from shapdist.config.source import Source, Stack
 from shapdist.config.survey import ReplicateColumns
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
     LinkName = str
     MeasureName = str
 else:
-    FamilyName, LinkName, MeasureName = forms.one_of(ALL_NAMES), forms.one_of(LINKS), forms.one_of(MEASURES)
+    FamilyName, LinkName = forms.one_of(ALL_NAMES), forms.one_of(LINKS)
+    MeasureName = forms.one_of([*MEASURES, GAP])
 
 RobustSe = Literal["hc0", "hc1", "hc2", "hc3"]
 Search = Literal["best_models", "overlaps", "missing_interactions"]
@@ -115,6 +117,8 @@ class Config(Runnable):
     """The rule that scores a fit. A Cox model has oquigley in place of kl."""
     holdout: Holdout = Holdout()
     """The test rows of heldout_kl."""
+    gap: Annotated[Gap | None, BeforeValidator(as_gap, json_schema_input_type=str | Gap)] = None
+    """A term with two values, whose groups' gap is split in place of the fit; or a mapping with its kind."""
     filter: Name | None = None
     """A condition that the analysed rows meet."""
     missing: Literal["drop", "error", "category", "impute", "multiple_imputation"] = "drop"
@@ -172,7 +176,8 @@ class Config(Runnable):
     @property
     def has_drivers(self) -> bool:
         """Whether anything is asked of the full model beside its Shapley values."""
-        return bool(self.scores or self.inference or self.outliers or self.predictions or self.by)
+        asked = self.scores or self.inference or self.outliers or self.predictions or self.by
+        return bool(asked) and self.gap is None
 
     @property
     def link_name(self) -> str:
@@ -182,7 +187,7 @@ class Config(Runnable):
     @classmethod
     def _with_default_measure(cls, keys: object) -> object:
         if isinstance(keys, dict) and keys.get("family") in ALL_NAMES:
-            measure = family_of(keys["family"]).default_measure
+            measure = GAP if keys.get("gap") else family_of(keys["family"]).default_measure
             return keys if measure == "kl" else {"measure": measure} | keys
         return keys
 

@@ -73,6 +73,7 @@ class Sample:
     design : a survey's strata or replicate weights. Its units are then the clusters.
     stacked_from : with ``stack``, codes from 0 of the wide row that each row came from.
     segment : each row's position in ``segments``.
+    side, sides : in a gap, each row's group, 0 or 1, and the two groups' labels.
     test : true for the test rows of ``holdout.column``.
     position : each row's position in the data, from 0; None where all rows are kept in order.
     groups : each group's players by position, as the config lists them.
@@ -114,6 +115,8 @@ class Sample:
     event: np.ndarray | None = None
     entry: np.ndarray | None = None
     strata: np.ndarray | None = None
+    side: np.ndarray | None = None
+    sides: tuple[str, ...] = ()
     encoder: "Encoder | None" = field(default=None, compare=False, repr=False)
 
     @property

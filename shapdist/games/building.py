@@ -217,6 +217,7 @@ class Game:
     def _plan_of(self, name: str, key: FitKey, work: Work, game: GamePlan, loglik: float | None) -> FitPlan:
         full, null_score = self._full(key), self.scorer(key).null_score
         part, fitter, resampler, quadratic = full.part, work.fitter, work.resampler, work.approximation
+        assert resampler is None or isinstance(resampler, Resampler)
         is_profiled = part.model.family.is_normal
         per_event = part.model.family.has_risk_sets
         observations = float(part.evidence().sum()) if per_event else full.size.total_count

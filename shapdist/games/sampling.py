@@ -146,7 +146,7 @@ class Sampler:
         for kind in game_plan.kinds:
             for part in game_plan.parts:
                 estimate = self.estimate(game_plan.fits_of(part), kind, summed(game_plan.column))
-                allowed = (game_plan.tolerance * estimate.mean.sum()) ** 2
+                allowed = (game_plan.tolerance * game_plan.size_of(estimate.mean)) ** 2
                 if estimate.covariance.diagonal().max() <= allowed:
                     continue
                 self.reached_tolerance = False
@@ -179,6 +179,10 @@ class Sampler:
                 fits = [fit for fits in imputed_fits for fit in fits if fit.key.part == part]
                 values = sum(self._column(table, kind, fit, "approximation") for fit in fits)
                 chains = np.reshape(values, (-1, players + 1))
+                if self._game_plan.observed_gap is not None:
+                    # A gap does not rise steadily from no player to all, so its powers have no scale.
+                    yield pair_gains(table, chains)
+                    continue
                 empty, full = chains[:, :1], chains[:, -1:]
                 scaled = (2 * chains - empty - full) / np.where(empty > full, empty - full, np.inf)
                 power = np.ones_like(scaled)

@@ -1,9 +1,10 @@
 """The job of giving subsets their values: all of them, or those of sampled orderings, and replicates."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +13,9 @@ from shapdist.attribution.steps import ends_members
 from shapdist.errors import InputError
 from shapdist.games.job import Read, Shard
 from shapdist.games.multilevel import sampler_of
-from shapdist.games.resampling import LEAST_FREE_PLAYERS, Resampler
+from shapdist.games.resampling import LEAST_FREE_PLAYERS
 from shapdist.games.sampling import Draw
 from shapdist.model.fitter import Columns, Cost, Fitter
-from shapdist.model.gram import GramFitter
 from shapdist.model.pilot import Pilot
 from shapdist.model.statuses import STATUSES
 from shapdist.model.subsets import Listed, Orderings, Subtree
@@ -80,13 +80,29 @@ def _table(columns: Mapping[str, np.ndarray | pa.Array], key: FitKey) -> pa.Tabl
     return pa.Table.from_arrays(list(arrays.values()), names=list(arrays))
 
 
+class Approximation(Protocol):
+    """Control variates for sampled orderings, which need no rows."""
+
+    approximation_seconds: float
+
+    def deviances(self, orderings: Orderings) -> np.ndarray: ...
+
+
+class Replicates(Protocol):
+    """The shards from which a fit's intervals come, as a `Resampler` has them."""
+
+    def shards(self) -> Iterator[tuple[str, int | str, int, float]]: ...
+
+    def evaluate(self, table: str, part: int | str) -> pa.Table: ...
+
+
 @dataclass(frozen=True)
 class Work:
     """What does the work of one `FitPlan`."""
 
     fitter: Fitter
-    approximation: GramFitter | None = None
-    resampler: Resampler | None = None
+    approximation: Approximation | None = None
+    resampler: Replicates | None = None
     pilot: Pilot | None = None
 
 

@@ -136,7 +136,7 @@ class Workspace:
         )
 
     def merged_table(self) -> RowTable:
-        """The table that a merge left in the first slot."""
+        """The table that a merge left in the first slot. A column that no subset reads stays as it was."""
         head = self._tables[1].tolist()
         if head[RESPONSES] == self._tables[0, RESPONSES]:
             return self._table
@@ -144,7 +144,10 @@ class Workspace:
         def column(start: int, dtype: Any) -> np.ndarray:
             return np.frombuffer(self._arena, dtype, head[ROWS], start - address(self._arena))
 
-        columns = tuple(map(column, head[TABLE_HEAD:], (old.dtype for old in self._table.columns)))
+        columns = tuple(
+            old if start == address(old) else column(start, old.dtype)
+            for start, old in zip(head[TABLE_HEAD:], self._table.columns, strict=True)
+        )
         return RowTable(column(head[RESPONSES], np.float64), column(head[WEIGHTS], np.float64), columns)
 
     def sweep(self, betas: np.ndarray, mode: int, task: int = layout.SWEEP) -> np.ndarray:

@@ -178,6 +178,12 @@ def parts_of(sample: Sample, spec: ModelSpec, sampling_mean: float | None = None
     return [_checked(_part(sample, component, spec), component, spec) for component in components]
 
 
+def last_part_of_all_rows(sample: Sample, spec: ModelSpec) -> Part:
+    """A hurdle's positive part with the rows of zeros too. It is not to be fitted, but to predict them."""
+    component = family_of(spec.family).components(sample.response, spec.link)[-1]
+    return _part(sample, replace(component, rows=None), spec)
+
+
 @dataclass(frozen=True)
 class PartReader:
     """Calling it gives a piece's rows of the part at that ``index`` of `parts_of`, or None if it has none."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from shapdist.inference.survey import DesignUse
@@ -94,6 +95,7 @@ class GamePlan(Stored):
     replicates_in_full : whether every subset has replicates, or only those of some orderings.
     is_long : whether a pass over its rows is so dear that as few subsets as possible get replicates.
     first_pairs : where orderings are dear, the few pairs that are fitted to all rows at first; else 0.
+    observed_gap : in the game of a gap, whose values have either sign, the gap in the data; else None.
     """
 
     players: list[str]
@@ -106,6 +108,13 @@ class GamePlan(Stored):
     replicates_in_full: bool = True
     is_long: bool = False
     first_pairs: int = 0
+    observed_gap: float | None = None
+
+    def size_of(self, values: np.ndarray) -> float:
+        """What ``tolerance`` is a share of, given the Shapley values. Those of a gap may cancel."""
+        if self.observed_gap is None:
+            return float(values.sum())
+        return max(float(np.abs(values).sum()), abs(self.observed_gap))
 
     @property
     def kinds(self) -> list[str]:

@@ -5,6 +5,7 @@ from pydantic import Field
 from shapdist.inference.correction import Preparation
 from shapdist.inference.withholding import ReasonsToWithhold
 from shapdist.plan.game import Stored
+from shapdist.plan.gap import GapPlan
 from shapdist.plan.searches import SearchPlan
 from shapdist.plan.validation import ValidationPlan
 from shapdist.schema.model import ModelSummary
@@ -22,6 +23,7 @@ class ModelPlan(Stored):
     preparation : what imputing or trimming its rows adds to chance.
     searches : what was found of it while the rows were at hand.
     validation : under held-out fit, what was seen of its predictions.
+    gap : where a gap is split, what is known of it.
     parts : a hurdle's parts, by name.
     """
 
@@ -32,4 +34,5 @@ class ModelPlan(Stored):
     preparation: Preparation = Preparation()
     searches: SearchPlan = SearchPlan()
     validation: ValidationPlan | None = None
+    gap: GapPlan | None = None
     parts: dict[str, "ModelPlan"] = Field(default_factory=dict)

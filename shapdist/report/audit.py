@@ -7,6 +7,8 @@ from pathlib import PureWindowsPath
 
 from shapdist import __version__
 from shapdist.config.wording import counted
+from shapdist.report import gap_sentences
+from shapdist.report.gap_reading import gap_reading
 from shapdist.report.naming import rows_line
 from shapdist.report.reading import AnyReading, FunctionReading, GameReading, ModelReading, SensitivityReading
 from shapdist.report.specification import MODEL_KEYS, specification
@@ -110,6 +112,8 @@ def _method(reading: GameReading, unit: str) -> str:
 
 
 def _measure(reading: ModelReading) -> str:
+    if gap := gap_reading(reading):
+        return gap_sentences.measure(gap)
     properties, zeta = reading.record.measure_properties, reading.record.zeta
     sentences = [
         f"{reading.measure[0].upper()}{reading.measure[1:]}.",
@@ -149,6 +153,8 @@ def _model(record: ModelResult) -> str:
 
 
 def _intervals(reading: ModelReading) -> str:
+    if gap := gap_reading(reading):
+        return gap_sentences.intervals(gap)
     bootstrap = reading.bootstrap
     if not bootstrap or bootstrap.withheld:
         return " ".join(reading.withheld) or "None."

@@ -23,6 +23,8 @@ _RAW = (
 )
 _SHEETS: dict[str, Callable[[Frames], pd.DataFrame]] = {
     "importance": lambda frames: frames.importance,
+    "gap": lambda frames: frames.gap,
+    "frontier": lambda frames: frames.frontier,
     "groups": lambda frames: frames.groups,
     "differences": lambda frames: frames.differences,
     "dominance": lambda frames: frames.dominance,

@@ -22,6 +22,8 @@ _NEEDS = {
     "diagnostics": "inference=True",
     "differences": "the bootstrap's intervals",
     "comparison": "by",
+    "gap": "gap={'between': ...}",
+    "frontier": "gap, and method='exact'",
     "validation": 'measure="heldout_kl"',
     **{search: f"find={search!r}" for search in ("best_models", "overlaps", "missing_interactions")},
 }
@@ -61,6 +63,7 @@ class Frames:
     def dominance(self) -> pd.DataFrame:
         """One row a pair in which ``player`` dominates ``other``, with its strongest ``level``."""
         relations = self._game_result("dominance").dominance
+        self._needed("dominance", relations.given() or None)
 
         def row(a: str, b: str, level: str) -> dict[str, str | float]:
             cells: dict[str, str | float] = {"level": level}
@@ -120,6 +123,24 @@ class Frames:
         table = _frame(self._needed(key, self._model_result(key).missing_interactions), "player", "other")
         table = table.reindex(columns=["gain", "df", "corrected", "p"])
         return table.sort_values(["p", "corrected", "gain"], ascending=[True, False, False])
+
+    @property
+    def gap(self) -> pd.DataFrame:
+        """With ``gap``: the observed gap and its explained and unexplained parts, with any intervals."""
+        record = self._model_result("gap")
+        figures = self._needed("gap", record.gap).to_dict() | {"baseline": record.baseline}
+        ends = ("lower", "upper") if "observed_lower" in figures else ()
+        rows = {
+            name: {"value": figures[name]} | {end: figures[f"{name}_{end}"] for end in ends}
+            for name in ("observed", "explained", "unexplained", "baseline")
+        }
+        return _frame(rows, "figure")
+
+    @property
+    def frontier(self) -> pd.DataFrame:
+        """With ``gap``, in an exact run: the subsets that no other beats in both fit and size of gap."""
+        models = self._needed("frontier", self._model_result("frontier").frontier)
+        return pd.DataFrame([model.to_dict() for model in models]).rename_axis("model")
 
     @property
     def validation(self) -> pd.DataFrame:

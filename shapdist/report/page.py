@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shapdist.config.wording import counted
-from shapdist.report import audit, charts, driver_segments, tables
+from shapdist.report import audit, charts, driver_segments, gap_sections, tables
 from shapdist.report.audit import Provenance
 from shapdist.report.decision_sections import search_sections, validation_sections
 from shapdist.report.driver_sections import driver_sections
+from shapdist.report.gap_reading import gap_reading
 from shapdist.report.html import Block, Picture, Section, template
 from shapdist.report.reading import (
     AnyReading,
@@ -45,6 +46,8 @@ def report_html(record: AnyResult, provenance: Provenance | None = None) -> str:
 
 
 def _heading(reading: AnyReading) -> str:
+    if gap := gap_reading(reading):
+        return gap_sections.heading(gap)
     if isinstance(reading, FunctionReading):
         return "What does each player contribute?"
     # A survey's label is a question of its own.
@@ -74,6 +77,9 @@ def _main_picture(reading: Reading, caption: str) -> list[Picture]:
 
 
 def _sections(reading: AnyReading) -> Iterator[Section]:
+    if gap := gap_reading(reading):
+        yield from gap_sections.sections(gap)
+        return
     if isinstance(reading, SensitivityReading):
         yield from _effects(reading)
     else:

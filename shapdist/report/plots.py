@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 
 from shapdist.config.wording import quoted, suggestion
 from shapdist.errors import InputError
-from shapdist.report import charts, decision_charts, driver_charts, search_tables, tables
+from shapdist.report import charts, decision_charts, driver_charts, gap_charts, search_tables, tables
 from shapdist.report.canvas import Canvas
+from shapdist.report.gap_reading import GapReading
 from shapdist.report.reading import GameReading, ModelReading, reading_of
 from shapdist.schema.game import GameResult
 from shapdist.schema.kinds import AnyResult
@@ -66,7 +67,8 @@ class Plots:
 
     def dominance(self, ax: Axes | None = None, most: int = 14) -> Axes:
         """Who dominates whom (● completely, ◐ conditionally, ○ generally), in what % of replicates."""
-        reading = self._game("dominance", lambda record: record.dominance, "A sensitivity analysis has none.")
+        why = "A sensitivity analysis and a gap have none."
+        reading = self._game("dominance", lambda record: record.dominance.given() or None, why)
         return charts.shaded(_canvas(ax), tables.dominance(reading, most))
 
     def groups(self, ax: Axes | None = None, most: int = charts.MOST_ROWS) -> Axes:
@@ -102,6 +104,18 @@ class Plots:
             "Ask for it under find.",
         )
         return decision_charts.missing_interactions(_canvas(ax), reading, most)
+
+    def waterfall(self, ax: Axes | None = None, most: int = charts.MOST_ROWS) -> Axes:
+        """From the observed gap, through what each player accounts for, to what is unexplained."""
+        reading, _ = self._model("gap", lambda record: record.gap, "Give gap to the analysis.")
+        return gap_charts.waterfall(_canvas(ax), GapReading(reading.record), most)
+
+    def frontier(self, ax: Axes | None = None) -> Axes:
+        """The best fit that each size of gap allows."""
+        reading, _ = self._model(
+            "frontier", lambda record: record.frontier, "It needs gap and method: exact."
+        )
+        return gap_charts.frontier(_canvas(ax), GapReading(reading.record))
 
     def lift(self, ax: Axes | None = None, double: bool = False) -> Axes:
         """Actual and predicted rates in tenths of the test rows: by prediction, or against the baseline."""

@@ -2,7 +2,15 @@
 
 from dataclasses import replace
 
-from shapdist.report import driver_segments, driver_tables, search_tables, tables, validation_tables
+from shapdist.report import (
+    driver_segments,
+    driver_tables,
+    gap_tables,
+    search_tables,
+    tables,
+    validation_tables,
+)
+from shapdist.report.gap_reading import gap_reading
 from shapdist.report.naming import model_and_rows
 from shapdist.report.reading import AnyReading, ModelReading, SensitivityReading
 from shapdist.report.table import Table
@@ -16,6 +24,8 @@ def printed_tables(reading: AnyReading, most: int | None = None) -> list[Table]:
     if isinstance(reading, SensitivityReading):
         terms = [tables.interactions(reading, 10)] if reading.record.interactions else []
         return [tables.effects(reading), *terms]
+    if gap := gap_reading(reading):
+        return gap_tables.printed(gap)
     main = tables.importance(reading)
     shown = [replace(main, notes=[*main.notes, *model_and_rows(reading.record)])]
     if reading.record.groups:

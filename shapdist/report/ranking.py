@@ -86,9 +86,11 @@ def player_order(record: GameResult) -> list[str]:
 
 
 def ordered_groups(record: GameResult) -> dict[str, Group]:
-    """The groups, most important first. Those that hold only noise come last."""
+    """The groups, most important first. Those that hold only noise come last, but a gap's go by size."""
 
     def place(item: tuple[str, Group]) -> tuple[bool, float]:
+        if record.measure == "gap":
+            return False, -abs(item[1].shapley)
         return is_noise(record, item[1].players), -sign(record) * Figures.of_group(item[1]).value
 
     return dict(sorted((record.groups or {}).items(), key=place))

@@ -6,6 +6,8 @@ from itertools import takewhile
 
 from shapdist.config.wording import counted
 from shapdist.families.catalog import family_of
+from shapdist.report import gap_sentences
+from shapdist.report.gap_reading import gap_reading
 from shapdist.report.naming import model_and_rows
 from shapdist.report.ranking import rank
 from shapdist.report.reading import AnyReading, FunctionReading, GameReading, ModelReading, SensitivityReading
@@ -17,6 +19,8 @@ _whole_percent = fixed(0, "%")
 
 def answer(reading: AnyReading) -> list[str]:
     """One short paragraph for each thing that a reader asks first."""
+    if gap := gap_reading(reading):
+        return gap_sentences.findings(gap)
     if isinstance(reading, SensitivityReading):
         return list(_effects(reading))
     if isinstance(reading, FunctionReading):

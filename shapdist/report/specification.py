@@ -8,6 +8,7 @@ MODEL_KEYS = {
     "entry": "entry",
     "strata": "strata",
     "ties": "ties",
+    "gap_in": "gap",
     "exposure": "exposure",
     "offset": "offset",
     "trials": "trials",

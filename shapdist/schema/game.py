@@ -31,8 +31,8 @@ class Decomposition(Record):
     """The value of no player. The Shapley values add up to the total less this."""
     importance: dict[str, Importance]
     """Each player's figures."""
-    dominance: Dominance
-    """Which player dominates which."""
+    dominance: Dominance = Dominance()
+    """Which player dominates which. A gap has none."""
     groups: Maybe[dict[str, Group]] = None
     """With groups: each group's figures. A player in no group stands under its own name."""
 

@@ -8,6 +8,7 @@ from shapdist.schema.calibration import Calibration, Rootogram
 from shapdist.schema.diagnostics import Diagnostics
 from shapdist.schema.drivers import FullModel, ScoreTable, SegmentComparison
 from shapdist.schema.game import GameResult
+from shapdist.schema.gap import FrontierModel, GapSummary
 from shapdist.schema.importance import Difference
 from shapdist.schema.nuisance import NuisanceParameters
 from shapdist.schema.searches import BestModel, InteractionGain, Overlap
@@ -86,6 +87,10 @@ class ModelResult(GameResult, Deviances, ModelSummary, ModelHeader):
     """The bootstrap's settings and the total's interval, or why intervals are withheld."""
     differences: Maybe[ByPair[Difference]] = None
     """By players A and B: A's Shapley value less B's, with its interval."""
+    gap: Maybe[GapSummary] = None
+    """With gap: the two groups, their gap, and how much of it is explained."""
+    frontier: Maybe[list[FrontierModel]] = None
+    """With gap, in an exact run: the subsets that no other beats in both fit and size of gap."""
     validation: Maybe[Validation] = None
     """Under heldout_kl: Gini, lift and actual over expected. A hurdle has them in its parts."""
     interactions: Maybe[dict[str, InteractionGain]] = None

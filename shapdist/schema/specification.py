@@ -53,6 +53,8 @@ class Specification(Record):
     """The condition that the analysed rows meet."""
     missing: Maybe[str] = None
     """What was done with missing values, where their rows were kept."""
+    gap_in: Maybe[str] = None
+    """With gap: its term, its two groups and its kind."""
     by: Maybe[str] = None
     """The column whose levels are the segments."""
     interaction_terms: Maybe[list[str]] = None

@@ -113,6 +113,7 @@ class Encoding:
             trials=found.get("trials"),
             cluster=found.get("cluster"),
             segment=found.get("by"),
+            side=found.get("gap"),
             test=found.get("holdout"),
             position=rows.position,
         )

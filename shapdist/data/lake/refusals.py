@@ -14,7 +14,7 @@ from shapdist.data.terms.roles import Roles
 from shapdist.data.terms.rows import Rows, basis_call
 from shapdist.errors import InputError, NeedsAllRows
 
-_KEYS = ("response", *SIZES, "offset", "cluster", "by", "holdout")
+_KEYS = ("response", *SIZES, "offset", "cluster", "by", "holdout", "gap")
 _CAUSE = "needs all rows in memory at once, and these are read in partitions."
 
 

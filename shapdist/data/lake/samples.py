@@ -82,6 +82,7 @@ def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSampl
         "response": sample.response if sample.classes else None,
         "cluster": sample.cluster,
         "by": sample.segment,
+        "gap": sample.side,
     }
     codings = {
         key: learn_coding(roles.single[key], rows, codes) for key, codes in named.items() if codes is not None
@@ -104,7 +105,7 @@ def _screened_excerpt(
 ) -> Excerpt:
     """The excerpt of the ``filtered`` rows. Default predictors that it shows to be none leave ``roles``."""
     has_labels = family_of(spec.response.family).domain.most_labels and not spec.response.trials
-    keys = ("cluster", "by", "response") if has_labels else ("cluster", "by")
+    keys = ("cluster", "by", "gap", "response") if has_labels else ("cluster", "by", "gap")
 
     def excerpt_of(rate: float) -> Excerpt:
         own = deepcopy(roles)

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shapdist.config.data_spec import DataSpec, MissingSpec, ResponseSpec
+from shapdist.config.gap import GAP
 from shapdist.config.wording import quoted
 from shapdist.data.prepare.missing import SIZES, drop_incomplete, drop_weightless
 from shapdist.data.prepare.reading import read_rows
 from shapdist.data.prepare.response import response_of
 from shapdist.data.prepare.screening import screen
+from shapdist.data.prepare.sides import sides_of
 from shapdist.data.prepare.slips import check_slips
 from shapdist.data.prepare.survey import SurveyColumns
 from shapdist.data.prepare.survival import outcome_of, settle_empty_events, with_follow_up
@@ -131,12 +133,15 @@ def checked_sample(spec: DataSpec, reader: Reader, roles: Roles, rows: Rows) -> 
         _without_terms(spec.response, roles, rows),
         groups=_groups(spec.groups, roles, reader),
         player_terms={name: [term.text for term in terms] for name, terms in roles.predictors.items()},
-        control_terms=tuple(term.text for term in roles.controls),
+        control_terms=tuple(term.text for term in roles.controls if term.key != GAP),
         labels=_labels(spec.labels, roles, reader),
         rows_read=read,
         rows_filtered=rows.filtered,
         rows_dropped=dropped,
     )
+    if spec.terms.gap:
+        side, sides = sides_of(roles.single[GAP], spec.terms.gap, rows)
+        sample = replace(sample, side=side, sides=sides)
     if "event" in roles.single:
         sample = with_follow_up(sample, roles, rows)
     return sample

@@ -11,6 +11,7 @@ from shapdist.config.wording import quoted, suggestion
 from shapdist.data.read.reader import Reader, tidy
 from shapdist.data.terms.expression import Expression, names_in, parse
 from shapdist.data.terms.patterns import without_patterns
+from shapdist.data.terms.sides import add_gap
 from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
 
@@ -149,6 +150,8 @@ def roles_of(spec: TermsSpec, family: str, reader: Reader) -> Roles:
     ]
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))
+    if spec.gap:
+        add_gap(roles, spec.gap)
     return roles
 
 

@@ -154,6 +154,11 @@ class CompiledGlm:
         return partial(_moved, self._solver.on(empty.laid_out(self._solver.basis)), self.names, self.spec)
 
     @property
+    def solver(self) -> Solver:
+        """For the rest of this backend, which makes passes of its own over the same design."""
+        return self._solver
+
+    @property
     def rows(self) -> Rows:
         return CompiledRows(self._solver.passes, self._solver.rows)
 

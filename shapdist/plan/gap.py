@@ -1,0 +1,26 @@
+"""What the reduce needs to know of a gap, beside its shards."""
+
+from shapdist.model.gap_fitter import ACCURACY
+from shapdist.plan.game import Stored
+from shapdist.schema.gap import ObservedGap
+
+
+class GapPlan(Stored):
+    """The gap of one segment, or of all rows.
+
+    Attributes
+    ----------
+    unit : the size of the gap, as a share of which the values are right.
+    inflation : what the variances are multiplied by, since fitted rows show less than their whole error.
+    is_of_cells : the rows are cells of a fixed grid, whose variances come from the model.
+    """
+
+    observed: ObservedGap
+    unit: float
+    inflation: float = 1.0
+    is_of_cells: bool = False
+
+    @property
+    def tolerance(self) -> float:
+        """The least difference of two values that is no tie: the fits' accuracy."""
+        return ACCURACY * self.unit
