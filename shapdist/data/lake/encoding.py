@@ -10,11 +10,11 @@ import pyarrow as pa
 from shapdist.data.column import Column, code_type, looked_up
 from shapdist.data.lake import catalogue
 from shapdist.data.lake.catalogue import relabelled
-from shapdist.data.lake.keys import number_keys, text_keys
 from shapdist.data.lake.partitions import Partition
 from shapdist.data.lake.reading import PartitionReader
 from shapdist.data.lake.witnesses import Dropping
 from shapdist.data.read.files import errors_naming
+from shapdist.data.read.keys import number_keys, text_keys
 from shapdist.data.sample import Sample
 from shapdist.data.terms.effects import FactorEffect, level_values
 from shapdist.data.terms.encoder import Encoder

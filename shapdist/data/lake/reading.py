@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from shapdist.config.wording import quoted
 from shapdist.data.column import Column
 from shapdist.data.lake.catalogue import Catalogue, TypedCells, is_catalogued
-from shapdist.data.lake.keys import text_keys
 from shapdist.data.lake.opening import Files
 from shapdist.data.lake.partitions import Partition, read_span
 from shapdist.data.prepare.reading import check_filter, without_unusable
@@ -25,6 +24,7 @@ from shapdist.data.read.arrow import (
     text_from_arrow,
 )
 from shapdist.data.read.files import explained
+from shapdist.data.read.keys import text_keys
 from shapdist.data.read.na import without
 from shapdist.data.read.parquet import folder_values
 from shapdist.data.read.reader import Unusable

@@ -15,8 +15,8 @@ import pandas as pd
 
 from shapdist.data.column import Column, is_whole, looked_up
 from shapdist.data.lake import catalogue
-from shapdist.data.lake.keys import number_keys
 from shapdist.data.prepare.missing import SIZES
+from shapdist.data.read.keys import number_keys
 from shapdist.data.terms.bases import MAX_DEGREE
 from shapdist.data.terms.expression import Expression
 from shapdist.data.terms.roles import Roles, player_position

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from shapdist import InputError
 from shapdist.data.lake import catalogue, quantiles, samples
-from shapdist.data.lake.keys import text_keys
+from shapdist.data.read.keys import text_keys
 from shapdist.errors import NeedsAllRows
 from shapdist.partitions.passes import Partitioned, Passes
 from tests.data.lakes import Remote, assert_as_in_memory, learned, pieces_of, policies, with_gaps, write_lake
