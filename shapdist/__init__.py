@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from shapdist.api.effects import shapley_effects, surrogate
     from shapdist.api.functions import dominance
     from shapdist.api.models import analyze
-    from shapdist.api.runs import load, run
+    from shapdist.api.runs import history, load, run
     from shapdist.results.experiment import Experiment
     from shapdist.results.result import Result
     from shapdist.sensitivity.inputs import TruncatedNormal
@@ -23,6 +23,7 @@ __all__ = [
     "TruncatedNormal",
     "analyze",
     "dominance",
+    "history",
     "load",
     "run",
     "shapley_effects",
@@ -36,6 +37,7 @@ _HOMES = {
     "TruncatedNormal": "sensitivity.inputs",
     "analyze": "api.models",
     "dominance": "api.functions",
+    "history": "api.runs",
     "load": "api.runs",
     "run": "api.runs",
     "shapley_effects": "api.effects",

@@ -33,6 +33,8 @@ _NOT_FITTED = {
     "other_draws",
     "encoder",
     "trimming_inflation",
+    "unit_hash",
+    "missing_shares",
 }
 # Arithmetic and roots are exact to the last bit everywhere. These are not.
 _INEXACT = re.compile(r"\b(log|log1p|exp)\s*\(|\*\*|\^")
@@ -91,7 +93,8 @@ class Fingerprinter:
         if bootstrap:
             orderings = None if game.replicates_in_full else partition
             counts = [fit.replicate_shards for fit in fits]
-            resampled = versioned_digest([fitted, bootstrap.replicates, orderings, counts])
+            hashes = [] if self.samples[0].unit_hash is None else [self.samples[0].unit_hash]
+            resampled = versioned_digest([fitted, bootstrap.replicates, orderings, counts, *hashes])
             shards[f"{REPLICATES}/*"] = resampled
             if bootstrap.refit:
                 shards[f"{REFITS}/*"] = versioned_digest([resampled, [fit.refit_shards for fit in fits]])

@@ -66,6 +66,8 @@ def footprint_of(
         # The latest two sets of draws are kept, and a segment with fewer buckets has its own.
         of_segment = units // max(len(sample.segments), 1)
         draws = 4 * replicates * (buckets + of_segment if of_segment < buckets else buckets)
+        # Under `id` they are taken from the draws of all buckets.
+        draws += 4 * replicates * MOST_BUCKETS if config.id else 0
         if has_room_in_full(method, players, models * replicates):
             resampled, in_shard = subsets, min(subsets, _RESAMPLED_IN_A_SHARD)
         else:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from shapdist.analysis.last import last_gains
+from shapdist.analysis.pairing import pairing_of
 from shapdist.analysis.reducing import FinishedGame
 from shapdist.analysis.replicates import Attributor, Values, read_values
 from shapdist.analysis.summary import own_groups, summarise, with_columns
@@ -147,6 +148,9 @@ def _with_uncertainty(
         summary = summary.replace(total=intervals.total, shares_withheld=intervals.shares_withheld)
         dominance = dominance.replace(reproducibility=verdicts.reproducibility(result.players))
         differences = intervals.differences
+        if plan.is_paired and not summary.values_withheld:
+            pairing = pairing_of(verdicts, result.players, model.groups, game.game_plan.seed)
+            result = result.replace(pairing=pairing)
     if not (summary.withheld or summary.values_withheld) and fits[0][0].has_last:
 
         def values_of(steps: Steps) -> Values:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from shapdist.analysis.pairing import feeds_of
 from shapdist.config.schema import Config
 from shapdist.data.sample import Sample
 from shapdist.schema.specification import HeldOutSplit, ModelHeader, Specification
@@ -24,6 +25,7 @@ def specification_of(config: Config) -> Specification:
         sampling_strata=config.sampling_strata,
         replicate_weights=config.replicate_weights.described if config.replicate_weights else None,
         cluster=config.cluster,
+        id=config.id,
         trials=config.trials,
         holdout=_held_out_split(config),
         filter=config.filter,
@@ -64,4 +66,5 @@ def header_of(config: Config, sample: Sample, test_rows: int) -> ModelHeader:
         rows_filtered=sample.rows_filtered,
         rows_dropped=sample.rows_dropped,
         rows_test=None if sample.test is None else test_rows,
+        feeds=feeds_of(sample) if config.id else None,
     )

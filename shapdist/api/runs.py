@@ -5,6 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from shapdist.monitoring.history import History
     from shapdist.results.experiment import Experiment
     from shapdist.results.result import Result
 
@@ -51,3 +52,19 @@ def load(folder: str | os.PathLike[str]) -> "Result | Experiment":
 
     directory = Directory(folder)
     return Experiment.open(directory) or StoredRun.open(directory).result()
+
+
+def history(folder: str | os.PathLike[str], *, baseline: dt.date | str | None = None) -> "History":
+    """The dated runs in a folder over time, each compared with the one before and with its baseline.
+
+    Parameters
+    ----------
+    folder : a path or URL that holds a run for each day, or an experiment for each day.
+    baseline : the baseline is the first run from this day on. By default each run's `monitor` says.
+    """
+    from shapdist.config.problems import checked
+    from shapdist.config.running import Monitor
+    from shapdist.engine.directory import Directory
+    from shapdist.monitoring.history import History
+
+    return History(Directory(folder), Monitor() if baseline is None else checked(Monitor, baseline=baseline))

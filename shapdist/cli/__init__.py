@@ -27,13 +27,13 @@ app = App(
 _COMMANDS: tuple[Callable[..., int | None], ...] = (
     *(quick.analyze, quick.init),
     *(configs.plan, configs.run, configs.serve),
-    *(stored.report, stored.compare, stored.verify),
+    *(stored.report, stored.compare, stored.history, stored.verify),
 )
 for _place, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_place)
 
 # One character for one, so that a table's columns stay in line.
-_PLAIN_CHARACTERS = str.maketrans("†‡−–—×≥≤±“”‘’·", "+#---x><~\"\"''.")
+_PLAIN_CHARACTERS = str.maketrans("†‡−–—×≥≤±“”‘’·▲▼", "+#---x><~\"\"''.^v")
 
 
 def _in_plain_characters(error: UnicodeError) -> tuple[str, int]:
@@ -44,7 +44,7 @@ def _in_plain_characters(error: UnicodeError) -> tuple[str, int]:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit status: 0 when done, 2 for wrong input, 1 for anything else, and 130 after Ctrl-C."""
+    """The exit status: 0 when done, 2 for wrong input, 3 for an alarm, 130 after Ctrl-C, and else 1."""
     codecs.register_error("plain_characters", _in_plain_characters)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from shapdist.cli.printing import show_json, show_quote, show_quotes, show_result
+from shapdist.cli.printing import ALARM_STATUS, show_changes, show_json, show_quote, show_quotes, show_result
 from shapdist.config.wording import without_credentials
 from shapdist.engine.faults import RESUME
 
@@ -52,8 +52,9 @@ def run(
     date: str | None = None,
     allow_code: bool = False,
     keep_earlier: int | None = None,
+    alarm: bool = False,
     json: bool = False,
-) -> None:
+) -> int:
     """Run a config as a Prefect flow on Dask, and store the results. Running it again resumes.
 
     Parameters
@@ -72,6 +73,8 @@ def run(
         Let the config run the Python model that it names.
     keep_earlier
         Delete all but this many of the latest runs in earlier/. By default all are kept.
+    alarm
+        Exit with status 3 if the run's changes since earlier ones raise an alarm.
     json
         Print result.json in place of the table.
     """
@@ -87,12 +90,15 @@ def run(
     from shapdist.pipeline.outcomes import Outcome
 
     shown = result.experiment if isinstance(result, Outcome) else result
+    changes = result.changes if isinstance(result, Outcome) else {"": result.changes}
     if shown is not None:
         show_result(shown, "json" if json else "table")
         if not json:
+            show_changes(changes)
             print(f"\nStored in {without_credentials(settings.output)}")
     if isinstance(result, Outcome):
         result.failures.raise_any()
+    return ALARM_STATUS if alarm and any(each and each.alarm for each in changes.values()) else 0
 
 
 def serve(config: Path, /, *more: Path, allow_code: bool = False, keep_earlier: int | None = None) -> None:

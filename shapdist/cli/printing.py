@@ -11,10 +11,13 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from shapdist.analysis.quote import Quote
+    from shapdist.monitoring.changes import Changes
     from shapdist.results.experiment import Experiment
     from shapdist.results.result import Result
 
 Format = Literal["table", "json", "markdown", "latex"]
+# The exit status under --alarm, where there is one.
+ALARM_STATUS = 3
 
 
 def show(renderable: "RenderableType") -> None:
@@ -35,6 +38,13 @@ def show_result(result: "Result | Experiment", form: Format) -> None:
         show(result)
     else:
         print(result.to_markdown() if form == "markdown" else result.to_latex())
+
+
+def show_changes(by_analysis: Mapping[str, "Changes | None"]) -> None:
+    """What each run says of earlier ones. A single run has no name."""
+    for name, changes in by_analysis.items():
+        if changes:
+            print(f"\n{name}{': ' if name else ''}{changes!r}")
 
 
 def show_quote(quote: "Quote", output: str) -> None:

@@ -1,9 +1,10 @@
 """The commands that take a stored run."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shapdist.cli.printing import Format, show, show_result
+from shapdist.cli.printing import ALARM_STATUS, Format, show, show_result
 from shapdist.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,16 +52,18 @@ def report(
 
 def _deliver(result: "Result | Experiment", format: Format, excel: Path | None) -> None:
     if excel is not None:
-        try:
-            result.to_excel(excel)
-        except OSError as error:
-            raise InputError(
-                f"{excel} was not written: {error.strerror}. Name another with --excel."
-            ) from None
+        _write(result.to_excel, excel, "--excel")
     show_result(result, format)
 
 
-def compare(before: str, after: str, /) -> None:
+def _write(write: Callable[[Path], object], path: Path, option: str) -> None:
+    try:
+        write(path)
+    except OSError as error:
+        raise InputError(f"{path} was not written: {error.strerror}. Name another with {option}.") from None
+
+
+def compare(before: str, after: str, /, *, alarm: bool = False) -> int:
     """Say which players moved between two runs.
 
     Parameters
@@ -69,12 +72,50 @@ def compare(before: str, after: str, /) -> None:
         The folder of the earlier run: a path or URL.
     after
         The folder of the later one.
+    alarm
+        Exit with status 3 if anything moved beyond noise, a player is gone or a feed has failed.
     """
     from shapdist.engine.directory import Directory
     from shapdist.results.stored import StoredRun
 
     earlier, later = (StoredRun.open(Directory(folder)).result() for folder in (before, after))
-    show(earlier.compare(later))
+    show(comparison := earlier.compare(later))
+    return ALARM_STATUS if alarm and comparison.alarm else 0
+
+
+def history(
+    folder: str,
+    /,
+    *,
+    csv: Path | None = None,
+    html: Path | None = None,
+    baseline: str | None = None,
+    alarm: bool = False,
+) -> int:
+    """Show a folder of dated runs over time, and say which raised an alarm.
+
+    Parameters
+    ----------
+    folder
+        The folder that holds a run or an experiment for each day: a path or URL.
+    csv
+        A file to write each player's figures in each run to.
+    html
+        A file to write the page of plots to.
+    baseline
+        Take the first run from this day on as the baseline, as YEAR-MONTH-DAY.
+    alarm
+        Exit with status 3 if the latest run raises an alarm.
+    """
+    from shapdist.api import runs
+
+    found = runs.history(folder, baseline=baseline)
+    if csv is not None:
+        _write(found.to_csv, csv, "--csv")
+    if html is not None:
+        _write(found.to_html, html, "--html")
+    show(found)
+    return ALARM_STATUS if alarm and found.alarm else 0
 
 
 def verify(folder: str, /, *, count: int = 20, data: str | None = None) -> int:

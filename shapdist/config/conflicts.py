@@ -34,6 +34,7 @@ def conflicts_of(config: "Config") -> Iterator[Conflict]:
     yield from _of_family(config)
     yield from _of_survival(config)
     yield from _of_rows(config)
+    yield from _of_id(config)
     yield from conflicts_of_design(config)
     yield from _of_players(config)
     yield from _of_drivers(config)
@@ -113,6 +114,24 @@ def _of_rows(config: "Config") -> Iterator[Conflict]:
         yield "auxiliary", "is used only by missing: impute or multiple_imputation. Add one, or remove it."
     if config.stack and config.stack.name in config.stack.columns:
         yield "stack", f"{quoted(config.stack.name)} is both its name and one of its columns. Rename one."
+
+
+def _of_id(config: "Config") -> Iterator[Conflict]:
+    if not config.id:
+        return
+    for key in ("sampling_strata", "replicate_weights"):
+        if getattr(config, key):
+            yield (
+                "id",
+                f"cannot pair the replicates under {key}, which follow the survey's design. Remove id. To "
+                "compare waves that share units, give those as cluster beside sampling_weights.",
+            )
+    if config.frequency and not config.cluster:
+        yield (
+            "id",
+            "cannot tell which of the observations behind a frequency two runs share. Remove it, give a "
+            "row for each observation, or name the units that were sampled as cluster.",
+        )
 
 
 def _of_players(config: "Config") -> Iterator[Conflict]:

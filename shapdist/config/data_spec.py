@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _SINGLE_TERM_KEYS = (
     *("response", "exposure", "offset", "trials", "weights", "frequency", "sampling_weights"),
-    *("sampling_strata", "cluster", "by", "event", "entry", "strata"),
+    *("sampling_strata", "cluster", "id", "by", "event", "entry", "strata"),
 )
 
 

@@ -19,7 +19,7 @@ _MODEL = (
     *("response", "family", "predictors", "exclude", "controls", "levels", "link"),
     *("event", "entry", "strata", "ties"),
     *("exposure", "offset", "trials", "weights", "frequency", "sampling_weights"),
-    *("sampling_strata", "cluster"),
+    *("sampling_strata", "cluster", "id"),
     *("power", "theta", "measure", "gap", "filter", "missing", "by"),
     *("method", "tolerance", "seed", "inference"),
 )

@@ -1,6 +1,7 @@
 """Where a config runs, when, and where its results go."""
 
-from typing import Annotated, Any, Self
+import datetime as dt
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -114,8 +115,31 @@ class Schedule(Section):
         return self
 
 
+def _as_day(value: Any) -> Any:
+    if value is None or value is False or isinstance(value, dt.date):
+        return value
+    try:
+        return dt.date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("must be a day, such as 2030-01-31, or false") from None
+
+
 def _text_is_cron(value: Any) -> Any:
     return {"cron": value} if isinstance(value, str) else value
+
+
+class Monitor(Section):
+    """How a dated run is compared with earlier ones, and how many of those are kept."""
+
+    baseline: Annotated[
+        dt.date | Literal[False] | None,
+        BeforeValidator(_as_day, json_schema_input_type=dt.date | Literal[False] | None),
+    ] = None
+    """The baseline is the first run from this day on; false for none. By default a year back."""
+    false_alarms: float = Field(default=0.05, gt=0, le=0.5)
+    """The most that a run's chance of an alarm may be, where nothing has changed."""
+    keep: Annotated[int, Field(ge=2)] | None = None
+    """Delete all dated runs but the baseline and this many of the latest. By default all are kept."""
 
 
 class Runnable(Section):
@@ -127,5 +151,7 @@ class Runnable(Section):
         Schedule | None, BeforeValidator(_text_is_cron, json_schema_input_type=str | Schedule)
     ] = None
     """When `shapdist serve` runs this config."""
+    monitor: Monitor | None = None
+    """The baseline of a dated run, its rate of false alarms, and how many runs are kept."""
     output: str | None = None
     """The run's folder: a path or URL, which may hold {date}. By default runs/NAME."""

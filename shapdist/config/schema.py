@@ -111,6 +111,8 @@ class Config(Runnable):
     """A survey's replicate weights, in place of its strata and clusters."""
     cluster: Name | None = None
     """A column whose rows belong together in the bootstrap, the folds and robust errors."""
+    id: Name | None = None
+    """A column that identifies a row across runs, so that runs which share rows can be compared."""
     trials: Name | None = None
     """A column: binomial responses count successes out of it."""
     measure: MeasureName = "kl"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -72,6 +73,7 @@ class Sample:
     cluster : codes from 0 of the rows that belong together.
     design : a survey's strata or replicate weights. Its units are then the clusters.
     stacked_from : with ``stack``, codes from 0 of the wide row that each row came from.
+    unit_hash : with ``id``, sixteen bits of a hash of each row's id, or of its cluster.
     segment : each row's position in ``segments``.
     side, sides : in a gap, each row's group, 0 or 1, and the two groups' labels.
     test : true for the test rows of ``holdout.column``.
@@ -85,6 +87,7 @@ class Sample:
         beyond what the remaining rows show.
     rows_read, rows_filtered, rows_dropped : how many rows the data have, how many of them the filter left
         out, and how many were then left out for missing values. Any others that are gone had no weight.
+    missing_shares : with ``id``, the share of the filtered rows in which each column was missing.
     """
 
     players: tuple[str, ...]
@@ -98,6 +101,7 @@ class Sample:
     cluster: np.ndarray | None = None
     design: Design | None = None
     stacked_from: np.ndarray | None = None
+    unit_hash: np.ndarray | None = None
     segment: np.ndarray | None = None
     segments: tuple[str, ...] = ()
     test: np.ndarray | None = None
@@ -111,6 +115,7 @@ class Sample:
     rows_read: int = 0
     rows_filtered: int = 0
     rows_dropped: int = 0
+    missing_shares: dict[str, float] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     event: np.ndarray | None = None
     entry: np.ndarray | None = None
@@ -127,6 +132,19 @@ class Sample:
     def has_design(self) -> bool:
         """Whether it has replicate weights, or several strata. One stratum is a plain sample of clusters."""
         return len(self.design.units) > 1 if isinstance(self.design, Strata) else self.design is not None
+
+    def rate_sums(self) -> np.ndarray:
+        """The response's weighted sum and what it is counted out of. Their ratio is the mean response.
+
+        A Cox model counts events out of the time at risk. Several classes have no mean, and give zeros.
+        """
+        amounts, sizes = self.response, [size for size in (self.exposure, self.trials) if size is not None]
+        if self.event is not None:
+            amounts, sizes = self.event, [self.response if self.entry is None else self.response - self.entry]
+        if len(self.classes) > 2:
+            return np.zeros(2)
+        weights = self.weights.total
+        return np.array([(weights * amounts).sum(), reduce(np.multiply, sizes, weights).sum()])
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """The sample of these rows, given by position. Levels and classes keep their codes."""

@@ -96,6 +96,9 @@ class Game:
     def _buckets(self, replicates: int) -> Buckets:
         return design_buckets(self.sample, replicates, self._spec.seed)
 
+    def _rate_sums(self) -> np.ndarray:
+        return self.sample.rate_sums()
+
     def _units_of(self, buckets: Buckets) -> UnitsOf:
         return partial(_units_among, buckets.units, self.sample.rows)
 
@@ -242,9 +245,17 @@ class Game:
 
     def describe(self, workers: Workers) -> ModelPlan:
         """What the reduce needs beside the shards, for the whole game and, in a hurdle, for each part."""
+        plan = (
+            self._describe_part(0, workers)
+            if len(self.full_models[0]) == 1
+            else self._describe_parts(workers)
+        )
+        amount, size = self._rate_sums()
+        summary = plan.summary.replace(mean_response=float(amount / size)) if size > 0 else plan.summary
+        return plan.model_copy(update={"summary": summary})
+
+    def _describe_parts(self, workers: Workers) -> ModelPlan:
         fulls = self.full_models[0]
-        if len(fulls) == 1:
-            return self._describe_part(0, workers)
         parts = {str(full.part.name): self._describe_part(index, workers) for index, full in enumerate(fulls)}
         warnings = [
             f"In the {name} part: {text}" for name, part in parts.items() for text in part.summary.warnings
@@ -260,6 +271,7 @@ class Game:
             own_players=list(range(len(self.sample.players))),
             degrees_of_freedom=np.sum([part.degrees_of_freedom for part in parts.values()], axis=0).tolist(),
             reasons=ReasonsToWithhold.of_parts({name: part.reasons for name, part in parts.items()}),
+            is_paired=all(part.is_paired for part in parts.values()),
             parts=parts,
         )
 
@@ -267,9 +279,12 @@ class Game:
         spec, fulls = self._spec, [fulls[index] for fulls in self.full_models]
         full, part = fulls[0], fulls[0].part
         folds = self.folds(full)
-        reasons, preparation = ReasonsToWithhold(), Preparation()
+        reasons, preparation, is_paired = ReasonsToWithhold(), Preparation(), False
         if spec.bootstrap:
-            reasons = reasons_to_withhold(full, *self._variation(self._keys(full)[0]))
+            residuals, grid = self._variation(self._keys(full)[0])
+            reasons = reasons_to_withhold(full, residuals, grid)
+            # A grid's replicates vary as the model says, which cannot show what two runs have in common.
+            is_paired = self.sample.unit_hash is not None and grid is None
         if spec.bootstrap and not folds:
             draws = [replace(self.sample, terms=terms, other_draws=()) for terms in self.sample.other_draws]
             parts = [each.part for each in fulls] + [parts_of(draw, spec.model)[index] for draw in draws]
@@ -283,6 +298,7 @@ class Game:
             degrees_of_freedom=full.degrees_of_freedom,
             reasons=reasons,
             preparation=preparation,
+            is_paired=is_paired,
         )
 
 

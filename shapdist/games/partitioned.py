@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from shapdist.cached import cached_property
 from shapdist.config.game_spec import GameSpec
 from shapdist.data.sample import Sample
@@ -51,8 +53,10 @@ class PartitionedGame(Game):
         return HashedUnits.of(self._drawn.census, coefficients, self._spec.seed)
 
     def _buckets(self, replicates: int) -> Buckets:
-        units = self._units
-        return Buckets(units(self.full_models[0][0].part), units.count, replicates, self._spec.seed)
+        return self._units.buckets(self.full_models[0][0].part, replicates)
+
+    def _rate_sums(self) -> np.ndarray:
+        return self._drawn.census.rate_sums
 
     def _units_of(self, buckets: Buckets) -> UnitsOf:
         return self._units

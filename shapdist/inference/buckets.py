@@ -97,7 +97,8 @@ class ResamplingUnits:
 
 # Kept apart from the games, so that hundreds of segments do not each hold their own.
 @lru_cache(maxsize=2)
-def _extra_draws(count: int, replicates: int, seed: int, normal: bool) -> np.ndarray:
+def seeded_draws(count: int, replicates: int, seed: int, normal: bool) -> np.ndarray:
+    """The `Buckets.extra_draws` of so many buckets. More replicates leave the first ones as they are."""
     rng = np.random.default_rng([seed, _DRAW_STREAM])
     extra = np.empty((replicates, count), np.float32)
     for chunk in chunks(replicates, 16):
@@ -139,7 +140,7 @@ class Buckets:
             return self._drawn()
 
     def _drawn(self) -> np.ndarray:
-        return _extra_draws(self.count, self.replicates, self.seed, self.normal)
+        return seeded_draws(self.count, self.replicates, self.seed, self.normal)
 
     def _centred(self, totals: np.ndarray) -> tuple[np.ndarray, float]:
         """A sum's parts less their mean, and the factor for the share of the spread that this takes off."""

@@ -9,6 +9,7 @@ from shapdist.config.wording import counted
 from shapdist.data.design import Design, ReplicateWeights
 from shapdist.data.sample import Sample
 from shapdist.inference.buckets import Buckets, buckets_of
+from shapdist.inference.pairing import Places
 from shapdist.inference.replicate_weights import replicated
 from shapdist.inference.strata import stratified
 
@@ -82,7 +83,9 @@ def design_notes(sample: Sample) -> list[str]:
 
 
 def design_buckets(sample: Sample, replicates: int, seed: int) -> Buckets:
-    """The sample's buckets, under its design if it has one."""
+    """The sample's buckets, by its `id` or under its design if it has either."""
+    if sample.unit_hash is not None:
+        return Places.of(np.bincount(sample.unit_hash)).buckets(sample, replicates, seed)
     design = design_of(sample)
     if design is None:
         return buckets_of(sample, replicates, seed)

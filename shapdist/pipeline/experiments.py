@@ -28,15 +28,15 @@ def in_turn(settings: ExperimentSettings) -> Iterator[tuple[str, Settings, Share
 
 def run_analyses(settings: ExperimentSettings, run_one: Callable[[Settings, SharedData], Result]) -> Outcome:
     """Have ``run_one`` take each analysis through its stages, and write the summary of those that finish."""
-    failures = Failures(len(settings.analyses))
+    failures, changes = Failures(len(settings.analyses)), {}
     with hold_experiment(Directory(settings.output)) as lease:
         for name, own, shared in in_turn(settings):
             with failures.noting(name):
-                run_one(own, shared)
+                changes[name] = run_one(own, shared).changes
         if failures.are_all:
             return Outcome(None, failures)
         members = [member for member, _ in settings.analyses]
         manifest = ExperimentManifest.of(
             settings.name, settings.day.isoformat(), members, list(failures.errors)
         )
-        return Outcome(write_summary(lease, manifest), failures)
+        return Outcome(write_summary(lease, manifest), failures, changes)

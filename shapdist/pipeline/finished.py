@@ -73,9 +73,10 @@ def _is_same_analysis(manifest: FinishedManifest, keys: Document) -> bool:
 
 
 def _prepared_by(keys: Document) -> Document:
-    """The keys without an in-sample measure and the level, which only the reduce heeds."""
+    """The keys without an in-sample measure, the level and `monitor`, on which no shard depends."""
     bootstrap = keys.get("bootstrap")
     return keys | {
+        "monitor": None,
         "measure": keys.get("measure") == "heldout_kl",
         "bootstrap": bootstrap and bootstrap | {"level": None},
     }

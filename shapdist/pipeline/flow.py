@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from prefect import Flow, get_run_logger, task
-from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 
@@ -24,9 +24,11 @@ from shapdist.engine.directory import Directory
 from shapdist.engine.faults import OUT_OF_MEMORY, RESUME, RunError, SetupError
 from shapdist.errors import InputError
 from shapdist.pipeline import stages
+from shapdist.pipeline.alarms import announce
 from shapdist.pipeline.experiments import run_analyses
 from shapdist.pipeline.outage import OUTAGES, Patience
 from shapdist.pipeline.outcomes import Outcome
+from shapdist.pipeline.outputs import end_of_run
 from shapdist.pipeline.progress import Progress
 from shapdist.pipeline.request import ExperimentSettings, Settings, resolve_settings
 from shapdist.pipeline.supervision import RunCluster
@@ -143,16 +145,14 @@ def _evaluate(run: stages.Run) -> dict[str, list[str]]:
 
 
 def _publish(run: stages.Run, result: Result) -> None:
-    changes = stages.note_changes(run, result)
-    stages.prune(run)
+    end_of_run(run.folder, result, run.settings)
     get_run_logger().info("The results are in %s", run.folder.directory)
     # The table alone: warnings and segments quote values of the data.
     rows = result.importance.reset_index().round(6).to_dict("records")
     with suppress(*OUTAGES):
         create_table_artifact(rows, key=_key(run, "importance"), description="Shapley values")
-        if changes:
-            get_run_logger().info("%s", changes)
-            create_markdown_artifact(changes, key=_key(run, "changes"), description="Which players moved")
+    if result.changes:
+        announce(result.changes, _key(run, "changes"), run.settings)
 
 
 def _key(run: stages.Run, kind: str) -> str:

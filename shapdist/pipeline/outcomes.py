@@ -1,9 +1,10 @@
 """What comes of an experiment's analyses, of which some may fail while the others go on."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from shapdist.config.experiment import message_of
 from shapdist.config.wording import listed
@@ -12,6 +13,9 @@ from shapdist.engine.faults import OUT_OF_MEMORY, RunError
 from shapdist.errors import InputError
 from shapdist.pipeline.outputs import rebuild
 from shapdist.results.experiment import Experiment, ExperimentManifest, hold_experiment, write_summary
+
+if TYPE_CHECKING:
+    from shapdist.monitoring.changes import Changes
 
 
 @dataclass
@@ -56,6 +60,7 @@ class Outcome:
 
     experiment: Experiment | None
     failures: Failures
+    changes: "Mapping[str, Changes | None]" = field(default_factory=dict)
 
     def whole(self) -> Experiment:
         """The experiment, or an error if any of its analyses failed."""

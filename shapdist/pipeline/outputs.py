@@ -1,21 +1,25 @@
-"""Writing a result's files into its run's folder."""
+"""Writing a result's files into its run's folder, and what follows that."""
 
 from shapdist.analysis import format_1
 from shapdist.analysis.prepared import AnyPlan
 from shapdist.analysis.stages import reduce
 from shapdist.config.problems import checked
+from shapdist.config.running import Monitor
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.engine.directory import Directory
 from shapdist.errors import InputError
 from shapdist.games.job import Read
+from shapdist.pipeline.request import Settings
 from shapdist.plan.run import RunPlan
 from shapdist.plan.sensitivity import SensitivityPlan
+from shapdist.results.experiment import delete_if_emptied
 from shapdist.results.folder import RunFolder, hold
 from shapdist.results.manifest import Document, FinishedManifest
 from shapdist.results.result import Result
 from shapdist.results.stored import IMPORTANCE, REPORT, RESULT, StoredRun, result_files
 
+CHANGES = "changes.md"
 FILES = (REPORT, IMPORTANCE, RESULT)
 
 
@@ -31,6 +35,27 @@ def write_outputs(folder: RunFolder, result: Result, finished: FinishedManifest)
     )
     folder.write(REPORT, report_html(result.record, provenance).encode())
     folder.record(finished.model_copy(update={"entries": folder.manifest.entries}))
+
+
+def end_of_run(folder: RunFolder, result: Result, settings: Settings) -> None:
+    """Give a written run's result its ``changes``, write those, and delete the runs that are not to be kept.
+
+    The runs of other days are where ``settings.outputs`` puts them: at OUTPUT/{date}, or for an experiment's
+    analysis at OUTPUT/{date}/ANALYSIS. All ``settings.analyses`` share the false alarms.
+    """
+    from shapdist.monitoring.changes import changes_since
+    from shapdist.monitoring.pruning import prune
+    from shapdist.monitoring.series import runs_before
+
+    outputs, day, monitor = settings.outputs, settings.day, settings.config.monitor or Monitor()
+    earlier = runs_before(outputs, day)
+    result.changes = changes = changes_since(earlier, day, result.record, monitor, settings.analyses)
+    folder.write(CHANGES, None if changes is None else changes.to_markdown().encode())
+    if settings.keep_earlier is not None:
+        folder.prune(settings.keep_earlier)
+    for deleted in prune(outputs, day, result.record, monitor):
+        if settings.member:
+            delete_if_emptied(Directory(deleted.directory.url.rpartition("/")[0]))
 
 
 def rebuild(url: str, *, measure: str | None, level: float | None) -> Result:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from shapdist.config.dates import dated
+from shapdist.config.dates import DATE_PLACEHOLDER, dated
 from shapdist.config.experiment import load_file
 from shapdist.config.layers import Layers
 from shapdist.config.load import Loaded
@@ -130,6 +130,13 @@ def resolve_settings(
         dated(outputs, day)
     except InputError as error:
         raise SetupError(without_credentials(str(error))) from None
+    if not DATE_PLACEHOLDER.search(outputs) and any(
+        (monitor := loaded.config.monitor) and monitor.keep for loaded in every
+    ):
+        raise SetupError(
+            f"{config}: monitor.keep deletes the folders of other days, and this run's has no {DATE}. Put "
+            "that in `output`, or use --keep-earlier."
+        )
     names_code = any(_names_code(loaded.config) for loaded in every)
     if names_code and not allow_code:
         raise SetupError(
@@ -146,7 +153,9 @@ def resolve_settings(
 
 def _outputs(every: Sequence[Loaded], name: str, has_date: bool) -> str:
     """The folder that the config names, or else one that has the day in its path if the run is dated."""
-    is_dated = has_date or any(loaded.is_dated or loaded.config.schedule for loaded in every)
+    is_dated = has_date or any(
+        loaded.is_dated or loaded.config.schedule or loaded.config.monitor for loaded in every
+    )
     return every[0].outputs or (f"runs/{name}/{DATE}" if is_dated else f"runs/{name}")
 
 

@@ -1,6 +1,5 @@
 """The stages of a stored run, as plain functions."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -16,32 +15,28 @@ from shapdist.config.schema import Config
 from shapdist.config.wording import without_credentials
 from shapdist.engine.directory import Directory
 from shapdist.engine.executor import Executor, PassExecutor
-from shapdist.engine.faults import RunError
 from shapdist.engine.rounds import Observer, run_rounds
 from shapdist.engine.serialised import PYTHON
 from shapdist.engine.shard_files import ShardFiles
-from shapdist.errors import InputError
 from shapdist.games.job import Job
 from shapdist.pipeline.bars import Bars
 from shapdist.pipeline.dispatch import Dispatcher, RunWorkers
 from shapdist.pipeline.finished import finished_before
-from shapdist.pipeline.outputs import FILES, write_outputs
+from shapdist.pipeline.outputs import CHANGES, FILES, write_outputs
 from shapdist.pipeline.pinning import Pin, pin_of
-from shapdist.pipeline.request import DATE, ExperimentSettings, Settings
+from shapdist.pipeline.request import ExperimentSettings, Settings
 from shapdist.pipeline.supervision import RunCluster
 from shapdist.pipeline.worker import WorkerRequirements
-from shapdist.results.folder import EARLIER, Lease, RunFolder, hold
+from shapdist.results.folder import Lease, RunFolder, hold
 from shapdist.results.folder_store import FolderStore, ShardWriter
 from shapdist.results.manifest import Document, FinishedManifest, json_bytes
 from shapdist.results.pass_sums import PASS_SUMS, PassSums
 from shapdist.results.result import Result
-from shapdist.results.stored import MODEL, PLOTS, PREDICTION_PARTS, StoredRun
+from shapdist.results.stored import MODEL, PLOTS, PREDICTION_PARTS
 from shapdist.schema.kinds import FORMAT
 
 if TYPE_CHECKING:
     from shapdist.data.prepare.sharing import SharedData
-
-CHANGES = "changes.md"
 
 
 @dataclass(frozen=True)
@@ -183,51 +178,6 @@ def write(run: Run, shards: dict[str, list[str]], result: Result) -> None:
     run.folder.write(PLOTS, None if plots is None else json_bytes({"format": FORMAT, "plots": plots}))
     run.folder.write(MODEL, predictor and json_bytes({"format": FORMAT, "predictor": predictor}))
     write_outputs(run.folder, result, finished)
-
-
-def note_changes(run: Run, result: Result) -> str | None:
-    """Write which players moved since the run before, if there is one. Returns that, as Markdown."""
-    text = next(
-        filter(None, (_changes_since(directory, result) for directory in _directories_before(run.settings))),
-        None,
-    )
-    run.folder.write(CHANGES, None if text is None else text.encode())
-    return text
-
-
-def prune(run: Run) -> None:
-    """Delete the oldest runs in earlier/, where the user has asked for that."""
-    if run.settings.keep_earlier is not None:
-        run.folder.prune(run.settings.keep_earlier)
-
-
-def _changes_since(directory: Directory, result: Result) -> str | None:
-    """Which players moved since the run in this directory, or None where that is unfinished or damaged."""
-    try:
-        before = StoredRun.open(directory)
-        date, earlier = before.manifest.date, before.result()
-        try:
-            moves = earlier.compare(result).to_markdown()
-        except InputError as error:
-            moves = str(error)
-    except RunError:
-        raise
-    except Exception:  # A damaged file can fail in any way, and is no reason to fail this run.
-        return None
-    return f"Since the run of {date}\n\n{moves}\n"
-
-
-def _directories_before(settings: Settings) -> list[Directory]:
-    """The folders of earlier days, and then those that this run's folder has moved aside, latest first."""
-    here = Directory(settings.output)
-    directories = [here / EARLIER / name for name in reversed(here.names(EARLIER))]
-    if DATE in settings.outputs:
-        parent, slash, prefix = settings.outputs.partition(DATE)[0].rpartition("/")
-        dated = re.compile(re.escape(prefix) + r"(\d{4}-\d\d-\d\d)")
-        found = filter(None, map(dated.match, Directory(parent + slash or ".").names("")))
-        days = sorted({match[1] for match in found if match[1] < settings.day.isoformat()}, reverse=True)
-        directories[:0] = [Directory(settings.outputs.replace(DATE, day)) for day in days]
-    return directories
 
 
 def _keys_of(settings: Settings) -> Document:

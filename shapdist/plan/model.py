@@ -21,6 +21,7 @@ class ModelPlan(Stored):
     degrees_of_freedom : each player's own columns.
     reasons : why any of its intervals or tests are withheld.
     preparation : what imputing or trimming its rows adds to chance.
+    is_paired : whether its replicates go by `id`, and so pair with those of other runs.
     searches : what was found of it while the rows were at hand.
     validation : under held-out fit, what was seen of its predictions.
     gap : where a gap is split, what is known of it.
@@ -32,6 +33,7 @@ class ModelPlan(Stored):
     degrees_of_freedom: list[int]
     reasons: ReasonsToWithhold = ReasonsToWithhold()
     preparation: Preparation = Preparation()
+    is_paired: bool = False
     searches: SearchPlan = SearchPlan()
     validation: ValidationPlan | None = None
     gap: GapPlan | None = None

@@ -1,239 +1,245 @@
 """What moved between two results."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import NormalDist
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 
 import pandas as pd
 from rich.console import RenderableType
 
+from shapdist.config.wording import counted
 from shapdist.errors import InputError
-from shapdist.report import markup, terminal
+from shapdist.report import differences, markup, moves, terminal
+from shapdist.report.feeds import failed_feeds
+from shapdist.report.moves import Move, MoveTest
 from shapdist.report.ranking import any_given
-from shapdist.report.reading import Reading, reading_of
-from shapdist.report.specification import MODEL_KEYS, Setting, as_text
+from shapdist.report.reading import ModelReading, Reading, reading_of
 from shapdist.report.table import Cell, Table, from_columns
 from shapdist.report.text import ABSENT, aligned, joined, plain
-from shapdist.schema.importance import Importance
 from shapdist.schema.kinds import AnyResult
-from shapdist.schema.model import ModelResult
 
-# The chance of calling any move real when nothing has changed, shared among the players.
-_FALSE_ALARM = 0.05
-# These choose the rows. Runs that differ in them, such as two years, are still of one model.
-_OF_ROWS = ("filter", "holdout")
-# The measures that grow with the number of rows.
-_GROWING = ("loglik", "loglik_gain", "lr", "aic", "bic")
+FALSE_ALARMS = 0.05
+# Where no value's replicates correlate by this much, the runs have few ids in common.
+_LEAST_CORRELATION = 0.25
 
 
-def compare(before: AnyResult, after: AnyResult) -> "Comparison":
-    """Each player's change in Shapley value from one result to another, and whether it is beyond noise."""
+def compare(before: AnyResult, after: AnyResult, false_alarms: float = FALSE_ALARMS) -> "Comparison":
+    """Each player's change in Shapley value from one result to another, and whether it is beyond noise.
+
+    ``false_alarms`` is the chance of calling any move real when nothing has changed.
+    """
     old, new = reading_of(before), reading_of(after)
     if old.measure != new.measure:
         problem = f"These runs cannot be compared: one splits {old.measure}, the other {new.measure}."
         fix = " `shapdist report --measure` puts a run under another."
         raise InputError(problem + fix if before.kind == after.kind else problem)
-    return Comparison(old, new)
+    return Comparison(old, new, false_alarms)
 
 
-@dataclass(frozen=True)
-class _Estimate:
-    """A player's value in one run. It has an ``error`` where the run says anything of noise."""
-
-    value: float
-    rank: int
-    error: float | None
+def _frame(rows: Mapping[str, Move], index: str) -> pd.DataFrame:
+    types = {field.name: "float64" for field in fields(Move)}
+    types |= {"beyond_noise": "boolean", "rank_before": "Int64", "rank_after": "Int64"}
+    frame = pd.DataFrame(map(vars, rows.values()), pd.Index(rows, name=index), list(types))
+    return frame.astype(types)
 
 
-@dataclass(frozen=True)
-class _Move:
-    """One player's row of the comparison. A figure is None where either run lacks what it needs."""
-
-    before: float | None = None
-    after: float | None = None
-    change: float | None = None
-    se: float | None = None
-    beyond_noise: bool | None = None
-    rank_before: int | None = None
-    rank_after: int | None = None
-
-
-def _estimate(reading: Reading, player: str, is_net: bool) -> _Estimate | None:
-    if player not in reading.rows:
-        return None
-    row, figures = reading.rows[player], reading.figures[player]
-    rank, se, sampling_error = None, None, None
-    if isinstance(row, Importance):
-        rank, se, sampling_error = row.corrected_rank if is_net else row.rank, row.se, row.sampling_error
-    error = None
-    if row.lower is not None and row.upper is not None:
-        # An interval is wider than its standard error implies where few rows or clusters support it.
-        implied = (row.upper - row.lower) / 2 / NormalDist().inv_cdf((1 + reading.level) / 2)
-        error = math.hypot(max(se or 0, implied), sampling_error or 0)
-    return _Estimate(figures.value if is_net else figures.raw, rank or reading.order.index(player) + 1, error)
-
-
-def _move(old: _Estimate | None, new: _Estimate | None, limit: float) -> _Move:
-    """The move between two estimates, which is beyond noise where it exceeds ``limit`` standard errors."""
-    move = _Move()
-    if old:
-        move = replace(move, before=old.value, rank_before=old.rank)
-    if new:
-        move = replace(move, after=new.value, rank_after=new.rank)
-    if not (old and new):
-        return move
-    change = new.value - old.value
-    if old.error is None or new.error is None:
-        return replace(move, change=change)
-    se = math.hypot(old.error, new.error)
-    return replace(move, change=change, se=se, beyond_noise=abs(change) > max(limit * se, 1e-8))
+def _beyond_noise(rows: Mapping[str, Move]) -> list[str]:
+    return [name for name, row in rows.items() if row.beyond_noise]
 
 
 class Comparison:
-    def __init__(self, before: Reading, after: Reading) -> None:
+    """Two results side by side.
+
+    Attributes
+    ----------
+    paired : whether the runs' replicates are paired, so that the test allows for the rows that they share.
+    feeds : by column, a sentence that says that it is missing, or the same, in far more rows than before.
+    segments : the comparison of each segment that both runs have.
+    of_players, of_groups : the moves by name, the largest first.
+    """
+
+    def __init__(self, before: Reading, after: Reading, false_alarms: float) -> None:
         self._before, self._after = before, after
+        self._why_unpaired: str | None = None
+        self.paired = False
+        self.feeds: dict[str, str] = {}
+        self.segments: dict[str, Comparison] = {}
+        if isinstance(before, ModelReading) and isinstance(after, ModelReading):
+            self._why_unpaired = differences.why_unpaired(before.record, after.record)
+            self.paired, self.feeds = not self._why_unpaired, failed_feeds(before.record, after.record)
+            levels = [level for level in after.segments if level in before.segments]
+            if levels and before.record.by == after.record.by:
+                # However many the segments are, they take only half of the false alarms from the whole.
+                false_alarms /= 2
+                self.segments = {
+                    level: Comparison(
+                        before.segments[level], after.segments[level], false_alarms / len(levels)
+                    )
+                    for level in levels
+                }
         # Chance gains shrink as rows are added, so they would pass for a move.
         self._is_net = is_net = all(
             any_given(row.corrected for row in reading.figures.values()) for reading in (before, after)
         )
-        self._shared = [player for player in after.order if player in before.rows]
-        self._limit = NormalDist().inv_cdf(1 - _FALSE_ALARM / 2 / max(len(self._shared), 1))
-        rows = {
-            player: _move(_estimate(before, player, is_net), _estimate(after, player, is_net), self._limit)
-            for player in [*after.order, *before.order]
-        }
-        self._rows = dict(sorted(rows.items(), key=lambda item: -abs(item[1].change or 0)))
-        self._number = aligned(value for row in rows.values() for value in (row.before, row.after))
+        players = moves.of_players(before, is_net), moves.of_players(after, is_net)
+        groups = moves.of_groups(before, is_net), moves.of_groups(after, is_net)
+        if differences.grouping(before) != differences.grouping(after):
+            groups = {}, {}
+        tests = sum(len(old.keys() & new.keys()) for old, new in (players, groups))
+        self._test = MoveTest(false_alarms / max(tests, 1), self.paired, not self._why_unpaired)
+        self.of_players, self.of_groups = self._test.moves(*players), self._test.moves(*groups)
+        self._number = aligned(value for row in self.of_players.values() for value in (row.before, row.after))
 
     @property
     def table(self) -> pd.DataFrame:
         """One row a player, the largest change first."""
-        frame = pd.DataFrame(list(self._rows.values()), pd.Index(self._rows, name="player"))
-        numbers = dict.fromkeys(("before", "after", "change", "se"), "float64")
-        return frame.astype(
-            numbers | {"beyond_noise": "boolean", "rank_before": "Int64", "rank_after": "Int64"}
-        )
+        return _frame(self.of_players, "player")
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """Likewise for the groups of several players."""
+        return _frame(self.of_groups, "group")
 
     @property
     def moved(self) -> list[str]:
         """The players that moved beyond noise."""
-        return [player for player, row in self._rows.items() if row.beyond_noise]
+        return _beyond_noise(self.of_players)
+
+    @property
+    def gone(self) -> list[str]:
+        """The players that only the earlier run has."""
+        return [player for player in self._before.order if player not in self._after.rows]
+
+    @property
+    def alarm(self) -> bool:
+        """Whether anything moved beyond noise, a player is gone, or a feed has failed."""
+        own = self.moved, _beyond_noise(self.of_groups), self.gone, self.feeds
+        return any(own) or any(segment.alarm for segment in self.segments.values())
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether each player that both runs have is known either to have moved or to be within noise."""
+        shared = [row for row in self.of_players.values() if row.change is not None]
+        return bool(shared) and all(row.beyond_noise is not None for row in shared)
 
     def _name(self, player: str) -> str:
         return (self._after if player in self._after.rows else self._before).name(player)
 
-    def _described(self, player: str) -> str:
-        row, number = self._rows[player], self._number
+    def _described(self, name: str, row: Move) -> str:
         way = "rose" if (row.change or 0) > 0 else "fell"
-        return f"“{self._name(player)}” {way} from {number(row.before)} to {number(row.after)}"
+        return f"{name} {way} from {self._number(row.before)} to {self._number(row.after)}"
+
+    def _real_moves(self) -> list[str]:
+        named = [(f"“{self._name(player)}”", self.of_players[player]) for player in self.moved]
+        named += [
+            (f"the group “{plain(name)}”", self.of_groups[name]) for name in _beyond_noise(self.of_groups)
+        ]
+        return [self._described(*each) for each in named]
+
+    def _verdict(self) -> str:
+        rows, noun = self.of_players, self._after.noun
+        shared = [player for player, row in rows.items() if row.change is not None]
+        if not shared:
+            return f"The runs have no {noun} in common."
+        if real := self._real_moves():
+            return f"Beyond noise, {joined(real, 4)}."
+        if not rows[shared[0]].change:
+            return f"No {noun} moved. The values are the very same, as from the same data."
+        largest = f"The largest move: {self._described(f'“{self._name(shared[0])}”', rows[shared[0]])}."
+        if rows[shared[0]].se is None:
+            return f"{largest} Without intervals, it may be noise."
+        if self._why_unpaired:
+            return (
+                f"{largest} Two separate samples could differ by as much, but if the runs share rows, it may "
+                f"well be real. {self._why_unpaired}"
+            )
+        line = f"No {noun} moved beyond noise"
+        if untested := [player for player in shared if rows[player].se is None]:
+            return f"{line}, but {self._after.named(untested, 4)} could not be tested."
+        if self.paired and max(row.correlation or 0 for row in rows.values()) < _LEAST_CORRELATION:
+            return (
+                f"{line}, if the runs share few rows or none, as their ids say. Ids that change from run to "
+                "run would hide a move."
+            )
+        return f"{line}."
+
+    def summarised(self, *, names_segments: bool) -> str:
+        """The summary. A segment's name is a value of the data, and so may have to be left out."""
+        lines = [*self.feeds.values(), self._verdict()]
+        if changes := differences.of_model(self._before, self._after):
+            lines[:0] = ["The runs are of different models, which may move the values.", *changes]
+        moved = {level: real for level, each in self.segments.items() if (real := each._real_moves())}
+        if moved and names_segments:
+            where = [f"in “{plain(level)}”, {joined(real, 2)}" for level, real in list(moved.items())[:3]]
+            lines.append(f"Among the segments, beyond noise: {'; '.join(where)}.")
+            lines += [f"There are moves in {len(moved) - 3:,} more."] if len(moved) > 3 else []
+        elif moved:
+            lines.append(f"There are moves beyond noise in {counted(len(moved), 'segment')}.")
+        if new := [player for player in self._after.order if player not in self._before.rows]:
+            lines.append(f"New: {self._after.named(new, 4)}.")
+        if self.gone:
+            lines.append(f"Gone: {self._before.named(self.gone, 4)}.")
+        return " ".join(lines)
 
     @property
     def summary(self) -> str:
         """What moved, in one line."""
-        rows, noun = self._rows, self._after.noun
-        shared = [player for player, row in rows.items() if row.change is not None]
-        if not shared:
-            return f"The runs have no {noun} in common."
-        if self.moved:
-            line = f"Beyond noise, {joined([self._described(player) for player in self.moved], 4)}."
-        elif not rows[shared[0]].change:
-            line = f"No {noun} moved."
-        elif all(rows[player].se is not None for player in shared):
-            line = f"No {noun} moved beyond noise."
-        elif rows[shared[0]].se is not None:
-            untested = [player for player in shared if rows[player].se is None]
-            line = f"No {noun} moved beyond noise, but {self._after.named(untested, 4)} could not be tested."
-        else:
-            line = f"The largest move: {self._described(shared[0])}. Without intervals, it may be noise."
-        if changes := self._model_changes():
-            line = f"The runs are of different models, which may move the values. {' '.join(changes)} {line}"
-        for word, here, there in (("New", self._after, self._before), ("Gone", self._before, self._after)):
-            if only := [player for player in here.order if player not in there.rows]:
-                line += f" {word}: {here.named(only, 4)}."
-        return line
+        return self.summarised(names_segments=True)
 
-    def _shown(self) -> Table:
-        rows, number = self._rows.values(), self._number
+    def _columns(self, heading: str, names: list[str], rows: list[Move]) -> dict[str, Sequence[str | Cell]]:
+        number = self._number
         columns: dict[str, Sequence[str | Cell]] = {
-            "player": [self._name(player) for player in self._rows],
+            heading: names,
             "before": [number(row.before) for row in rows],
             "after": [number(row.after) for row in rows],
             "change": [number(row.change) for row in rows],
             "rank": [f"{row.rank_before or ABSENT} to {row.rank_after or ABSENT}" for row in rows],
         }
-        notes = [self.summary, *self._differences()]
         if any_given(row.se for row in rows):
             columns["standard error"] = [number(row.se) for row in rows]
             columns["beyond noise"] = [
-                Cell("yes", 1, "high" if (row.change or 0) > 0 else "low") if row.beyond_noise else ""
+                Cell("yes", 1, "high" if (row.change or 0) > 0 else "low")
+                if row.beyond_noise
+                else ("unknown" if row.beyond_noise is None else "no")
                 for row in rows
             ]
-            notes.append(
-                f"Beyond noise: by more than {self._limit:.1f} standard errors, which allows for the number "
-                f"of {self._after.noun}s. Where the runs share rows, this is cautious."
-            )
+        return columns
+
+    def _of_players(self, title: str, notes: list[str]) -> Table:
+        rows, noun = list(self.of_players.values()), self._after.noun
+        columns = self._columns("player", list(map(self._name, self.of_players)), rows)
+        if "beyond noise" in columns:
+            limit = f"Beyond noise: by more than {self._test.limit:.1f} standard errors, which allows for"
+            notes = [*notes, f"{limit} the number of tests."]
+            if self._why_unpaired:
+                notes[-1] += " They are those of separate samples, and too large where the runs share rows."
         sums = [sum(row.before or 0 for row in rows), sum(row.after or 0 for row in rows)]
-        footer = [f"all {self._after.noun}s", *map(number, [*sums, sums[1] - sums[0]])]
+        footer = [f"all {noun}s", *map(self._number, [*sums, sums[1] - sums[0]])]
+        table = from_columns(title, columns, notes)
+        return replace(table, footer=[footer + [""] * (len(columns) - len(footer))])
+
+    def tables(self, *, names_segments: bool = True) -> list[Table]:
+        """The players, any groups, and each segment in which something moved."""
         what = "Shapley values"
         if self._before.corrected or self._after.corrected:
             what = f"{'corrected' if self._is_net else 'raw'} {what}"
-        table = from_columns(f"Change in {what}: {self._after.measure}", columns, notes)
-        return replace(table, footer=[footer + [""] * (len(columns) - len(footer))])
-
-    def _model_changes(self) -> list[str]:
-        old, new = self._before.record, self._after.record
-        names = {key: key for key in ("response", "event", "family", "link", "part")}
-        names |= {key: name for key, name in MODEL_KEYS.items() if key not in _OF_ROWS}
-        changes = _changes(old, new, names)
-        if isinstance(old, ModelResult) and isinstance(new, ModelResult) and old.rows_read and new.rows_read:
-            old_terms, new_terms = old.terms or {}, new.terms or {}
-            if redefined := [name for name in self._shared if old_terms.get(name) != new_terms.get(name)]:
-                changes.append(f"The terms of {self._after.named(redefined, 4)} differ.")
-        return changes
-
-    def _differences(self) -> list[str]:
-        """What else differs between the runs, and moves the values with it."""
-        old, new = self._before.record, self._after.record
-        notes = _changes(old, new, {key: MODEL_KEYS[key] for key in _OF_ROWS})
-        if (
-            isinstance(old, ModelResult)
-            and isinstance(new, ModelResult)
-            and old.rows
-            and new.rows
-            and old.rows != new.rows
-        ):
-            note = f"Rows: {old.rows:,}, then {new.rows:,}."
-            notes.append(f"{note} This measure grows with them." if new.measure in _GROWING else note)
-        if self._before.rows.keys() != self._after.rows.keys():
-            notes.append(f"The {self._after.noun}s differ, which moves the values of those that stay.")
-        return notes
+        notes = [
+            self.summarised(names_segments=names_segments),
+            *differences.of_rows(self._before, self._after),
+        ]
+        shown = [self._of_players(f"Change in {what}: {self._after.measure}", notes)]
+        if groups := self.of_groups:
+            columns = self._columns("group", list(map(plain, groups)), list(groups.values()))
+            shown.append(from_columns("Change in the groups' values", columns))
+        for level, segment in self.segments.items():
+            if names_segments and segment.alarm:
+                shown.append(segment._of_players(f"In the segment “{plain(level)}”", []))
+        return shown
 
     def to_markdown(self) -> str:
-        return markup.markdown([self._shown()])
+        return markup.markdown(self.tables())
 
     def __rich__(self) -> RenderableType:
-        return terminal.render_tables([self._shown()])
+        return terminal.render_tables(self.tables())
 
     def __repr__(self) -> str:
         return terminal.as_text(self.__rich__())
-
-
-def _changes(old: AnyResult, new: AnyResult, names: dict[str, str]) -> list[str]:
-    """A sentence for each key that differs. ``names`` gives the keys, and what the sentences call them."""
-    settings = {name: (getattr(old, key, None), getattr(new, key, None)) for key, name in names.items()}
-    # A run of format 1 has no rows_read, and states fewer keys. Its silence is no change.
-    if (getattr(old, "rows_read", None) is None) != (getattr(new, "rows_read", None) is None):
-        settings = {name: pair for name, pair in settings.items() if None not in pair}
-
-    def shown(value: Setting | None) -> str:
-        return "none" if value is None else f"“{plain(as_text(value))}”"
-
-    def meant(value: Setting | None) -> Setting | None:
-        return sorted(value) if isinstance(value, list) else value
-
-    return [
-        f"{name.capitalize()}: {shown(before)}, then {shown(after)}."
-        for name, (before, after) in settings.items()
-        if meant(before) != meant(after)
-    ]

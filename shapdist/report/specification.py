@@ -20,6 +20,7 @@ MODEL_KEYS = {
     "sampling_strata": "sampling strata",
     "replicate_weights": "replicate weights",
     "cluster": "clusters",
+    "id": "id",
     "stacked_over": "stacked items",
     "filter": "filter",
     "missing": "missing values",

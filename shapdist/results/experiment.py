@@ -17,7 +17,7 @@ from shapdist.engine.directory import Directory
 from shapdist.engine.faults import SetupError
 from shapdist.report import experiment_tables
 from shapdist.report.experiment_reading import ExperimentReading
-from shapdist.results.folder import Lease, hold, refuse_if_taken
+from shapdist.results.folder import Lease, hold, refuse_if_taken, remove_if_vacated
 from shapdist.results.manifest import MANIFEST, foreign, json_bytes, read_json
 from shapdist.results.result import Destination, Result, delivered
 from shapdist.results.stored import REPORT, StoredRun, csv_bytes
@@ -186,6 +186,17 @@ def hold_experiment(directory: Directory) -> Iterator[Lease]:
         refuse_if_taken(directory, name)
     with hold(directory) as folder:
         yield folder.lease
+
+
+def delete_if_emptied(directory: Directory) -> None:
+    """Delete an experiment's own files, once none of its analyses is left. They stay while it is in use."""
+    with suppress(SetupError):
+        manifest = read_experiment(directory)
+        if manifest and not any(directory.exists(f"{each.name}/{MANIFEST}") for each in manifest.analyses):
+            with hold_experiment(directory):
+                for name in (SUMMARY, REPORT, EXPERIMENT):
+                    directory.remove(name)
+            remove_if_vacated(directory)
 
 
 def write_summary(lease: Lease, manifest: ExperimentManifest) -> Experiment:

@@ -79,9 +79,7 @@ class RunFolder:
                     runs.append((f"{EARLIER}/{name}", manifest.entries))
         for folder, entries in runs[: max(len(runs) - keep, 0)]:
             self.lease.check()
-            for entry in [*entries, MANIFEST]:
-                self.directory.remove_all(f"{folder}/{entry}")
-            self.directory.remove_if_empty(folder)
+            _remove_run(self.directory / folder, entries)
 
     def record(self, manifest: Manifest) -> None:
         """Replace the manifest."""
@@ -112,6 +110,28 @@ def hold(directory: Directory, fingerprints: Fingerprints | None = None) -> Iter
             manifest = None
         directory.remove_unfinished("")
         yield RunFolder(lease, manifest or new_manifest(fingerprints or Fingerprints("")))
+
+
+def delete_run(directory: Directory) -> None:
+    """Delete a run with those in its earlier/. Files that are not a run's own stay where they are."""
+    with hold(directory) as folder:
+        folder.prune(0)
+        directory.remove_if_empty(EARLIER)
+        _remove_run(directory, folder.manifest.entries)
+    remove_if_vacated(directory)
+
+
+def remove_if_vacated(directory: Directory) -> None:
+    """Remove the lock of a folder that no longer holds a run, and then the folder if it is empty."""
+    directory.remove(_LOCK)
+    directory.remove_if_empty("")
+
+
+def _remove_run(directory: Directory, entries: list[str]) -> None:
+    # The manifest goes last, so an interrupted deletion is taken up again.
+    for entry in [*entries, MANIFEST]:
+        directory.remove_all(entry)
+    directory.remove_if_empty("")
 
 
 @contextmanager

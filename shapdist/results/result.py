@@ -17,6 +17,7 @@ from shapdist.schema.model import ModelResult
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from shapdist.monitoring.changes import Changes
     from shapdist.plan.predictor import Predictor
     from shapdist.report.compare import Comparison
     from shapdist.report.plots import Plots
@@ -37,7 +38,10 @@ class Result(Frames):
 
     Asking for a table that this result does not have raises an ``AttributeError`` that says what it needs.
     ``Result(document)`` makes a result again from the dictionary that ``to_dict`` returns.
+    The result that ``run`` returns has its ``changes`` since earlier runs, if there are any.
     """
+
+    changes: "Changes | None" = None
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ from shapdist.schema.game import GameResult
 from shapdist.schema.gap import FrontierModel, GapSummary
 from shapdist.schema.importance import Difference
 from shapdist.schema.nuisance import NuisanceParameters
+from shapdist.schema.pairing import Pairing
 from shapdist.schema.searches import BestModel, InteractionGain, Overlap
 from shapdist.schema.specification import ModelHeader, RowCounts, Specification
 from shapdist.schema.validation import Validation
@@ -47,6 +48,8 @@ class ModelSummary(NuisanceParameters, RowCounts):
 
     Under heldout_kl it is that of the training rows, averaged over the folds. A hurdle has them in its parts.
     """
+    mean_response: Maybe[float] = None
+    """The response's weighted mean, per unit of any exposure or trials. Under cox, the events' rate."""
     calibration: Maybe[Calibration] = None
     """The full model's observed against its fitted means, on at most 100,000 evenly spaced rows."""
     rootogram: Maybe[Rootogram] = None
@@ -91,6 +94,8 @@ class ModelResult(GameResult, Deviances, ModelSummary, ModelHeader):
     """With gap: the two groups, their gap, and how much of it is explained."""
     frontier: Maybe[list[FrontierModel]] = None
     """With gap, in an exact run: the subsets that no other beats in both fit and size of gap."""
+    pairing: Maybe[Pairing] = None
+    """With id: the replicates by which a change from another run is tested."""
     validation: Maybe[Validation] = None
     """Under heldout_kl: Gini, lift and actual over expected. A hurdle has them in its parts."""
     interactions: Maybe[dict[str, InteractionGain]] = None

@@ -1,6 +1,7 @@
 """The keys of a result that say which model was fitted, and to which rows."""
 
 from shapdist.schema.base import Maybe, Record
+from shapdist.schema.pairing import Feeds
 
 
 class HeldOutSplit(Record):
@@ -45,6 +46,8 @@ class Specification(Record):
     """The columns of a survey's replicate weights, with their method."""
     cluster: Maybe[str] = None
     """The column whose rows belong together."""
+    id: Maybe[str] = None
+    """The column that identifies a row across runs."""
     trials: Maybe[str] = None
     """The column that binomial responses count successes out of."""
     holdout: Maybe[HeldOutSplit] = None
@@ -88,3 +91,6 @@ class RowCounts(Record):
 
 class ModelHeader(RowCounts, Specification):
     """What is known of a model before it is fitted."""
+
+    feeds: Maybe[Feeds] = None
+    """With id: how often each column is missing, and each number is the same."""

@@ -13,6 +13,7 @@ from shapdist.data.lake.catalogue import relabelled
 from shapdist.data.lake.partitions import Partition
 from shapdist.data.lake.reading import PartitionReader
 from shapdist.data.lake.witnesses import Dropping
+from shapdist.data.prepare.identity import hashes_of
 from shapdist.data.read.files import errors_naming
 from shapdist.data.read.keys import number_keys, text_keys
 from shapdist.data.sample import Sample
@@ -89,20 +90,26 @@ class Encoding:
     ----------
     empty : the lake's sample without any row.
     single, codings : the terms of the config's keys that hold one, and the codings of those that are names.
+    unit : with ``id``, the term that is hashed for the bootstrap.
     """
 
     empty: Sample
     single: Mapping[str, Expression]
     codings: Mapping[str, Coding]
     encoder: Encoder
+    unit: Expression | None = None
 
     def __call__(self, rows: Rows) -> Sample:
         found = {key: coding(rows) for key, coding in self.codings.items()}
         for key, term in self.single.items():
-            if key not in found:
+            if key not in found and key != "id":
                 found[key] = (
                     rows.flags(term) > 0 if key == "holdout" else rows.unchecked(term).as_numbers().values
                 )
+        hashes = None if self.unit is None else hashes_of(rows.unchecked(self.unit))
+        if hashes is not None and "cluster" in found and self.codings["cluster"].keys is None:
+            # Clusters that share a code must share a bucket too.
+            found["cluster"] = hashes.astype(np.int32)
         return replace(
             self.empty,
             terms=self.encoder.encode(ModelFrame(rows, self._plain_columns(rows))),
@@ -112,6 +119,7 @@ class Encoding:
             offset=found.get("offset"),
             trials=found.get("trials"),
             cluster=found.get("cluster"),
+            unit_hash=hashes,
             segment=found.get("by"),
             side=found.get("gap"),
             test=found.get("holdout"),

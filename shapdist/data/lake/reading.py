@@ -24,7 +24,7 @@ from shapdist.data.read.arrow import (
     text_from_arrow,
 )
 from shapdist.data.read.files import explained
-from shapdist.data.read.keys import text_keys
+from shapdist.data.read.keys import name_keys
 from shapdist.data.read.na import without
 from shapdist.data.read.parquet import folder_values
 from shapdist.data.read.reader import Unusable
@@ -187,7 +187,7 @@ class PartitionReader:
             cells = chunk.cast(pa.large_string())
             cells = pc.utf8_trim_whitespace(cells) if stored.is_text else cells
             is_gap = pc.is_in(cells, pa.array([None, "", *na], cells.type)).to_numpy(zero_copy_only=False)
-            values.append(np.where(is_gap, np.nan, text_keys(cells) >> np.uint64(12)))
+            values.append(np.where(is_gap, np.nan, name_keys(cells)))
         return Column(np.concatenate(values))
 
 

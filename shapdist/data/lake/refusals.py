@@ -14,7 +14,9 @@ from shapdist.data.terms.roles import Roles
 from shapdist.data.terms.rows import Rows, basis_call
 from shapdist.errors import InputError, NeedsAllRows
 
-_KEYS = ("response", *SIZES, "offset", "cluster", "by", "holdout", "gap")
+_KEYS = ("response", *SIZES, "offset", "cluster", "id", "by", "holdout", "gap")
+# These only tell rows apart, and so may have any number of values.
+_NAMING = ("cluster", "id")
 _CAUSE = "needs all rows in memory at once, and these are read in partitions."
 
 
@@ -41,16 +43,17 @@ def refuse_countless(spec: DataSpec, roles: Roles, types: Types, excerpt: Rows) 
     too_many = f"has {many}, too many for a factor. Leave it out, merge its levels, or band it with cut(…)."
     factors = {}
     for term in (*roles.terms, *roles.single.values()):
-        if term.key == "cluster" and term.tree is None:
+        if term.key in _NAMING and term.tree is None:
             continue
         if any(types.get(position, True) is None for position in term.columns):
             if term.tree is None:
                 raise term.refusal(too_many)
             raise NeedsAllRows(
                 f"{term.key}: {quoted(term.text)} uses a column of names with {many}. In partitions, such a "
-                "column can be the cluster, or be in the filter. Save the term as a column of the data."
+                "column can be the cluster or the id, or be in the filter. Save the term as a column of the "
+                "data."
             )
-        if term.key == "cluster" or (column := value_of(excerpt, term)) is None:
+        if term.key in _NAMING or (column := value_of(excerpt, term)) is None:
             continue
         is_named = term.key == "by" or (term.key == "response" and has_classes(spec.response, column))
         if column.is_factor or is_named:

@@ -14,6 +14,7 @@ from shapdist.data.lake.opening import Header, Lake
 from shapdist.data.lake.reading import PartitionReader, learn_reader
 from shapdist.data.lake.refusals import refuse_bases_of_single_terms, refuse_countless, refuse_unbounded
 from shapdist.data.lake.witnesses import Excerpt, Excerpting, dropping_of, taken
+from shapdist.data.prepare.identity import unit_hashes, unit_term
 from shapdist.data.prepare.missing import required_columns
 from shapdist.data.prepare.reading import NO_ROWS, read_rows
 from shapdist.data.prepare.samples import checked_sample
@@ -68,6 +69,7 @@ def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSampl
         unchecked = Partitioned[Rows](passes, (RowsReader(reader, positions, None),))
         rows = stand_ins(excerpt.rows, check, unchecked, warnings)
         sample = check(rows)
+        sample = replace(sample, unit_hash=unit_hashes(roles, rows, sample))
         dropping = excerpt.excerpting.dropping if excerpt.staying < filtered else None
         read = RowsReader(reader, positions, dropping)
         encoder = learn_lake_encoder(roles, rows, Partitioned(passes, (read,)))
@@ -87,7 +89,7 @@ def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSampl
     codings = {
         key: learn_coding(roles.single[key], rows, codes) for key, codes in named.items() if codes is not None
     }
-    encoding = Encoding(empty, roles.single, codings, encoder)
+    encoding = Encoding(empty, roles.single, codings, encoder, unit_term(roles, sample))
     outline = replace(encoding(taken(rows, excerpt.excerpting.drawn(rows))), encoder=encoder)
     return PartitionedSample(Partitioned(passes, (SampleReader(read, encoding),)), outline, excerpt.staying)
 

@@ -36,7 +36,7 @@ def imputed(
 
     The columns of a Cox model's ``outcome`` help in the place of its times and its event.
     """
-    unseen = {"cluster", "sampling_strata", "holdout", "event", "entry"}
+    unseen = {"cluster", "id", "sampling_strata", "holdout", "event", "entry"}
     if outcome or not spec.uses_response:
         unseen.add("response")
     helpers = [term for key, term in roles.single.items() if key not in unseen]

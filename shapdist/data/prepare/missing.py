@@ -60,6 +60,14 @@ def required_columns(missing: MissingSpec, roles: Roles) -> list[int]:
     return roles.columns if missing.method in ("drop", "error") else columns_of(list(roles.single.values()))
 
 
+def missing_shares(rows: Rows) -> dict[str, float]:
+    """By name, the share of the rows in which each column is missing."""
+    return {
+        rows.names[position]: rows.how_many(column.gaps()) / rows.how_many() if column.has_gaps else 0.0
+        for position, column in rows.columns.items()
+    }
+
+
 def drop_incomplete(missing: MissingSpec, spec: ResponseSpec, roles: Roles, rows: Rows) -> int:
     """Leave out the rows with a gap that `missing` does not fill, and count them."""
     gapped = [position for position, column in rows.columns.items() if column.has_gaps]

@@ -11,7 +11,8 @@ import numpy as np
 from shapdist.config.data_spec import DataSpec, MissingSpec, ResponseSpec
 from shapdist.config.gap import GAP
 from shapdist.config.wording import quoted
-from shapdist.data.prepare.missing import SIZES, drop_incomplete, drop_weightless
+from shapdist.data.prepare.identity import unit_hashes
+from shapdist.data.prepare.missing import SIZES, drop_incomplete, drop_weightless, missing_shares
 from shapdist.data.prepare.reading import read_rows
 from shapdist.data.prepare.response import response_of
 from shapdist.data.prepare.screening import screen
@@ -105,6 +106,7 @@ def _samples(
                 "The bootstrap keeps them together. To cluster the errors too, name the respondent's column "
                 "as cluster."
             )
+    sample = replace(sample, unit_hash=unit_hashes(roles, rows, sample))
     if check:
         check(sample, *_size(spec.missing, roles, rows))
     completions = [rows]
@@ -128,6 +130,7 @@ def checked_sample(spec: DataSpec, reader: Reader, roles: Roles, rows: Rows) -> 
     drop_weightless(roles, rows)
     if "event" in roles.single and spec.missing.method != "error":
         settle_empty_events(roles, rows)
+    shares = missing_shares(rows) if "id" in roles.single else {}
     dropped = drop_incomplete(spec.missing, spec.response, roles, rows)
     sample = replace(
         _without_terms(spec.response, roles, rows),
@@ -138,6 +141,7 @@ def checked_sample(spec: DataSpec, reader: Reader, roles: Roles, rows: Rows) -> 
         rows_read=read,
         rows_filtered=rows.filtered,
         rows_dropped=dropped,
+        missing_shares=shares,
     )
     if spec.terms.gap:
         side, sides = sides_of(roles.single[GAP], spec.terms.gap, rows)

@@ -10,7 +10,7 @@ from shapdist.data.column import Column, is_whole, levels_seen
 from shapdist.data.prepare.missing import SIZES
 from shapdist.data.terms.evaluate import WHOLE_FACTORS, function_of
 from shapdist.data.terms.expression import Expression
-from shapdist.data.terms.roles import Roles
+from shapdist.data.terms.roles import Roles, columns_of
 from shapdist.data.terms.rows import Rows
 from shapdist.errors import InputError
 
@@ -126,6 +126,8 @@ def screen(roles: Roles, rows: Rows, once_each: np.ndarray | None) -> None:
                 problems.append(f"{term.key}: {quoted(term.text)} {doubt}")
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))
-    for position, column in rows.columns.items():
+    named = [term for key, term in roles.single.items() if key != "id"]
+    for position in columns_of([*named, *roles.terms, *roles.auxiliary]):
+        column = rows.columns[position]
         if column.note and (column.is_factor or position not in roles.codes):
             rows.warnings.append(f"{quoted(rows.names[position])} {column.note}")

@@ -17,6 +17,11 @@ def number_keys(column: Column) -> np.ndarray:
     return whole if is_whole.all() else np.where(is_whole, whole, column.values.view(np.int64))
 
 
+def name_keys(cells: pa.Array) -> np.ndarray:
+    """A hash of each cell that is short enough for a double to hold it exactly."""
+    return text_keys(cells) >> np.uint64(12)
+
+
 def text_keys(cells: pa.Array) -> np.ndarray:
     """A hash of each cell, taken from its bytes eight at a time."""
     cells = cells.cast(pa.large_binary())

@@ -16,15 +16,16 @@ from shapdist.errors import InputError
 def without_patterns(spec: TermsSpec, reader: Reader) -> TermsSpec:
     """The spec with columns in place of its patterns.
 
-    A pattern of predictors or controls passes over the response, a gap's groups, the replicate weights and
-    the columns under ``exclude``, and one of predictors over the controls too. One of replicate weights
-    passes over the sampling weight, as in PWGTP and PWGTP1 to PWGTP80.
+    A pattern of predictors or controls passes over the response, the id, a gap's groups, the replicate
+    weights and the columns under ``exclude``, and one of predictors over the controls too. One of replicate
+    weights passes over the sampling weight, as in PWGTP and PWGTP1 to PWGTP80.
     """
     exclude = columns_for("exclude", spec.exclude, reader)
     weights = _names_of([spec.single.get("sampling_weights", "")], reader) if spec.replicates else set()
     replicates = columns_for("replicate_weights", spec.replicates, reader, weights)
     passed = _names_of([spec.single["response"], *exclude, *replicates], reader)
     passed |= _names_of([spec.gap.between] if spec.gap else [], reader, whole=True)
+    passed |= _names_of([spec.single.get("id", "")], reader)
     controls = columns_for("controls", spec.controls, reader, passed)
     passed |= _names_of(controls, reader, whole=True)
     if exclude and spec.predictors:

@@ -66,7 +66,7 @@ class Roles:
     @property
     def codes(self) -> set[int]:
         """The columns whose numbers serve as names, so that 0389 is not 389."""
-        keys = ("cluster", "sampling_strata", "by", "strata", *["response"] * self.is_nominal)
+        keys = ("cluster", "id", "sampling_strata", "by", "strata", *["response"] * self.is_nominal)
         found = {term.columns[0] for key, term in self.single.items() if key in keys and term.tree is None}
         for term in (*self.single.values(), *self.terms, *self.auxiliary, self.filter):
             if term and term.tree:

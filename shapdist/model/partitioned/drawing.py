@@ -30,6 +30,8 @@ class Census(NamedTuple):
     observations, sampling, size : the sums of the frequencies, of the sampling weights, and of `_sizes`.
     strata : for each of the `_strata`, the sum of what its rows hold, and the least of their draws.
     clusters : the number of rows in each, or None without clusters.
+    hashes : with ``id``, the number of rows that have each hash.
+    rate_sums : the sums that give the mean response.
     """
 
     rows: int
@@ -39,6 +41,8 @@ class Census(NamedTuple):
     size: float
     strata: tuple[tuple[np.ndarray, Least], ...]
     clusters: Tally | None
+    hashes: Tally | None
+    rate_sums: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,8 @@ def _census(centres: list[float], seed: int, piece: Sample) -> Census:
         float(_sizes(piece).sum()),
         tuple(_of_strata(draws, *each) for each in _strata(piece, centres)),
         None if piece.cluster is None else Tally(np.bincount(piece.cluster)),
+        None if piece.unit_hash is None else Tally(np.bincount(piece.unit_hash)),
+        piece.rate_sums(),
     )
 
 
