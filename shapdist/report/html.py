@@ -1,6 +1,8 @@
 """The page's blocks and templates."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,21 +16,59 @@ from shapdist.report.text import plain
 
 @dataclass(frozen=True)
 class Picture:
+    """A chart. A screen reader calls it by its section's title and its own, and then reads its caption."""
+
     title: str
     svg: str
     caption: str = ""
     wide_svg: str = ""
     """The same plot across the page, for all but phones."""
+    verdict: str = ""
+    """What the plot shows, which stands above it. The caption says how to read it."""
 
 
-Block = str | Table | list[Picture]
-"""A paragraph, a table, or pictures side by side."""
+@dataclass(frozen=True)
+class Verdict:
+    """The paragraph that answers a section's question."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """Words, each with its meaning."""
+
+    meanings: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What only a specialist needs. The reader opens it by its title, and it is open in print."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = str | Verdict | Table | list[Picture] | Definitions | Fold
+"""A string is a paragraph, and a list holds pictures side by side."""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A heading with its blocks. The page's contents link to it."""
+
     title: str
     blocks: Sequence[Block]
+
+
+def _anchors(titles: Iterable[str]) -> list[str]:
+    """For each title, an id that no other has. It is made of the title's words before any colon."""
+    found, uses = [], Counter({"warnings": 1, "for-the-auditor": 1})
+    for title in titles:
+        words = "-".join(re.findall(r"[a-z0-9]+", title.partition(":")[0].lower())) or "section"
+        uses[words] += 1
+        found.append(words if uses[words] == 1 else f"{words}_{uses[words]}")
+    return found
 
 
 @cache
@@ -40,7 +80,7 @@ def template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["plain"] = plain
+    environment.filters |= {"plain": plain, "anchors": _anchors, "kind": lambda block: type(block).__name__}
     return environment.get_template(name)
 
 
