@@ -5,6 +5,8 @@ family: tweedie
 exposure: exposure
 # The tariff is in every model, the null model too, so a player gets credit only for what the tariff misses.
 offset: log(tariff)
+labels:
+  log(tariff): today's tariff
 predictors:
   mileage: log(mileage)
   night driving: night_share

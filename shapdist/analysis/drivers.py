@@ -13,9 +13,12 @@ from shapdist.config.driver_spec import DriverSpec, driver_spec
 from shapdist.config.game_spec import GameSpec, game_spec
 from shapdist.config.schema import Config
 from shapdist.data.sample import Sample
+from shapdist.drivers.estimates import Estimates
 from shapdist.drivers.findings import Findings
 from shapdist.drivers.heldout import held_out_predictions
+from shapdist.drivers.heterogeneity import effects_by_segment
 from shapdist.drivers.in_parts import PredictionsInParts, held_out_parts, in_sample_parts
+from shapdist.drivers.model import Parameter
 from shapdist.drivers.outliers import Trimming, trimmed
 from shapdist.drivers.points import MOST_POINTS
 from shapdist.drivers.predictions import frame_of, mean_over, predictions_of
@@ -109,11 +112,13 @@ class _Segments:
     Attributes
     ----------
     coefficients : by part and segment, the segment's and its complement's, in the pooled model's columns.
+    effects : by part and segment, the segment's own, as they are compared with the other segments'.
     """
 
     reported: list[tuple[ReportedModel, ModelPlots | None]]
     complements: list[ScoredModel]
     coefficients: dict[str | None, CoefficientPairs]
+    effects: dict[str | None, dict[str, Estimates[Parameter]]]
 
 
 def _segments(
@@ -125,7 +130,7 @@ def _segments(
 
     @_quietly
     def of_segment(level: str) -> _Segments:
-        found, own = _Segments([], [], {}), _findings_of(games[level], spec, rows.workers)
+        found, own = _Segments([], [], {}, {}), _findings_of(games[level], spec, rows.workers)
         found.reported.extend(_reported(findings, level, most_points, spec) for findings in own)
         others = complements.get(level) or _games_outside(rows, plain, [level]).get(level)
         if others is None:
@@ -134,17 +139,20 @@ def _segments(
             second = Findings(fulls, spec, rows.workers)
             found.complements.append(_scored(second, level))
             if spec.inference:
-                pair = first.coefficients_like(whole), second.coefficients_like(whole)
+                inside, outside = first.coefficients_like(whole), second.coefficients_like(whole)
+                pair = first.against_the_rest(inside), second.against_the_rest(outside)
                 found.coefficients[whole.part.name] = {level: pair}
+                found.effects[whole.part.name] = {level: first.among_the_segments(inside)}
         return found
 
-    joined = _Segments([], [], {})
+    joined = _Segments([], [], {}, {})
     levels = [level for level in games if level is not None] if spec.scores or spec.inference else []
     for found in rows.together([partial(of_segment, level) for level in levels]):
         joined.reported.extend(found.reported)
         joined.complements.extend(found.complements)
         for part, pairs in found.coefficients.items():
             joined.coefficients.setdefault(part, {}).update(pairs)
+            joined.effects.setdefault(part, {}).update(found.effects[part])
     return joined
 
 
@@ -197,7 +205,10 @@ def prepare(
                 for level in game.sample.segments
             ]
             pairs = segments.coefficients.get(models[index].part, {})
-            models[index] = _with_comparison(models[index], compare_segments(fulls, pairs, spec, own))
+            comparison = compare_segments(fulls, pairs, spec, own)
+            if effects := segments.effects.get(models[index].part):
+                comparison = comparison.replace(players=effects_by_segment(effects, pooled[index].fits[0]))
+            models[index] = _with_comparison(models[index], comparison)
     plan = DriverPlan(
         keys=ModelHeader(
             rows_outliers=int((~trimming.kept).sum()) if trimming else None,

@@ -1,6 +1,7 @@
 """From a full model, fitted once for each imputation, to its scores, tests, diagnostics and plots."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -165,7 +166,17 @@ class Findings:
             and self.part.sample.classes[0] != whole.part.sample.classes[0]
         ):
             names = []
-        own = estimates.reindex(names)
-        # Under clustered errors each coefficient has its own degrees of freedom.
-        df = own.df if self._with_errors[0][1].is_clustered else self.observations - 1
-        return Estimates(names, own.value, own.variance, df)
+        return estimates.reindex(names)
+
+    def against_the_rest(self, own: Estimates[Parameter]) -> Estimates[Parameter]:
+        """Its coefficients, with the degrees of freedom that a segment and its complement are compared on."""
+        # Under clustered errors each coefficient has its own.
+        return own if self._with_errors[0][1].is_clustered else replace(own, df=self.observations - 1)
+
+    def among_the_segments(self, own: Estimates[Parameter]) -> Estimates[Parameter]:
+        """Its coefficients, with errors that allow for more dispersion than a family of counts has."""
+        fit, dispersion = self.fits[0], 1.0
+        has_fixed_errors = not (self._spec.errors.is_sandwich or fit.model.family.free_dispersion)
+        if has_fixed_errors and not (fit.part.sample.classes or fit.model.follow_up):
+            dispersion = max(fit.full.pearson / max(fit.residual_df, 1), 1.0)
+        return replace(own, variance=dispersion * own.variance, df=np.minimum(own.df, self.observations - 1))

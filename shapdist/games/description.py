@@ -38,16 +38,20 @@ def summary_of(fulls: Sequence[FittedModel], folds: Sequence[HeldOut], spec: Mod
             "no more than chance would make them."
         )
     predicted = Predicted.of(full, folds, MOST_ROWS)
+    is_sample = full.size.rows > min(part.sample.rows, MOST_ROWS)
     summary = ModelSummary(
         rows=full.size.rows,
         rows_test=None if part.sample.test is None else full.size.test_rows,
         family=model.family_name,
         link=model.link,
         event=model.family.event_label(part.sample.classes),
+        classes=list(part.sample.classes) if model.classes else None,
         events=float(model.weights @ model.response) if model.follow_up else None,
         variances=variances or None,
         warnings=warnings,
-        calibration=hazard_calibration(full, folds) if model.follow_up else calibration_of(predicted),
+        calibration=hazard_calibration(full, folds)
+        if model.follow_up
+        else calibration_of(predicted, is_sample),
         rootogram=rootogram_of(predicted),
     )
     if nuisance := model.family.nuisance:

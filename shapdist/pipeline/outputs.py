@@ -30,9 +30,9 @@ def write_outputs(folder: RunFolder, result: Result, finished: FinishedManifest)
 
     for name, content in result_files(result).items():
         folder.write(name, content)
-    provenance = Provenance(
-        finished.name, finished.date, finished.fingerprint, finished.versions, finished.config
-    )
+    # Most defaults are of features that the run did not use, and would seem to have been applied.
+    chosen = config_of(finished.config).model_dump(mode="json", exclude_defaults=True)
+    provenance = Provenance(finished.name, finished.date, finished.fingerprint, finished.versions, chosen)
     folder.write(REPORT, report_html(result.record, provenance).encode())
     folder.record(finished.model_copy(update={"entries": folder.manifest.entries}))
 

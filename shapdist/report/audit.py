@@ -37,7 +37,10 @@ _PRIVATE = (".output", ".dask", ".sensitivity.import_path", *(f"{at}.database" f
 
 @dataclass(frozen=True)
 class Provenance:
-    """What a stored run knows of how its result came about. ``config`` holds its config's keys as JSON."""
+    """What a stored run knows of how its result came about.
+
+    ``config`` holds, as JSON, those of its config's keys that differ from their defaults.
+    """
 
     name: str | None = None
     date: str | None = None
@@ -63,14 +66,16 @@ def facts(reading: AnyReading, provenance: Provenance) -> list[tuple[str, str]]:
 
 
 def config_text(provenance: Provenance) -> str:
-    """The run's config with its defaults, less unset keys and, as the page is mailed, folders and hosts."""
+    """The run's config, less empty keys and, as the page is mailed, folders and hosts."""
     if provenance.config is None:
         return ""
     from ruamel.yaml import YAML
 
     writer, text = YAML(), io.StringIO()
     writer.default_flow_style, writer.width = None, 1 << 20
-    writer.dump(_shown(provenance.config), text)
+    # A key that is null, and not by default, was switched off.
+    keys = {key: False if value is None else value for key, value in provenance.config.items()}
+    writer.dump(_shown(keys), text)
     return "\n".join(map(plain, text.getvalue().splitlines()))
 
 

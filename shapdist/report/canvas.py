@@ -130,6 +130,11 @@ def _plain_axes(ax: Axes) -> Axes:
     return ax
 
 
+def in_percent(axis: Axis) -> None:
+    """Show the axis's fractions as percentages."""
+    axis.set_major_formatter(_ShortNumbers(percent=True))
+
+
 class _TicksWithRoom(Locator):
     """As many ticks as fit side by side, which depends on their digits."""
 
@@ -139,7 +144,7 @@ class _TicksWithRoom(Locator):
         inches = self.axis.axes.bbox.width / self.axis.axes.figure.dpi
         for bins in range(8, 0, -1):
             ticks = MaxNLocator(bins, steps=_STEPS, min_n_ticks=1).tick_values(low, high)
-            characters = max(map(len, _ShortNumbers().format_ticks(ticks)))
+            characters = max(map(len, self.axis.get_major_formatter().format_ticks(list(ticks))))
             if inches * (ticks[1] - ticks[0]) / (high - low) > 0.085 * characters + 0.15:
                 break
         return ticks
@@ -148,11 +153,15 @@ class _TicksWithRoom(Locator):
 class _ShortNumbers(Formatter):
     """Ticks such as 25k, which fit fixed margins and need no multiplier at the axis's end."""
 
+    def __init__(self, percent: bool = False) -> None:
+        self._percent = percent
+
     def __call__(self, x: float, pos: int | None = None) -> str:
         return self.format_ticks([x])[0]
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
         largest = max(map(abs, values), default=0)
         size, suffix = next(((s, text) for s, text in _SUFFIXES if 10 * s <= largest < 1e13), (1, ""))
+        size, suffix = (0.01, "%") if self._percent else (size, suffix)
         # A tick at 0 may come as rounding error.
         return ["0" if abs(value) <= 1e-12 * largest else f"{value / size:.12g}{suffix}" for value in values]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
@@ -28,6 +29,7 @@ from shapdist.report.canvas import (
     Key,
     as_text,
     folded,
+    in_percent,
     lines_of,
     row_axes,
     width_of,
@@ -58,12 +60,20 @@ def bars(ax: Axes, across: Any, start: Any, end: Any, thickness: float, upright:
     return collection
 
 
+def of_values(axis: Axis, reading: Reading) -> None:
+    """Give an axis of values the unit that the reading's tables have."""
+    if reading.in_percent:
+        in_percent(axis)
+
+
 def _values(
     canvas: Canvas, reading: Reading, names: list[str], rows: list[Figures], noisy: list[bool]
 ) -> Axes:
     what = "Shapley value"
-    if reading.corrected:
-        what = "corrected value" if any_given(row.corrected for row in rows) else "raw Shapley value"
+    if reading.corrected and not any_given(row.corrected for row in rows):
+        what = "raw Shapley value"
+    elif reading.corrected and not reading.is_plain:
+        what = "corrected value"
     legend: dict[str, Artist] = {what: Patch(color=PALE_BLUE)}
     if any(noisy):
         legend[f"{NOISE_MARK} {reading.noise_label}"] = Patch(color=PALE_GREY)
@@ -72,7 +82,8 @@ def _values(
             [], [], linewidth=1.3, color=INK, marker="o", markersize=_DOT
         )
     key = Key([] if list(legend) == ["Shapley value"] else list(legend))
-    ax, places = row_axes(canvas, names, reading.measure, key)
+    ax, places = row_axes(canvas, names, reading.scale, key)
+    of_values(ax.xaxis, reading)
     colours = [PALE_GREY if is_noise else PALE_BLUE for is_noise in noisy]
     bars(ax, places, 0, [row.value for row in rows], 0.2, False, facecolors=colours, linewidths=0)
     if bounded:
@@ -113,8 +124,9 @@ def first_and_last(canvas: Canvas, reading: AnyReading, most: int = MOST_ROWS) -
     else:
         key = Key(["alone", "Shapley", "on top of all"])
         points = {name: (row.first, row.shapley, row.last) for name, row in reading.rows.items()}
-    axis = f"raw {reading.measure}" if reading.corrected else reading.measure
+    axis = f"raw {reading.scale}" if reading.corrected else reading.scale
     ax, places = row_axes(canvas, list(map(reading.marked, players)), axis, key)
+    of_values(ax.xaxis, reading)
     first, shapley, last = values = np.array([points[player] for player in players], float).T
     ax.hlines(places, values.min(axis=0), values.max(axis=0), GREY, linewidth=1)
     handles = [
@@ -134,7 +146,9 @@ def conditional(canvas: Canvas, reading: GameReading) -> Axes:
     gains = {player: np.array(own, float) for player, own in by_size.items()}
     named, others = order[: len(SERIES)], order[len(SERIES) :]
     key = Key([*map(reading.marked, named), *(["the others"] if others else [])])
-    ax = xy_axes(canvas, "players in the model", "mean raw gain" if reading.corrected else "mean gain", key)
+    gain = "mean raw gain" if reading.corrected else "mean gain"
+    ax = xy_axes(canvas, f"{reading.noun}s in the model", gain, key)
+    of_values(ax.yaxis, reading)
     sizes = np.arange(1, len(order) + 1)
     rest = (
         ax.plot(sizes, np.array([gains[name] for name in others]).T, color=PALE_GREY, lw=1) if others else []
@@ -171,10 +185,13 @@ def calibration(canvas: Canvas, reading: ModelReading) -> Axes:
     fitted, observed = means = np.array([found.fitted, found.observed], float)
     what = "mean" if found.per is None else "rate"
     what = what if reading.record.events is None else "relative hazard"
-    key = Key(["rows of like fit", "perfect fit"])
-    ax = xy_axes(canvas, f"fitted {what}{reading.on_test_rows}", f"observed {what}", key)
+    key = Key(["a group, ± 2 errors" if found.se else "a group", "perfect fit"])
+    ax = xy_axes(canvas, f"predicted {what}{reading.on_test_rows}", f"observed {what}", key)
     ends = [np.nanmin(means), np.nanmax(means)]
     line = ax.plot(ends, ends, "--", color=GREY, linewidth=1)
+    if found.se:
+        reach = 2 * np.array(found.se, float)
+        ax.vlines(fitted, observed - reach, observed + reach, PALE_BLUE, linewidth=1.3, zorder=1)
     key.draw(ax, ax.plot(fitted, observed, "o", color=BLUE, markersize=5) + line)
     return ax
 

@@ -18,7 +18,7 @@ from shapdist.report.canvas import (
     row_axes,
     xy_axes,
 )
-from shapdist.report.charts import bars
+from shapdist.report.charts import bars, of_values
 from shapdist.report.reading import ModelReading
 from shapdist.report.relativities import commonest
 from shapdist.report.text import plain
@@ -30,7 +30,8 @@ def frontier(canvas: Canvas, reading: ModelReading) -> Axes:
     record, size = reading.record, search_tables.advised_size(reading)
     values = np.array([record.baseline, *(each.value for each in (record.best_models or {}).values())], float)
     key = Key(["best of its size", "advised"])
-    ax = xy_axes(canvas, "players in the model", "raw value" if reading.corrected else "value", key)
+    ax = xy_axes(canvas, f"{reading.noun}s in the model", "raw value" if reading.corrected else "value", key)
+    of_values(ax.yaxis, reading)
     line = ax.plot(values, "o-", color=BLUE, markersize=4 if len(values) < 25 else 2.5, linewidth=1.3)
     ring = ax.plot(size, values[size], "o", color=VERMILION, markerfacecolor="none", markersize=10)
     ax.axhline(record.total, color=GREY, linewidth=0.8, linestyle="--", zorder=1)
@@ -42,7 +43,8 @@ def frontier(canvas: Canvas, reading: ModelReading) -> Axes:
 def missing_interactions(canvas: Canvas, reading: ModelReading, most: int = 10) -> Axes:
     found = dict(list(search_tables.missing(reading).items())[:most])
     key = Key(["passes the test", "may be chance"])
-    ax, places = row_axes(canvas, list(found), f"gain in {reading.measure}", key)
+    ax, places = row_axes(canvas, list(found), f"gain in {reading.scale}", key)
+    of_values(ax.xaxis, reading)
     colours = [PALE_BLUE if search_tables.is_sure(reading, gain) else PALE_GREY for gain in found.values()]
     gains = list(map(search_tables.net_gain, found.values()))
     bars(ax, places, 0, gains, 0.2, False, facecolors=colours, linewidths=0)
@@ -67,9 +69,12 @@ def lift(canvas: Canvas, reading: ModelReading, bands: Lift, by: str) -> Axes:
     return ax
 
 
-def relativities(canvas: Canvas, levels: dict[str, Relativity], most: int = 30) -> Axes:
-    """The bars share the relativities' axis: the longest reaches a third of the way across."""
-    shown, key = commonest(levels, most), Key(["relativity", "exposure, to scale"])
+def relativities(canvas: Canvas, levels: dict[str, Relativity], size: str, most: int = 30) -> Axes:
+    """The bars share the relativities' axis: the longest reaches a third of the way across.
+
+    ``size`` is what they show, such as the exposure.
+    """
+    shown, key = commonest(levels, most), Key(["relativity", f"{size}, to scale"])
     ax, places = row_axes(canvas, list(map(plain, shown)), "relativity, with its 95% interval", key)
     value, lower, upper, exposure = np.array(
         [(row.value, row.lower, row.upper, row.exposure) for row in shown.values()], float

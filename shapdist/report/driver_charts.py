@@ -1,5 +1,6 @@
 """The plots of a driver analysis: scores, effects and residuals."""
 
+import re
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -28,14 +29,22 @@ from shapdist.report.canvas import (
     xy_axes,
 )
 from shapdist.report.charts import MOST_ROWS, bars
-from shapdist.report.driver_tables import SIGNIFICANT, is_significant, score_order, signed_importance
+from shapdist.report.directions import classes_of
+from shapdist.report.driver_tables import (
+    SIGNIFICANT,
+    coefficient_sets,
+    is_significant,
+    score_order,
+    signed_importance,
+)
 from shapdist.report.reading import ModelReading
 from shapdist.report.text import plain
 from shapdist.schema.diagnostics import HeatMap, Points
 from shapdist.schema.drivers import ScoreTable
-from shapdist.schema.effects import Band, Effect
+from shapdist.schema.effects import Effect
 
 MOST_LEVELS, MOST_CLASSES = 30, 12
+_BASIS = re.compile(r"\w+\((.+?)(?:,[^()]*)?\)")
 _AXES = {
     "fitted": "fitted value",
     "residual": "deviance residual",
@@ -167,37 +176,75 @@ def scores(canvas: Canvas, reading: ModelReading, table: ScoreTable, most: int =
 
 def effect(canvas: Canvas, reading: ModelReading, curve: Effect) -> Axes:
     """The predicted mean along one term, or each class's probability, with its band."""
-    classes = dict(list((curve.classes or {}).items())[:MOST_CLASSES])
-    bands: list[Band | Effect] = list(classes.values()) or [curve]
-    lines = [np.array([own.mean, own.lower, own.upper], float) for own in bands]
-    key = Key([plain(level) for level in classes])
-    what = "predicted rate" if curve.per else "predicted mean"
+    classes = list((curve.classes or {}).items())[:MOST_CLASSES]
+    lines = {level: curve.replace(**band.given()) for level, band in classes}
+    return _lines(canvas, reading, lines or {"": curve}, _predicted(reading, curve))
+
+
+def effect_by_segment(
+    canvas: Canvas, reading: ModelReading, curves: dict[str, Effect], of_class: str | None
+) -> Axes:
+    """Each segment's predictions along one term. Of several classes it shows ``of_class``, or the last."""
+    first = next(iter(curves.values()))
+    if not first.classes:
+        return _lines(canvas, reading, curves, _predicted(reading, first))
+    shown = of_class or classes_of(reading)[-1]
+    lines = {
+        level: curve.replace(**curve.classes[shown].given())
+        for level, curve in curves.items()
+        if curve.classes and shown in curve.classes
+    }
+    return _lines(canvas, reading, lines, f"chance of “{_cut(plain(shown), 12)}”")
+
+
+def _predicted(reading: ModelReading, curve: Effect) -> str:
     if family_of(reading.record.family).domain.most_labels:
-        what = "probability"
-    elif reading.record.events is not None:
-        what = "hazard ratio"
+        return "probability"
+    if reading.record.events is not None:
+        return "hazard ratio"
+    return "predicted rate" if curve.per else "predicted mean"
+
+
+def _cut(name: str, cells: int) -> str:
+    """An axis has room for one line. The page gives the whole name above the plot."""
+    text = Text(name)
+    text.truncate(cells, overflow="ellipsis")
+    return text.plain
+
+
+def _along(reading: ModelReading, term: str) -> str:
+    """What the axis of a number shows: the term, or for a basis such as bs(age, df=4) its number."""
+    model = reading.record.model
+    is_column = model is None or any(term in table for table in coefficient_sets(model).values())
+    basis = None if is_column else _BASIS.fullmatch(term)
+    return reading.name(basis[1] if basis else term)
+
+
+def _lines(canvas: Canvas, reading: ModelReading, curves: dict[str, Effect], what: str) -> Axes:
+    """Curves of one term, with a key unless the only one has no name."""
+    key, first = Key([plain(name) for name in curves if name]), next(iter(curves.values()))
     styles: list[Any] = SERIES
-    if len(lines) > len(SERIES):
-        styles = list(zip(colormaps["viridis"](np.linspace(0, 0.92, len(lines))), cycle("os^Dv*")))
-    handles = []
-    if curve.levels:
-        ax, places = row_axes(canvas, [plain(level) for level in curve.levels[:MOST_LEVELS]], what, key)
-        shifts = np.linspace(-0.12, 0.12, len(lines) + 2)[1:-1]
-        for line, (colour, marker), shift in zip(lines, styles, shifts, strict=False):
-            mean, lower, upper = line[:, :MOST_LEVELS]
-            handles += ax.plot(mean, places + shift, marker, color=colour, markersize=4.5)
-            ax.hlines(places + shift, lower, upper, [colour], linewidth=1.2)
+    if len(curves) > len(SERIES):
+        styles = list(zip(colormaps["viridis"](np.linspace(0, 0.92, len(curves))), cycle("os^Dv*")))
+    levels = list(dict.fromkeys(level for own in curves.values() for level in own.levels or ()))[:MOST_LEVELS]
+    if levels:
+        ax, places = row_axes(canvas, [plain(level) for level in levels], what, key)
     else:
-        # The axis has room for one line. The page gives the whole name above the plot.
-        name = Text(reading.name(curve.term))
-        name.truncate(26, overflow="ellipsis")
-        ax = xy_axes(canvas, name.plain, what, key, height=1.8)
-        x = np.array(curve.x, float)
-        for (mean, lower, upper), (colour, marker) in zip(lines, styles, strict=False):
-            marks = {"marker": marker, "markevery": 0.25, "markersize": 4.5} if classes else {}
+        ax = xy_axes(canvas, _cut(_along(reading, first.term), 26), what, key, height=1.8)
+    handles, shifts = [], np.linspace(-0.12, 0.12, len(curves) + 2)[1:-1]
+    for curve, (colour, marker), shift in zip(curves.values(), styles, shifts, strict=False):
+        mean, lower, upper = np.array([curve.mean, curve.lower, curve.upper], float)
+        if levels:
+            place_of = dict(zip(levels, places + shift, strict=True))
+            rows = np.array([place_of.get(level, np.nan) for level in curve.levels or ()])
+            handles += ax.plot(mean, rows, marker, color=colour, markersize=4.5)
+            ax.hlines(rows, lower, upper, [colour], linewidth=1.2)
+        else:
+            x = np.array(curve.x, float)
+            marks = {"marker": marker, "markevery": 0.25, "markersize": 4.5} if key.labels else {}
             handles += ax.plot(x, mean, color=colour, **marks)
-            band = {"color": colour, "alpha": 0.15} if classes else {"color": PALE_BLUE, "alpha": 0.6}
+            band = {"color": colour, "alpha": 0.15} if key.labels else {"color": PALE_BLUE, "alpha": 0.6}
             ax.fill_between(x, lower, upper, linewidth=0, **band)
-    if classes:
+    if key.labels:
         key.draw(ax, handles)
     return ax

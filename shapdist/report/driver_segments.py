@@ -1,16 +1,18 @@
-"""What a driver analysis says of the segments' differences: one sentence, and tables with marks."""
+"""What a driver analysis says of the segments' differences: the tests, and tables with marks."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 from shapdist.report import driver_tables
+from shapdist.report.directions import sign_note
 from shapdist.report.driver_tables import is_significant, titled
 from shapdist.report.reading import ModelReading
 from shapdist.report.table import Cell, Table
 from shapdist.report.tables import left_out
 from shapdist.report.text import ABSENT, aligned, figure, p_value, plain
-from shapdist.schema.drivers import Score, SegmentComparison, SegmentDifferences
+from shapdist.schema.drivers import EffectBySegment, Score, SegmentComparison, SegmentDifferences
 from shapdist.schema.model import ModelResult
 
 
@@ -22,11 +24,63 @@ def segments_test(reading: ModelReading) -> str:
     test, subject = comparison.test, f"The {part} part's" if part else "The model's"
     verdict = "differ" if is_significant(test.p) else "do not differ significantly"
     aside = "the intercept among them" if reading.record.events is None else "the baseline hazard aside"
-    return (
+    text = (
         f"{subject} coefficients, {aside}, {verdict} between the segments "
         f"({driver_tables.statistic_name(test)} {figure(test.statistic)}, {test.df:,} degrees of freedom, "
         f"p {p_value(test.p)})."
     )
+    if is_significant(test.p) and reading.record.events is None:
+        text += " Different averages alone can cause that, so it does not show that any effect differs."
+    return text
+
+
+def differing(reading: ModelReading) -> list[str]:
+    """The players whose effects differ between the segments, the surest first."""
+    tests = (reading.record.comparison and reading.record.comparison.players) or {}
+    return sorted(
+        (name for name in tests if is_significant(tests[name].p)), key=lambda name: tests[name].p or 0
+    )
+
+
+def _effect_name(reading: ModelReading, player: str, test: EffectBySegment) -> str:
+    """The player, and which of its coefficients is shown where it has several."""
+    details = [" against ".join(test.levels)] if test.levels else [test.column] * (test.column != player)
+    details += [] if test.of_class is None else [f"for {test.of_class}"]
+    return f"{reading.name(player)}: {plain(', '.join(details))}" if details else reading.name(player)
+
+
+def effects(reading: ModelReading, levels: list[str], most: int | None = None) -> Table:
+    """Each player's effect in each of those segments, and whether it differs between them."""
+    assert reading.record.comparison
+    tests, found = reading.record.comparison.players or {}, differing(reading)
+    players = found + [player for player in reading.order if player in tests and player not in found]
+
+    def row(player: str, test: EffectBySegment) -> list[str | Cell]:
+        largest = max(abs(own.estimate or 0) for own in test.segments.values())
+        shown, cells = aligned([10 * largest]), dict.fromkeys(levels, Cell(ABSENT))
+        for level in cells.keys() & test.segments.keys():
+            own = test.segments[level]
+            is_sure = (own.lower or 0) > 0 or (own.upper or 0) < 0
+            text = f"{'+' if (own.estimate or 0) > 0 else ''}{shown(own.estimate)}"
+            tone: Literal["high", "low"] = "high" if (own.estimate or 0) > 0 else "low"
+            cells[level] = Cell(f"*\u00a0{text}", 0.5 * (player in found), tone) if is_sure else Cell(text)
+        return [
+            _effect_name(reading, player, test),
+            "yes" if player in found else "not shown",
+            *cells.values(),
+        ]
+
+    is_by_class = any(test.of_class is not None for test in tests.values())
+    notes = [
+        "Each effect is on the odds of the class that is named." if is_by_class else sign_note(reading),
+        "* Surely not 0 in that segment. An effect is a coefficient of the segment's own model, and a row "
+        "shows the one that differs most. The test of a difference allows for the number of "
+        f"{reading.noun}s.",
+        *left_out(len(players), most or len(players), f"{reading.noun}s"),
+    ]
+    rows = [row(player, tests[player]) for player in players[:most]]
+    title = titled(reading, f"Effects by {plain(reading.record.by)}")
+    return Table(title, [reading.noun, "differs?", *map(plain, levels)], rows, notes, matrix=True)
 
 
 def comparisons(

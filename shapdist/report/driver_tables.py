@@ -7,7 +7,7 @@ from shapdist.report.reading import ModelReading
 from shapdist.report.table import Cell, Table, from_columns
 from shapdist.report.tables import left_out
 from shapdist.report.text import ABSENT, Format, aligned, figure, fixed, p_value, percent, plain, span
-from shapdist.schema.diagnostics import Diagnostics, ProportionalHazards
+from shapdist.schema.diagnostics import Diagnostics, ProportionalHazards, ResidualTest
 from shapdist.schema.drivers import Coefficient, FullModel, HypothesisTest, Score, ScoreTable
 
 SIGNIFICANT = 0.05
@@ -83,7 +83,7 @@ def scores(reading: ModelReading, most: int | None = None) -> Iterator[Table]:
         rows = [table[player] for player in players]
         raw = aligned(row.raw for row in rows)
         columns: dict[str, Sequence[str | Cell]] = {
-            "player": [reading.marked(player) for player in players],
+            reading.noun: [reading.marked(player) for player in players],
             "importance": [fixed(1)(signed_importance(row)) for row in rows],
             "raw": [raw(row.raw) for row in rows],
         }
@@ -94,7 +94,7 @@ def scores(reading: ModelReading, most: int | None = None) -> Iterator[Table]:
         yield from_columns(
             titled(reading, SCORES[name]),
             columns | _tested(rows, raw),
-            [note.strip(), *of_all_rows(reading), *left_out(len(table), len(players))],
+            [note.strip(), *of_all_rows(reading), *left_out(len(table), len(players), f"{reading.noun}s")],
         )
 
 
@@ -162,19 +162,19 @@ def _anova(reading: ModelReading, model: FullModel, most: int | None) -> Table:
     tests = {player: model.anova[player] for player in reading.order[:most]}
     rows = list(tests.values())
     columns: dict[str, Sequence[str | Cell]] = {
-        "player": [reading.name(player) for player in tests],
+        reading.noun: [reading.name(player) for player in tests],
         statistic_name(rows[0]): [figure(row.statistic) for row in rows],
         "degrees of freedom": [fixed(0)(row.df) for row in rows],
         "p": [_p(row.p) for row in rows],
     }
-    note = f"Each player is tested on top of all others. * {significance_level(reading)}."
+    note = f"Each {reading.noun} is tested on top of all others. * {significance_level(reading)}."
     if inflation:
         columns["VIF"] = [figure(inflation.get(player)) for player in tests]
         note += " VIF: the generalised variance inflation factor, which is 1 without collinearity."
     return from_columns(
         titled(reading, "ANOVA"),
         columns,
-        [note, *of_all_rows(reading), *left_out(len(reading.order), len(tests))],
+        [note, *of_all_rows(reading), *left_out(len(reading.order), len(tests), f"{reading.noun}s")],
     )
 
 
@@ -184,10 +184,16 @@ def model(reading: ModelReading, most: int | None = None) -> list[Table]:
     return [*_coefficients(reading, full, most), _anova(reading, full, most)] if full else []
 
 
+def normality(reading: ModelReading) -> ResidualTest | None:
+    """The Shapiro–Wilk test, under the one family whose residuals should be normal."""
+    found = reading.record.diagnostics
+    return found.shapiro_wilk if found and family_of(reading.record.family).is_normal else None
+
+
 def _check_rows(reading: ModelReading, found: Diagnostics) -> list[list[str | Cell]]:
     tests = {
         "Durbin–Watson: are successive residuals related?": found.durbin_watson,
-        "Shapiro–Wilk: are the residuals far from normal?": found.shapiro_wilk,
+        "Shapiro–Wilk: are the residuals far from normal?": normality(reading),
         "Breusch–Pagan: does their variance follow the fit?": found.heteroscedasticity,
     }
     rows: list[list[str | Cell]] = [
@@ -203,10 +209,8 @@ def _check_rows(reading: ModelReading, found: Diagnostics) -> list[list[str | Ce
 
 
 def _check_notes(reading: ModelReading, found: Diagnostics) -> Iterator[str]:
-    if found.durbin_watson or found.shapiro_wilk or found.heteroscedasticity:
+    if found.durbin_watson or normality(reading) or found.heteroscedasticity:
         yield f"* p under {SIGNIFICANT}, which answers yes."
-    if found.shapiro_wilk and not family_of(reading.record.family).is_normal:
-        yield f"A sound {reading.record.family} model need not have normal residuals."
     if found.confusion:
         totals = [sum(row.values()) for row in found.confusion.values()]
         yield f"Always predicting the commonest class is right in {percent(max(totals) / sum(totals))}."
@@ -221,10 +225,10 @@ def _proportional_hazards(reading: ModelReading, found: ProportionalHazards) -> 
         for name, test in [*tests, ("all columns", found.overall)]
     ]
     note = (
-        f"* {significance_level(reading)}: the player's hazard ratio changes with time. Its value is then an "
-        "average over this follow-up, and would differ over a longer or a shorter one."
+        f"* {significance_level(reading)}: the {reading.noun}'s hazard ratio changes with time. Its value "
+        "is then an average over this follow-up, and would differ over a longer or a shorter one."
     )
-    header = ["player", "χ²", "degrees of freedom", "p"]
+    header = [reading.noun, "χ²", "degrees of freedom", "p"]
     return Table("Proportional hazards", header, rows, [note, *of_all_rows(reading)])
 
 

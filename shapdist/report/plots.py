@@ -11,6 +11,7 @@ from shapdist.report import charts, decision_charts, driver_charts, gap_charts, 
 from shapdist.report.canvas import Canvas
 from shapdist.report.gap_reading import GapReading
 from shapdist.report.reading import GameReading, ModelReading, reading_of
+from shapdist.report.relativities import size_name
 from shapdist.schema.game import GameResult
 from shapdist.schema.kinds import AnyResult
 from shapdist.schema.model import ModelResult
@@ -157,12 +158,13 @@ class Plots:
 
     def relativities(self, term: str | None = None, ax: Axes | None = None, most: int = 30) -> Axes:
         """A factor's relativities over its exposure, by default the first factor's."""
-        _, factors = self._model(
+        reading, factors = self._model(
             "model.relativities",
             lambda record: record.model.relativities if record.model else None,
             "It needs inference: true, a log or logit link, and a factor that is in no interaction.",
         )
-        return decision_charts.relativities(_canvas(ax), factors[_chosen("term", term, list(factors))], most)
+        levels = factors[_chosen("term", term, list(factors))]
+        return decision_charts.relativities(_canvas(ax), levels, size_name(reading), most)
 
     def diagnostic(self, name: str, ax: Axes | None = None) -> Axes:
         """One plot of residuals or influence.

@@ -51,5 +51,7 @@ def _model_tables(reading: ModelReading, most: int | None) -> list[Table]:
         shown.append(
             replace(table, notes=[*table.notes, *filter(None, map(driver_segments.segments_test, models))])
         )
+        tested = [model for model in models if model.record.comparison and model.record.comparison.players]
+        shown += [driver_segments.effects(model, list(segments), most) for model in tested]
         shown += [table for model in models for table in driver_segments.comparisons(model, segments, most)]
     return shown

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from textwrap import shorten
 
@@ -11,6 +11,7 @@ from shapdist.report import ranking
 from shapdist.report.ranking import Figures, any_given
 from shapdist.report.text import Format, aligned, fixed, joined, plain
 from shapdist.schema.bootstrap import BootstrapSummary
+from shapdist.schema.effects import Effect
 from shapdist.schema.game import FunctionResult
 from shapdist.schema.importance import Importance
 from shapdist.schema.kinds import AnyResult
@@ -41,6 +42,8 @@ class Reading(ABC):
     record: AnyResult
     rows: Mapping[str, Importance | Indices]
     noun = "player"
+    is_plain = False
+    """Whether it is for a reader who is no statistician."""
 
     @property
     @abstractmethod
@@ -61,6 +64,20 @@ class Reading(ABC):
     @abstractmethod
     def title(self) -> str:
         """The heading of the main table."""
+
+    @property
+    def in_percent(self) -> bool:
+        """Whether values are shown in percent."""
+        return False
+
+    @property
+    def scale(self) -> str:
+        """What an axis of values is called."""
+        return self.measure
+
+    def format_of(self, values: Iterable[float | None]) -> Format:
+        """One format for a column of values on the measure's scale."""
+        return aligned(values)
 
     @cached_property
     def order(self) -> list[str]:
@@ -192,7 +209,7 @@ class GameReading(Reading):
 
     @cached_property
     def number(self) -> Format:
-        return aligned([self.explained, *(row.shapley for row in self.rows.values())])
+        return self.format_of([self.explained, *(row.shapley for row in self.rows.values())])
 
     @property
     def explained(self) -> float:
@@ -261,6 +278,11 @@ class GameReading(Reading):
         if self.bootstrap and (reason := self.bootstrap.values_withheld):
             found.append(f"The Shapley values have no intervals. {plain(reason)}")
         return found
+
+    @property
+    def surely_explains(self) -> bool:
+        """Whether the interval of what the players add together lies above 0."""
+        return self.has_rank_intervals and self.shares_withheld is None
 
     @property
     def shares_withheld(self) -> str | None:
@@ -346,11 +368,22 @@ class ModelReading(GameReading):
 
     @cached_property
     def parts(self) -> dict[str, "ModelReading"]:
-        return {name: ModelReading(part) for name, part in self.record.whole_parts().items()}
+        return {name: type(self)(part) for name, part in self.record.whole_parts().items()}
 
     @cached_property
     def segments(self) -> dict[str, "ModelReading"]:
-        return {level: ModelReading(segment) for level, segment in self.record.whole_segments().items()}
+        return {level: type(self)(segment) for level, segment in self.record.whole_segments().items()}
+
+    def effects_of(self, player: str) -> list[Effect]:
+        """The predictions along each of the player's terms, where the result has them."""
+        return ((self.record.model and self.record.model.effects) or {}).get(player, [])
+
+    def term_name(self, term: str) -> str:
+        """What a plot of the term is called: by its player, and by itself too where the player has others."""
+        for player, terms in (self.record.terms or {}).items():
+            if term in terms:
+                return self.name(player) if len(terms) == 1 else f"{self.name(player)}: {plain(term)}"
+        return self.name(term) if term in self.rows else plain(self.labels.get(term, term))
 
     def fitted_models(self) -> dict[str, "ModelReading"]:
         """A hurdle's parts, by what they are called; or else itself."""

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from shapdist.config.wording import counted
 from shapdist.report.reading import ModelReading
-from shapdist.report.table import Cell, Row, Table, from_columns
+from shapdist.report.table import Cell, Row, Table, from_columns, outside_note
 from shapdist.report.tables import left_out
-from shapdist.report.text import ABSENT, aligned, joined, p_value, percent, plain, span
+from shapdist.report.text import ABSENT, joined, p_value, percent, plain, span
 from shapdist.schema.searches import BestModel, InteractionGain, Overlap
 
 # A model is good enough with this share of what the best of all gains.
@@ -25,25 +25,27 @@ def keep_or_drop(reading: ModelReading, most: int) -> Table | None:
         return None
     number = reading.number
     columns = {
-        "player": list(every),
+        reading.noun: list(every),
         "gain on top of all others": [number(row.last_corrected) for row in every.values()],
         reading.interval_heading(reading.interval): [
             span(row.last_lower, row.last_upper, number) for row in every.values()
         ],
         "p": [p_value(row.last_p) for row in every.values()],
     }
-    return from_columns("", dict(columns), left_out(len(reading.rows), most))
+    gains = [(row.last_corrected, row.last_lower, row.last_upper) for row in every.values()]
+    notes = outside_note(gains, number) + left_out(len(reading.rows), most, f"{reading.noun}s")
+    return from_columns("", dict(columns), notes)
 
 
 def keep_or_drop_advice(reading: ModelReading) -> str:
     idle = [name for name in reading.order if (reading.rows[name].last_p or 0) > 1 - reading.level]
     if not idle:
-        return "Keep every player: each surely adds something that the others do not hold."
+        return f"Keep every {reading.noun}: each surely adds something that the others do not hold."
     if len(idle) == 1:
-        return f"You can drop {reading.named(idle)}: it adds nothing sure to the others. Keep the rest."
+        return f"{reading.named(idle)} adds nothing sure to the others, so you could drop it. Keep the rest."
     return (
-        f"{reading.named(idle)} each add nothing sure to the others. Drop them one at a time and look again, "
-        "since two that stand in for each other both seem idle."
+        f"{reading.named(idle)} each add nothing sure to the others. If you drop them, do so one at a "
+        "time and look again, since two that stand in for each other both seem idle."
     )
 
 
@@ -62,10 +64,10 @@ def best_models_advice(reading: ModelReading) -> str:
     model, record = _best(reading)[advised_size(reading) - 1], reading.record
     names = reading.named(model.players, 12)
     if not (model.value or 0) > record.baseline or len(reading.noisy) == len(reading.rows):
-        return "No model surely beats the one without players, so do not choose among them."
+        return f"No model surely beats the one without {reading.noun}s, so do not choose among them."
     if record.measure_properties.monotone:
         share = percent(((model.value or 0) - record.baseline) / reading.explained)
-        text = f"For a short model, take {names}, with {share} of what all players gain."
+        text = f"For a short model, take {names}, with {share} of what all {reading.noun}s gain."
     else:
         text = f"Take {names}: no model that was tried has a higher value."
     if noisy := [player for player in model.players if player in reading.noisy]:
@@ -85,7 +87,7 @@ def best_models(reading: ModelReading, most: int | None = None) -> Table:
         return ", ".join(added + [f"- {reading.name(player)}" for player in before if player not in after])
 
     earlier = [[], *(model.players for model in models)]
-    number = aligned(model.value for model in models)
+    number = reading.format_of(model.value for model in models)
     columns = {
         "size": [str(len(model.players)) for model in models],
         "change from the row above": list(map(change, earlier, earlier[1:])),
@@ -119,7 +121,7 @@ def overlaps_advice(reading: ModelReading) -> str:
 
     found = [pair for pair, overlap in _overlaps(reading).items() if stands_in(pair, overlap)]
     if not found:
-        return "No two players stand in for each other to any great extent, so judge each on its own."
+        return f"No two {reading.noun}s are shown to stand in for each other to any great extent."
     pairs = joined([f"“{reading.name(a)}” with “{reading.name(b)}”" for a, b in found], 5)
     return (
         f"Much is shared by {pairs}. Of such a pair, see first what one loses without the other, since "
@@ -130,7 +132,7 @@ def overlaps_advice(reading: ModelReading) -> str:
 def overlaps(reading: ModelReading, most: int) -> Table:
     every = _overlaps(reading)
     rows = dict(list(every.items())[:most])
-    number = aligned(map(_size, rows.values()))
+    number = reading.format_of(map(_size, rows.values()))
     columns = {
         "pair": [f"{reading.name(a)}, {reading.name(b)}" for a, b in rows],
         "overlap": [number(_size(row)) for row in rows.values()],
@@ -139,8 +141,9 @@ def overlaps(reading: ModelReading, most: int) -> Table:
     first = next(iter(rows.values()))
     if first.lower is not None:
         columns[reading.interval] = [span(row.lower, row.upper, number) for row in rows.values()]
+        notes += outside_note([(_size(row), row.lower, row.upper) for row in rows.values()], number)
     elif reading.has_intervals:
-        notes.append("There are intervals only where every subset has replicates, as up to 13 players.")
+        notes.append(f"Overlaps have intervals only in an exact run of up to 13 {reading.noun}s.")
     if first.sampling_error is not None:
         columns["sampling error"] = [number(row.sampling_error) for row in rows.values()]
     if first.approximate:
@@ -161,7 +164,7 @@ def overlap_map(reading: ModelReading, most: int = 12) -> Table:
     rows: list[Row] = [
         [f"{place}. {reading.name(a)}", *(cell(a, b) for b in players)] for place, a in enumerate(players, 1)
     ]
-    return Table("", ["player", *(str(place) for place in range(1, len(players) + 1))], rows, matrix=True)
+    return Table("", [reading.noun, *(str(place) for place in range(1, len(players) + 1))], rows, matrix=True)
 
 
 def missing(reading: ModelReading) -> dict[str, InteractionGain]:
@@ -192,8 +195,10 @@ def missing_advice(reading: ModelReading) -> str:
     return text + " Then search again, since it may account for the others that pass." * (len(sure) > 1)
 
 
-def _gains(title: str, found: dict[str, InteractionGain], p: str, notes: list[str]) -> Table:
-    number = aligned(gain.gain for gain in found.values())
+def _gains(
+    reading: ModelReading, title: str, found: dict[str, InteractionGain], p: str, notes: list[str]
+) -> Table:
+    number = reading.format_of(gain.gain for gain in found.values())
     columns = {
         "interaction": list(found),
         "corrected": [number(gain.corrected) for gain in found.values()],
@@ -211,17 +216,19 @@ def missing_interactions(reading: ModelReading, most: int) -> Table:
         notes.append(
             f"Of {pairs:,} pairs, the {len(found)} that a score test found most promising were fitted."
         )
-    return _gains("Interactions that the model lacks", dict(list(found.items())[:most]), "adjusted p", notes)
+    return _gains(
+        reading, "Interactions that the model lacks", dict(list(found.items())[:most]), "adjusted p", notes
+    )
 
 
 def named_interactions(reading: ModelReading) -> Table:
     found = {plain(name): gain for name, gain in (reading.record.interactions or {}).items()}
-    notes = ["Each is on top of all else. Its gain is also within its players' Shapley values."]
+    notes = [f"Each is on top of all else. Its gain is also within its {reading.noun}s' Shapley values."]
     if idle := [
         f"“{name}”" for name, gain in found.items() if gain.p is not None and not is_sure(reading, gain)
     ]:
         notes.append(f"You can drop {joined(idle)}, for want of a sure gain.")
-    return _gains("What the model's interactions add", found, "p", notes)
+    return _gains(reading, "What the model's interactions add", found, "p", notes)
 
 
 def printed(reading: ModelReading, most: int | None) -> list[Table]:

@@ -1,33 +1,47 @@
 """The answer in plain sentences."""
 
-from collections import Counter
 from collections.abc import Iterator
-from itertools import takewhile
 
-from shapdist.config.wording import counted
-from shapdist.families.catalog import family_of
-from shapdist.report import gap_sentences
+from shapdist.report import gap_sentences, order_sentences, ranking, segment_sentences
 from shapdist.report.gap_reading import gap_reading
 from shapdist.report.naming import model_and_rows
-from shapdist.report.ranking import rank
-from shapdist.report.reading import AnyReading, FunctionReading, GameReading, ModelReading, SensitivityReading
-from shapdist.report.text import aligned, fixed, joined, percent, plain, span
+from shapdist.report.plain_reading import PlainReading, in_plain_words
+from shapdist.report.ranking import Figures
+from shapdist.report.reading import AnyReading, FunctionReading, SensitivityReading
+from shapdist.report.text import aligned, joined, plain, span, whole_percent
 
-_LEADERS = 3
-_whole_percent = fixed(0, "%")
+_LEADERS, _MOST_GROUPS = 3, 4
 
 
 def answer(reading: AnyReading) -> list[str]:
+    """The `findings`, and then which model and rows they are of."""
+    basis = [] if isinstance(reading, SensitivityReading) else model_and_rows(reading.record)
+    return findings(reading) + ([" ".join(basis)] if basis else [])
+
+
+def findings(reading: AnyReading) -> list[str]:
     """One short paragraph for each thing that a reader asks first."""
     if gap := gap_reading(reading):
         return gap_sentences.findings(gap)
+    reading = in_plain_words(reading)
     if isinstance(reading, SensitivityReading):
         return list(_effects(reading))
     if isinstance(reading, FunctionReading):
-        return [_function_range(reading), _leaders(reading), *model_and_rows(reading.record)]
-    found = [_explained(reading), _leaders(reading), _sure(reading), _noise(reading), *reading.withheld]
-    found += [_parts(reading), _segments(reading), " ".join(model_and_rows(reading.record))]
-    return [paragraph for paragraph in found if paragraph]
+        return list(filter(None, [_function_range(reading), order_sentences.leaders(reading)]))
+    assert isinstance(reading, PlainReading)
+    order = [
+        order_sentences.leaders(reading),
+        order_sentences.certainty(reading),
+        order_sentences.noise(reading),
+    ]
+    paragraphs = [
+        [_held_fixed(reading), _explained(reading), _caveat(reading)],
+        [groups(reading)],
+        order,
+        [parts(reading)],
+        *([text] for text in segment_sentences.summary(reading)),
+    ]
+    return [text for sentences in paragraphs if (text := " ".join(filter(None, sentences)))]
 
 
 def _function_range(reading: FunctionReading) -> str:
@@ -39,178 +53,125 @@ def _function_range(reading: FunctionReading) -> str:
     )
 
 
-def _explained(reading: ModelReading) -> str:
-    record, total = reading.record, reading.bootstrap.total if reading.bootstrap else None
-    raw, baseline = record.total, record.baseline
-    shown = aligned([raw, baseline])
-    if not reading.corrected:
-        value = raw
-    elif total and total.corrected is not None:
-        value = total.corrected
-    else:
-        value = baseline + sum(map(reading.value, reading.order))
-    text = "Net of chance, the model" if reading.corrected else "The model"
-    if "absolute importance" in reading.allows:
-        shown = percent if value >= 0.01 else fixed(2, "%")
-        what = "variance" if family_of(record.family).is_normal else "deviance"
-        what = f"{what} in" if record.events is None else "randomness in the time to event"
-        text += f" explains {shown(value) if value > 0 else 'none'} of the {what} “{reading.response}”"
-        text += " that the offset leaves" if record.offset else ""
-    else:
-        text += f" of “{reading.response}” scores {shown(value)} in {reading.measure}"
-    interval = ""
-    if total and total.lower is not None:
-        interval = f" ({reading.interval}: {span(total.lower, total.upper, shown)})"
-    if reading.raw_intervals:
-        text += f". The raw figure is {shown(raw)}{interval}"
-    else:
-        text += interval + (f". The raw figure is {shown(raw)}" if shown(raw) != shown(value) else "")
-    if reading.has_baseline:
-        start = "With the controls alone" if record.controls else "With no player"
-        start += " the raw figure is" if reading.corrected else " it scores"
-        text += f". {start} {shown(baseline)}, and the players share what they add to that"
-    return f"{text}."
-
-
-def _contenders(reading: GameReading) -> list[str]:
-    """The players that add something, best first."""
-    return [
-        player
-        for player in reading.order
-        if player not in reading.noisy and reading.sign * reading.value(player) > 0
-    ]
-
-
-def _leaders(reading: GameReading) -> str:
-    rows = reading.rows
-    if not (contenders := _contenders(reading)):
-        return "" if len(reading.noisy) == len(rows) else "No player improves the fit."
-    doubtful = reading.shares_withheld is not None
-    as_share = reading.has_shares and not doubtful
-
-    def amount(player: str) -> str:
-        figures = reading.figures[player]
-        return _whole_percent(figures.share) if as_share else reading.number(figures.value)
-
-    first = [player for player in contenders if rank(rows[player]) == rank(rows[contenders[0]])]
-    text = "The players together may explain nothing, so read what follows with care. " if doubtful else ""
-    if larger := [player for player in reading.noisy if reading.value(player) > reading.value(first[0])]:
-        text += f"Of the players that {_verdicts(reading)[1]}, "
-    elif reading.corrected:
-        text += "Net of chance, "
-    text += reading.named(first, 4)
-    text += " leads with " if len(first) == 1 else " share the lead, each with "
-    text += (
-        f"{amount(first[0])} of what the players explain" if as_share else f"a value of {amount(first[0])}"
+def _held_fixed(reading: PlainReading) -> str:
+    if not reading.held_fixed:
+        return ""
+    verb, them = ("is", "it") if len(reading.held_fixed) == 1 else ("are", "they")
+    return (
+        f"{reading.fixed} {verb} in every model, so a predictor counts only for what {them} "
+        f"{'misses' if them == 'it' else 'miss'}, and 0 means no better than {reading.fixed_briefly}."
     )
-    if following := contenders[len(first) : _LEADERS]:
-        text += ", followed by " + joined([f"“{reading.name(name)}” ({amount(name)})" for name in following])
-    raw = min(rows, key=lambda player: rows[player].rank)
-    if larger:
-        verb = "has a larger value" if len(larger) == 1 else "have larger values"
-        text += f". {reading.named(larger, 4)} {verb}, which may be chance"
-    elif reading.corrected and reading.value(raw) < reading.value(first[0]) and raw not in first:
-        text += f". “{reading.name(raw)}” has the largest raw value, but owes that place to chance"
-    if reading.uncorrected:
-        text += ". These values are raw: they include what each player gains by chance"
-    return f"{text}."
 
 
-def _rivals(reading: ModelReading, player: str) -> list[str]:
-    """The players below this one in the order that it is not surely ahead of."""
-    place, rows = reading.order.index(player) + 1, reading.rows
-    below = reading.order[place:]
-    if reading.record.differences:
-        gaps = reading.record.differences[player]
-        if unsettled := [other for other in below if (gaps[other].lower or 0) <= 1e-9]:
-            return unsettled
-    # A rank's interval judges all its pairs together, so it can doubt a lead that each pair allows.
-    last = rows[player].rank_upper or len(rows)
-    if last <= place:
-        return []
-    return [other for other in below if (rows[other].rank_lower or 1) <= place] or below[:1]
+def _total(reading: PlainReading) -> Figures:
+    """The value of the model with all players."""
+    record, total = reading.record, reading.bootstrap.total if reading.bootstrap else None
+    corrected = record.baseline + sum(map(reading.value, reading.order)) if reading.corrected else None
+    if total is None:
+        return Figures(record.total, corrected)
+    return Figures(record.total, total.corrected if reading.corrected else None, (total.lower, total.upper))
 
 
-def _sure(reading: ModelReading) -> str:
-    if not reading.has_rank_intervals:
-        return "Without intervals, no lead is known to be sure."
-    order, contenders = reading.order, _contenders(reading)
-    if len(order) < 2 or not contenders:
+def _with_interval(reading: PlainReading, figures: Figures) -> str:
+    """The interval in brackets, to follow a figure; nothing where it has none."""
+    if figures.interval[0] is None:
         return ""
-    sure = list(takewhile(lambda player: player in contenders and not _rivals(reading, player), order[:-1]))
-    if len(sure) == len(order) - 1:
-        return "That lead is sure." if len(order) == 2 else "The order of all the players is sure."
-    text = ""
-    if len(sure) == 1:
-        text = f"{reading.named(sure)} is surely ahead of every other player. "
-    elif sure:
-        text = f"The order at the top is sure: {reading.named(sure, 5)}. "
-    following = order[len(sure)]
-    if following in contenders:
-        unsettled = reading.named(_rivals(reading, following), 4)
-        text += f"The data do not settle whether {reading.named([following])} is ahead of {unsettled}."
-    return text.strip() or "No lead is sure."
+    shown = reading.format_of([reading.record.total, reading.explained])
+    raw = f"{shown(figures.raw)} if chance gains are counted, with a " if reading.raw_intervals else ""
+    return f" ({raw}{reading.interval}{' of' if raw else ':'} {span(*figures.interval, shown)})"
 
 
-def _verdicts(reading: GameReading) -> tuple[str, str, str]:
-    """What is said of one player that passes the test, of several that do, and of failing it after "do"."""
+def _explained(reading: PlainReading) -> str:
+    """How much the model explains, and on what scale."""
+    record, total = reading.record, _total(reading)
+    shown, interval = reading.format_of([record.total, reading.explained]), _with_interval(reading, total)
+    subject, ending = ("the whole model", "s") if reading.has_baseline else ("the predictors together", "")
+    response = f"“{reading.response}”"
     if reading.held_out:
-        fit = "the fit on held-out rows"
-        return f"surely improves {fit}", f"surely improve {fit}", f"not surely improve {fit}"
-    noise = "better than random noise would"
-    return f"does {noise}", "do better than noise", f"no {noise}"
+        verb, size = "cut" if total.value >= 0 else "raise", shown(abs(total.value))
+        text = f"On rows that were kept out of the fitting, {subject} {verb}{ending} the error in predicting "
+        text += f"{response} by {size}{interval if total.value >= 0 else ''}."
+    elif reading.in_percent:
+        what = response if record.events is None else "the time to the event"
+        size = shown(total.value) if total.value > 0 else "none"
+        text = f"{subject.capitalize()} explain{ending} {size} of the variation in {what}"
+        text += f" that “{reading.held_fixed[0]}” leaves{interval}." if record.offset else f"{interval}."
+    else:
+        text = f"The model of {response} scores {shown(total.value)} in {reading.measure}{interval}. "
+        text += "Higher is better."
+    if reading.has_baseline:
+        start = "With the controls alone" if record.controls else "With no predictor"
+        added = reading.number(sum(map(reading.value, reading.order)))
+        raw = ", counting what they gain by chance" if reading.corrected and record.controls else ""
+        text += f" {start} the figure is {shown(record.baseline)}{raw}. The predictors add {added}."
+    elif not reading.held_fixed:
+        text += f" Here 0 means no better than one {'rate' if record.exposure else 'prediction'} for all rows"
+        text += ", and 100% means a perfect prediction." if reading.in_percent else "."
+    return text
 
 
-def _noise(reading: ModelReading) -> str:
-    if not reading.is_tested:
-        return ""
-    noisy, (passes, _, fails) = reading.noisy, _verdicts(reading)
-    if len(noisy) in (0, len(reading.rows)):
-        return f"{'No' if noisy else 'Every'} player {passes}."
-    return f"{reading.named(noisy)} {'does' if len(noisy) == 1 else 'do'} {fails}."
+def _caveat(reading: PlainReading) -> str:
+    """What weakens all the figures. The notes under the main table give the reasons in full."""
+    if reading.uncorrected:
+        return "These values are raw: they include what each predictor gains by chance."
+    if reading.withheld:
+        return "The data are not enough to give these figures intervals; the notes under the table say why."
+    if reading.shares_withheld and len(reading.noisy) < len(reading.rows):
+        return "The predictors together may add nothing, so read what follows with care."
+    return ""
 
 
-def _standing_out(reading: ModelReading) -> list[str]:
-    """The leader, if the players surely explain something and it beats noise where a test was asked for."""
-    best = _contenders(reading)[:1]
-    if not best or not reading.bootstrap:
-        return best
-    return best if reading.rows[best[0]].above_noise and reading.shares_withheld is None else []
+def groups(reading: PlainReading) -> str:
+    """What the first few groups add, and which of them are not shown to add anything."""
+    rows, sure, unsure = ranking.ordered_groups(reading.record), [], []
+    as_share = reading.has_shares and reading.shares_withheld is None
+    for name, row in list(rows.items())[:_MOST_GROUPS]:
+        figures = Figures.of_group(row)
+        called = f"“{reading.name(name) if row.players == [name] else plain(name)}”"
+        if figures.value <= 0 or (row.lower is not None and row.lower <= 0):
+            unsure.append(called)
+        elif as_share:
+            sure.append((called, whole_percent(figures.share)))
+        else:
+            sure.append(
+                (called, reading.number(figures.value) + _with_interval(reading, figures) * (not sure))
+            )
+    clauses = []
+    if sure:
+        (name, amount), *others = sure
+        if as_share:
+            lead = f"{name} accounts for {amount} of what is explained"
+        else:
+            lead = f"{name} cuts the error by {amount}" if reading.held_out else f"{name} adds {amount}"
+        link = "for " if as_share else "by " if reading.held_out else ""
+        clauses.append(joined([lead, *(f"{name} {link}{amount}" for name, amount in others)]))
+    if unsure:
+        clauses.append(
+            f"{joined(unsure)} {'is' if len(unsure) == 1 else 'are'} not shown to {reading.matters}"
+        )
+    return f"Taken as groups, {', while '.join(clauses)}." if clauses else ""
 
 
-def _parts(reading: ModelReading) -> str:
-    questions = {"zero": "whether it is above 0", "positive": "how large it then is"}
+def parts(reading: PlainReading) -> str:
+    """Who leads in each part of a hurdle."""
+    questions = {
+        "zero": f"whether “{reading.response}” is above 0 at all",
+        "positive": "how large it then is",
+    }
     found = []
     for name, part in reading.parts.items():
-        lead = (
-            f"{part.named(best)} leads"
-            if (best := _standing_out(part))
-            else "no player is known to stand out"
-        )
-        found.append(f"In the {name} part, on {questions[name]}, {lead}.")
+        best = order_sentences.standing_out(part)
+        lead = f"{part.named(best)} has the largest value" if best else "no predictor is known to stand out"
+        found.append(f"For {questions[name]}, {lead}.")
     return " ".join(found)
-
-
-def _segments(reading: ModelReading) -> str:
-    segments = reading.segments
-    leads = Counter(best for segment in segments.values() for best in _standing_out(segment))
-    if not leads:
-        return ""
-    counts = [f"“{reading.name(player)}” in {count}" for player, count in leads.most_common()]
-    where = f"{counted(len(segments), 'segment')} of “{plain(reading.record.by)}”"
-    if list(leads.values()) == [len(segments)]:
-        return f"{reading.named(list(leads))} leads in each of the {where}."
-    unclear = len(segments) - leads.total()
-    rest = f" In {unclear}, no player is known to stand out." if unclear else ""
-    return f"Among the {where}, the lead goes to {joined(counts, 4)}.{rest}"
 
 
 def _effects(reading: SensitivityReading) -> Iterator[str]:
     rows, order = reading.rows, reading.order
     first, *others = order[:_LEADERS]
-    following = [f"“{reading.name(name)}” ({_whole_percent(rows[name].shapley)})" for name in others]
+    following = [f"“{reading.name(name)}” ({whole_percent(rows[name].shapley)})" for name in others]
     yield (
-        f"“{reading.name(first)}” accounts for {_whole_percent(rows[first].shapley)} of the variance of "
+        f"“{reading.name(first)}” accounts for {whole_percent(rows[first].shapley)} of the variance of "
         + reading.response
         + (f", followed by {joined(following)}." if following else ".")
     )

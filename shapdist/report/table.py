@@ -1,9 +1,11 @@
 """A table as people read it, whatever then draws it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
+
+from shapdist.report.text import Format
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,27 @@ class Table:
             )
             for start in starts
         ]
+
+
+def outside_note(rows: Iterable[tuple[float | None, float | None, float | None]], shown: Format) -> list[str]:
+    """The note that a table needs where an estimate is shown outside its own interval, and otherwise none.
+
+    Each row is an estimate and the two ends of its interval.
+    """
+    passed = [
+        (value, end)
+        for value, lower, upper in rows
+        if value is not None and lower is not None and upper is not None
+        if shown(end := min(max(value, lower), upper)) != shown(value)
+    ]
+    notes = []
+    if any(value < end == 0 for value, end in passed):
+        notes.append("An estimate can fall below 0, but the true value cannot, so its interval stops at 0.")
+    if any(not value < end == 0 for value, end in passed):
+        notes.append(
+            "An estimate lies outside its own interval, which is not centred on it. Go by the interval."
+        )
+    return notes
 
 
 def from_columns(title: str, columns: dict[str, Sequence[str | Cell]], notes: Sequence[str] = ()) -> Table:

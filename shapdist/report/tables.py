@@ -7,9 +7,10 @@ from shapdist.config.wording import counted
 from shapdist.report import ranking
 from shapdist.report.ranking import Figures, any_given
 from shapdist.report.reading import NOISE_MARK, GameReading, ModelReading, SensitivityReading
-from shapdist.report.table import Cell, Row, Table, from_columns
+from shapdist.report.table import Cell, Row, Table, from_columns, outside_note
 from shapdist.report.text import ABSENT, aligned, joined, p_value, percent, plain, span
 from shapdist.schema.dominance import Level
+from shapdist.schema.importance import Importance
 
 _LEVELS: dict[Level, tuple[str, float]] = {
     "complete": ("●", 1.0),
@@ -20,6 +21,8 @@ _LEVELS: dict[Level, tuple[str, float]] = {
 
 def _columns(reading: GameReading, rows: Sequence[Figures], name: str = "shapley") -> dict[str, list[str]]:
     """The columns of values, shares and intervals. ``name`` is the heading of the raw values."""
+    if reading.is_plain:
+        return _plain_columns(reading, rows)
     number = reading.number
     raw = [number(row.raw) for row in rows]
     is_net = reading.corrected and any_given(row.corrected for row in rows)
@@ -37,18 +40,45 @@ def _columns(reading: GameReading, rows: Sequence[Figures], name: str = "shapley
     return columns | ({f"raw {name}": raw} if is_net else {})
 
 
+def _plain_columns(reading: GameReading, rows: Sequence[Figures]) -> dict[str, list[str]]:
+    """As `_columns`, with each interval beside its figure, and raw values only where they have one."""
+    number, is_net = reading.number, any_given(row.corrected for row in rows)
+    title = f"raw {reading.scale}" if reading.corrected and not is_net else reading.scale
+    columns = {title: [number(row.value) for row in rows]}
+    if has_intervals := any_given(row.interval[0] for row in rows):
+        if reading.raw_intervals:
+            columns["raw value"] = [number(row.raw) for row in rows]
+        columns[reading.interval_heading(reading.interval)] = [span(*row.interval, number) for row in rows]
+    if "shares" in reading.allows and any_given(row.share for row in rows):
+        columns["share"] = [percent(row.share) for row in rows]
+        if not has_intervals and any_given(row.share_interval[0] for row in rows):
+            columns[f"share, {reading.interval}"] = [span(*row.share_interval, percent) for row in rows]
+    return columns
+
+
+def _outside(reading: GameReading, rows: Sequence[Figures]) -> list[str]:
+    centres = [(row.raw if reading.raw_intervals else row.value, *row.interval) for row in rows]
+    return outside_note(centres, reading.number)
+
+
+def _possible_ranks(row: Importance) -> str:
+    return " to ".join(map(str, sorted({end for end in (row.rank_lower, row.rank_upper) if end}))) or ABSENT
+
+
 def importance(reading: GameReading) -> Table:
     """The main table of a model or a function."""
     rows = [reading.rows[player] for player in reading.order]
     columns = {
         "rank": [str(ranking.rank(row)) for row in rows],
-        "player": [reading.marked(player) for player in reading.order],
+        reading.noun: [reading.marked(player) for player in reading.order],
     }
     columns |= _columns(reading, list(reading.figures.values()))
     if reading.sampling_error is not None and not reading.has_intervals:
         columns["sampling error"] = [reading.number(row.sampling_error) for row in rows]
+    if reading.is_plain and reading.has_rank_intervals and len(rows) > 1:
+        columns["possible ranks"] = list(map(_possible_ranks, rows))
     whole = {title: cells[0] for title, cells in _columns(reading, [_all_players(reading)]).items()}
-    whole |= {"player": "all players", "share": percent(1)}
+    whole |= {reading.noun: f"all {reading.noun}s", "share": percent(1)}
     table = from_columns(reading.title, dict(columns), _importance_notes(reading))
     return replace(table, names=1, footer=[[whole.get(title, "") for title in columns]])
 
@@ -66,27 +96,27 @@ def _importance_notes(reading: GameReading) -> list[str]:
     if reading.noisy:
         values = [reading.value(player) for player in reading.order]
         is_sorted = values == sorted(values, reverse=True)
-        notes.append(reading.noise_note + ("" if is_sorted else " Such players are ranked last."))
-    if reading.corrected:
+        notes.append(reading.noise_note + ("" if is_sorted else f" Such {reading.noun}s are ranked last."))
+    notes += _outside(reading, [*reading.figures.values(), _all_players(reading)])
+    if reading.corrected and not reading.is_plain:
         following = "Ranks and shares follow" if reading.has_shares else "Ranks follow"
         notes.append(f"corrected: the raw value less chance gains. {following} it.")
     if reading.uncorrected:
-        notes.append("The values are raw: they include what each player gains by chance.")
+        notes.append(f"The values are raw: they include what each {reading.noun} gains by chance.")
     if reading.raw_intervals:
         notes.append("The intervals are plain percentiles, and include chance gains.")
     notes += reading.withheld
     if reading.bootstrap and reading.bootstrap.note:
         notes.append(plain(reading.bootstrap.note))
-    if reading.has_baseline:
+    if reading.has_baseline and not reading.is_plain:
         shown = aligned([record.baseline, record.total])
         what = "the raw value" if reading.corrected else "it"
         notes.append(f"With no player {what} is {shown(record.baseline)}; with all, {shown(record.total)}.")
-    if "shares" not in reading.allows:
+    if "shares" not in reading.allows and not reading.is_plain:
         notes.append("This measure allows ranks, but not shares.")
     if (largest := reading.sampling_error) is not None:
-        notes.append(
-            f"Estimated from {record.orderings:,} orderings, with sampling errors up to {largest:.2g}."
-        )
+        size = reading.format_of([largest])(largest) if reading.in_percent else f"{largest:.2g}"
+        notes.append(f"Estimated from {record.orderings:,} orderings, with sampling errors up to {size}.")
     return notes
 
 
@@ -103,7 +133,8 @@ def effects(reading: SensitivityReading) -> Table:
     note = f"Variance {record.variance:.4g}, from {counted(record.evaluations, 'evaluation')}."
     if record.r2 is not None:
         note += f" The surrogate's cross-validated R² is {record.r2:.3f}."
-    return from_columns(reading.title, dict(columns), [note])
+    outside = outside_note([(row.shapley, row.lower, row.upper) for row in rows], number)
+    return from_columns(reading.title, dict(columns), [note, *outside])
 
 
 def sobol(reading: SensitivityReading) -> Table:
@@ -119,7 +150,9 @@ def sobol(reading: SensitivityReading) -> Table:
             span(row.sobol_total_lower, row.sobol_total_upper, number) for row in rows
         ],
     }
-    return from_columns("Sobol indices", dict(columns))
+    indices = [(row.sobol_first, row.sobol_first_lower, row.sobol_first_upper) for row in rows]
+    indices += [(row.sobol_total, row.sobol_total_lower, row.sobol_total_upper) for row in rows]
+    return from_columns("Sobol indices", dict(columns), outside_note(indices, number))
 
 
 def interactions(reading: SensitivityReading, most: int = 20) -> Table:
@@ -139,20 +172,21 @@ def certainty(reading: ModelReading, most: int) -> Table:
         [reading.rows[player] for player in players],
         [reading.figures[player] for player in players],
     )
-    columns = {"player": [reading.marked(player) for player in players]}
+    columns = {reading.noun: [reading.marked(player) for player in players]}
     if reading.has_shares:
         columns["share"] = [percent(row.share) for row in figures]
         if any_given(row.share_lower for row in rows):
             title = reading.interval_heading(f"share, {reading.interval}")
             columns[title] = [span(*row.share_interval, percent) for row in figures]
-    ends = [{end for end in (row.rank_lower, row.rank_upper) if end} for row in rows]
-    columns["possible ranks"] = [" to ".join(map(str, sorted(own))) or ABSENT for own in ends]
+    columns["possible ranks"] = list(map(_possible_ranks, rows))
     if not reading.held_out:
         columns["degrees of freedom"] = [f"{reading.record.degrees_of_freedom[name]:g}" for name in players]
     against = "no gain" if reading.held_out else "noise"
     columns[f"p against {against}"] = [p_value(row.noise_p) for row in rows]
     notes = [reading.shares_withheld] if reading.shares_withheld and reading.has_shares else []
-    return from_columns("", dict(columns), notes + left_out(len(reading.order), most))
+    if reading.has_shares:
+        notes += outside_note([(row.share, *row.share_interval) for row in figures], percent)
+    return from_columns("", dict(columns), notes + left_out(len(reading.order), most, f"{reading.noun}s"))
 
 
 def group_name(reading: GameReading, group: str, players: list[str]) -> str:
@@ -164,8 +198,9 @@ def group_name(reading: GameReading, group: str, players: list[str]) -> str:
 def groups(reading: GameReading) -> Table:
     rows = ranking.ordered_groups(reading.record)
     columns = {"group": [group_name(reading, name, row.players) for name, row in rows.items()]}
-    columns |= _columns(reading, [Figures.of_group(row) for row in rows.values()])
-    return from_columns("Groups, each as one player", dict(columns))
+    figures = [Figures.of_group(row) for row in rows.values()]
+    columns |= _columns(reading, figures)
+    return from_columns("Groups, each as one player", dict(columns), _outside(reading, figures))
 
 
 def owen(reading: GameReading) -> Table:
@@ -175,11 +210,11 @@ def owen(reading: GameReading) -> Table:
         for player in reading.order
         if player in row.players and row.players != [group]
     }
-    columns = {"player": [reading.marked(player) for player in group_of], "group": list(group_of.values())}
-    columns |= _columns(
-        reading, [Figures.of_owen_value(reading.rows[name]) for name in group_of], "Owen value"
-    )
-    return replace(from_columns("Each group's value, split among its players", dict(columns)), words={1})
+    columns = {reading.noun: list(map(reading.marked, group_of)), "group": list(group_of.values())}
+    figures = [Figures.of_owen_value(reading.rows[name]) for name in group_of]
+    columns |= _columns(reading, figures, "Owen value")
+    title = f"Each group's value, split among its {reading.noun}s"
+    return replace(from_columns(title, dict(columns), _outside(reading, figures)), words={1})
 
 
 def side_by_side(reading: ModelReading, inner: dict[str, ModelReading], most: int | None = None) -> Table:
@@ -194,7 +229,7 @@ def side_by_side(reading: ModelReading, inner: dict[str, ModelReading], most: in
         }
         for each in inner.values()
     ]
-    number = aligned(value for own in values for value in (sum(own.values()), *own.values()))
+    number = reading.format_of(value for own in values for value in (sum(own.values()), *own.values()))
 
     def cell(each: ModelReading, own: dict[str, float], player: str) -> Cell:
         if player not in own:
@@ -213,7 +248,7 @@ def side_by_side(reading: ModelReading, inner: dict[str, ModelReading], most: in
         for player in reading.order[:most]
     ]
     footer = [
-        ["all players", *(number(sum(own.values()) if own else None) for own in values)],
+        [f"all {reading.noun}s", *(number(sum(own.values()) if own else None) for own in values)],
         ["rows", *(f"{each.record.rows:,}" for each in inner.values())],
     ]
     what = (
@@ -223,10 +258,14 @@ def side_by_side(reading: ModelReading, inner: dict[str, ModelReading], most: in
         if reading.corrected
         else "Shapley values"
     )
+    if reading.is_plain and (is_net or not reading.corrected):
+        what = reading.scale[0].upper() + reading.scale[1:]
     where = "in each part" if next(iter(inner.values())).record.part else f"by {plain(reading.record.by)}"
     notes = [reading.noise_note] if any(each.noisy for each in inner.values()) else []
-    notes += _withheld_within(inner) + left_out(len(reading.order), most or len(reading.order))
-    return Table(f"{what} {where}", ["player", *map(plain, inner)], rows, notes, footer, matrix=True)
+    notes += _withheld_within(inner) + left_out(
+        len(reading.order), most or len(reading.order), f"{reading.noun}s"
+    )
+    return Table(f"{what} {where}", [reading.noun, *map(plain, inner)], rows, notes, footer, matrix=True)
 
 
 def _withheld_within(inner: dict[str, ModelReading], most: int = 6) -> list[str]:
@@ -260,16 +299,17 @@ def dominance(reading: GameReading, most: int = 14) -> Table:
         for place, a in enumerate(players, 1)
     ]
     note = (
-        "The row's player gains more than the column's: ● in every model (complete dominance); "
+        f"The row's {reading.noun} gains more than the column's: ● in every model (complete dominance); "
         "◐ on average at every size of model (conditional); ○ on average over all models (general)."
         if relations.strongest is not None
-        else "○ The row's player has a larger Shapley value than the column's, beyond sampling error."
+        else f"○ The row's {reading.noun} has a larger Shapley value than the column's, past sampling error."
     )
     if reproduced:
         note += " The number is the percentage of bootstrap replicates in which that holds again."
     if reading.corrected:
-        note += " Dominance compares raw gains."
+        note += " The gains are compared net of chance."
     if set(players) & set(reading.noisy):
-        note += f" A player marked {NOISE_MARK} dominates no one."
-    header = ["player", *(str(place) for place in range(1, len(players) + 1))]
-    return Table("Dominance", header, rows, [note, *left_out(len(reading.order), most)], matrix=True)
+        note += f" A {reading.noun} marked {NOISE_MARK} dominates no one."
+    header = [reading.noun, *(str(place) for place in range(1, len(players) + 1))]
+    notes = [note, *left_out(len(reading.order), most, f"{reading.noun}s")]
+    return Table("Dominance", header, rows, notes, matrix=True)

@@ -20,7 +20,7 @@ def fixed(decimals: int, kind: str = "f") -> Format:
     return lambda value: ABSENT if value is None else f"{value:z,.{decimals}{kind}}"
 
 
-percent = fixed(1, "%")
+percent, whole_percent = fixed(1, "%"), fixed(0, "%")
 
 
 def aligned(values: Iterable[float | None]) -> Format:

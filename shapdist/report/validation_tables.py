@@ -3,7 +3,7 @@
 import numpy as np
 
 from shapdist.report.reading import ModelReading
-from shapdist.report.table import Table, from_columns
+from shapdist.report.table import Table, from_columns, outside_note
 from shapdist.report.tables import left_out
 from shapdist.report.text import ABSENT, fixed, span
 
@@ -33,22 +33,25 @@ def gini_lost(reading: ModelReading, most: int) -> Table | None:
     if rows[0].gini_lost is None:
         return None
     columns = {
-        "player": list(map(reading.name, order[:most])),
+        reading.noun: list(map(reading.name, order[:most])),
         "Gini lost": [_number(row.gini_lost) for row in rows],
     }
     if rows[0].gini_lost_lower is not None:
         columns[reading.interval] = [span(row.gini_lost_lower, row.gini_lost_upper, _number) for row in rows]
-    return from_columns("What removing a player loses", dict(columns), left_out(len(order), most))
+    notes = outside_note([(row.gini_lost, row.gini_lost_lower, row.gini_lost_upper) for row in rows], _number)
+    notes += left_out(len(order), most, f"{reading.noun}s")
+    return from_columns(f"What removing a {reading.noun} loses", dict(columns), notes)
 
 
 def advice(reading: ModelReading) -> str:
     record, found = reading.record, reading.record.validation
     assert found
     if reading.explained <= 0:
-        text = "The players do not improve on the baseline in the test rows, so keep the baseline."
-    elif reading.is_tested and len(reading.noisy) == len(reading.rows):
+        text = f"The {reading.noun}s do not improve on the baseline in the test rows, so keep the baseline."
+    elif not reading.surely_explains:
         text = (
-            "No player surely improves on the baseline in the test rows, so get more rows before you change."
+            "The full model predicts the test rows better than the baseline does, but that is not shown to "
+            "be more than chance."
         )
     else:
         text = "The full model predicts the test rows better than the baseline does, so prefer it."
@@ -57,6 +60,6 @@ def advice(reading: ModelReading) -> str:
         text += f" Their total is {abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'} its prediction: "
         is_rebased = record.holdout and record.holdout.rebase
         text += (
-            "correct that level before use." if is_rebased else "see if rebase changes the players' values."
+            "correct that level before use." if is_rebased else "see if rebase changes the Shapley values."
         )
     return text

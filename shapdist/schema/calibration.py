@@ -4,12 +4,14 @@ from shapdist.schema.base import Maybe, Number, Record
 
 
 class Calibration(Record):
-    """Observed against fitted means, in equal bins of rows that are sorted by their fitted risk."""
+    """Observed against fitted means, in bins of rows by their fitted risk. Equal risks share a bin."""
 
     fitted: list[Number]
     """Each bin's fitted mean. Of a Cox model: its expected events over those without any term."""
     observed: list[Number]
     """Each bin's observed mean. Of a Cox model: its events over those expected without any term."""
+    se: Maybe[list[Number]] = None
+    """The standard error of each bin's observed less its fitted mean."""
     per: Maybe[str] = None
     """Where the means are rates: the exposure that they are per unit of."""
 

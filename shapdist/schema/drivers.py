@@ -125,11 +125,41 @@ class SegmentDifference(Record):
 SegmentDifferences = dict[str, dict[str, SegmentDifference]]
 
 
+class SegmentEffect(Record):
+    """A coefficient in one segment's own model."""
+
+    estimate: Number
+    """The estimate."""
+    lower: Number
+    """The lower end of its 95% interval."""
+    upper: Number
+    """The upper end of its 95% interval."""
+
+
+class EffectBySegment(Record):
+    """Whether one player's effect differs between the segments, whatever their averages are."""
+
+    p: Number
+    """The least p-value of its columns, by Welch's ANOVA, times their number and that of the players."""
+    column: str
+    """The column that has that p-value."""
+    of_class: Maybe[str] = None
+    """Of a multinomial model: the class whose coefficient it is."""
+    term: Maybe[str] = None
+    """The player's term, where that is one number or one factor, so that the sign gives its direction."""
+    levels: Maybe[list[str]] = None
+    """Where that term is a factor: the column's level, and the reference level."""
+    segments: dict[str, SegmentEffect]
+    """The column's coefficient in each segment that was compared."""
+
+
 class SegmentComparison(Record):
     """Whether the model differs between the segments, and where."""
 
     test: HypothesisTest
     """The pooled model against one in which every coefficient is free in each segment."""
+    players: Maybe[dict[str, EffectBySegment]] = None
+    """With inference: by player, whether its effect differs between the segments."""
     coefficients: Maybe[SegmentDifferences] = None
     """With inference: by segment and column, the coefficient against that of all other rows."""
     classes: Maybe[dict[str, dict[str, dict[str, SegmentDifference]]]] = None

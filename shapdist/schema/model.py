@@ -41,6 +41,8 @@ class ModelSummary(NuisanceParameters, RowCounts):
     """The link. A hurdle model has one in each part."""
     event: Maybe[str] = None
     """The label of a binomial response that counts as 1."""
+    classes: Maybe[list[str]] = None
+    """The labels of an ordered or multinomial response, from the first to the last."""
     events: Maybe[float] = None
     """Of a Cox model: the number of events, weighted as the rows are."""
     variances: Maybe[dict[str, float]] = None

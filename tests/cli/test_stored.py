@@ -3,6 +3,7 @@
 format_1/ was written by shapdist 0.1.0, and format_2/ by its successor. Never write them again.
 """
 
+import html
 import json
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from ruamel import yaml
 
 import shapdist
 from shapdist.cli import main
@@ -124,6 +126,15 @@ def test_report_gives_other_formats(run, tmp_path, capsys):
     assert any(
         "illness" in row for sheet in openpyxl.load_workbook(tmp_path / "a.xlsx") for row in sheet.values
     )
+
+
+def test_the_page_shows_no_default_as_if_it_were_applied(run, capsys):
+    printed(capsys, "report", run, "--level", 0.9)
+    page = (run / "report.html").read_text(encoding="utf-8")
+    shown = yaml.YAML().load(html.unescape(page.partition("<pre>")[2].partition("</pre>")[0]))
+    given = yaml.YAML().load(EXAMPLE / "visits.yaml")
+    assert shown.keys() == given.keys() - {"output"}
+    assert shown["bootstrap"] == {"replicates": 50, "level": 0.9}
 
 
 def test_compare_finds_no_move_between_copies(run, capsys):

@@ -137,8 +137,8 @@ def test_effects_and_calibration_are_rates(keys):
     rates = (totals.claims / totals.years).to_numpy()
     (curve,) = content["model"]["effects"]["young"]
     assert_allclose(curve["mean"], rates, rtol=1e-5)
-    assert_allclose(content["calibration"]["fitted"], np.repeat(rates, 10), rtol=1e-4)
-    assert_allclose(np.reshape(content["calibration"]["observed"], (2, 10)).mean(axis=1), rates, rtol=0.02)
+    assert_allclose(content["calibration"]["fitted"], rates, rtol=1e-4)
+    assert_allclose(content["calibration"]["observed"], rates, rtol=1e-4)
     assert curve["per"] == content["calibration"]["per"] == "years"
 
 
@@ -155,8 +155,7 @@ def test_a_hurdles_zero_part_is_drawn_at_an_exposure_of_one_and_sorted_by_risk()
     fit = glm(frame.assign(event=np.sign(frame.claims)), "binomial", "np.log(years) + young")
     expected = fit.predict(pd.DataFrame({"years": 1.0, "young": [0, 1]}))
     assert_allclose(zero["model"]["effects"]["young"][0]["mean"], expected, rtol=1e-5)
-    halves = np.reshape(zero["calibration"]["fitted"], (2, 10)).mean(axis=1)
-    assert_allclose(halves, fit.fittedvalues.groupby(frame.young).mean(), rtol=1e-4)
+    assert_allclose(zero["calibration"]["fitted"], fit.fittedvalues.groupby(frame.young).mean(), rtol=1e-4)
 
 
 @pytest.mark.parametrize(

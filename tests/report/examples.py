@@ -1,5 +1,6 @@
 """Results of every kind, each made once."""
 
+import datetime
 import html
 import re
 from functools import cache
@@ -10,13 +11,18 @@ import pandas as pd
 from scipy import stats
 
 import shapdist
+from shapdist.analysis.stages import prepare, reduce
+from shapdist.config.experiment import load_file
 from shapdist.config.folder_names import folder_names
 from shapdist.config.member import Member
+from shapdist.engine.local import evaluate
+from shapdist.report.experiment_page import experiment_html
 from shapdist.report.experiment_reading import ExperimentReading
 from shapdist.report.reading import reading_of
 from shapdist.report.sentences import answer
 
-DATA = Path(__file__).parents[2] / "data"
+DATA, CONFIGS = (Path(__file__).parents[2] / folder for folder in ("data", "configs"))
+SHIPPED = sorted(path.stem for path in CONFIGS.glob("*.yaml"))
 ODD_NAMES = [
     "<b>",
     "=1+1",
@@ -147,6 +153,25 @@ def example(kind):
 @cache
 def page_of(kind):
     return example(kind).to_html()
+
+
+def _analysed(config):
+    prepared = prepare(config)
+    return reduce(config, prepared.plan, evaluate(prepared.job))
+
+
+@cache
+def shipped(name):
+    """The result of one of the example configs; or an experiment's results, by name."""
+    loaded = load_file(CONFIGS / f"{name}.yaml", datetime.date(2030, 1, 31))
+    if isinstance(loaded, list):
+        return {member.name: _analysed(each.config) for member, each in loaded}
+    return _analysed(loaded.config)
+
+
+def shipped_page(name):
+    found = shipped(name)
+    return experiment_html(experiment_of(found)) if isinstance(found, dict) else found.to_html()
 
 
 def said(result):

@@ -37,9 +37,9 @@ def test_a_segment_is_marked_where_it_differs():
 
 
 def test_the_page_has_every_diagnostic_plot():
-    page = page_of("drivers").partition("<h2>Diagnostics</h2>")[2]
+    page = page_of("drivers").partition("<h2>Diagnostics")[2]
     assert page.count("<svg") == 9
-    assert page_of("drivers").partition("<h2>Effects</h2>")[2].count("<svg") == 9 + 6
+    assert page_of("drivers").partition("<h2>Effects")[2].partition("<h2>")[0].count("<svg") == 6
 
 
 def test_classes_have_their_own_tables():

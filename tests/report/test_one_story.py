@@ -58,7 +58,7 @@ def test_every_output_has_the_corrected_order(tmp_path):
 
 def test_every_output_has_the_corrected_share_and_no_other():
     result = Result(story())
-    assert "“age” leads with 50% of what the players explain, followed by “weak” (20%)" in said(result)
+    assert "“age” leads with 50% of what the predictors explain, followed by “weak” (20%)" in said(result)
     for text in outputs_of(result):
         assert all(share in text for share in ("50.0", "20.0", "30.0", "70.0"))
         assert not any(share in text for share in ("80.5", "13.5", "19.5"))
@@ -72,7 +72,7 @@ def test_raw_values_are_labelled_raw():
 
 def test_noise_dominates_no_one_on_the_page():
     page = text_of(example("postcode").to_html())
-    assert re.search(r"3\. postcode\s†\s+The row's player", page)
+    assert re.search(r"3\. postcode\s†\s+The row's predictor", page)
 
 
 def without(content, *keys):
@@ -91,7 +91,7 @@ def test_withheld_intervals_and_tests_give_no_verdict():
     for text in outputs_of(Result(content)):
         assert f"no intervals and no test against noise. {REASON}" in text
         assert "% interval" not in text
-    assert "random noise" not in said(Result(content))
+    assert "shown to" not in said(Result(content))
 
 
 def test_shares_and_ranks_keep_their_intervals_where_the_values_have_none():
@@ -117,7 +117,7 @@ def test_a_lead_is_not_sure_where_the_intervals_of_the_ranks_overlap():
     content = gaussian(linear(["a", "b"], slopes=[2, 0.5])).to_dict()
     assert "That lead is sure." in said(Result(content))
     content["importance"]["a"]["rank_upper"], content["importance"]["b"]["rank_lower"] = 2, 1
-    assert "do not settle whether “a” is ahead of “b”" in said(Result(content))
+    assert "do not settle the order: “a” could be as low as place 2" in said(Result(content))
 
 
 def test_values_without_a_correction_are_called_raw():
@@ -127,7 +127,7 @@ def test_values_without_a_correction_are_called_raw():
 
 def test_under_held_out_fit_the_mark_says_what_was_tested():
     result = gaussian(linear(["a", "b"], slopes=[1, 0]), measure="heldout_kl")
-    assert "“b” does not surely improve the fit on held-out rows." in said(result)
+    assert "“b” is not shown to improve the predictions" in said(result)
     for text in outputs_of(result):
         assert "Does not surely improve the fit on held-out rows." in text
         assert not re.search("noise|degrees of freedom|by chance", text)
@@ -147,5 +147,5 @@ def test_noise_with_the_largest_value_is_not_passed_over_in_silence():
     content = story()
     content["importance"]["code"]["corrected"] = 0.03
     text = said(Result(content))
-    assert "Of the players that do better than noise, “age” leads" in text
+    assert "Of the predictors whose gain is sure, “age” leads" in text
     assert "“code” has a larger value, which may be chance." in text

@@ -27,8 +27,8 @@ def test_result_json_alone_gives_the_same_page():
 def test_the_answer_for_the_doctor_visits():
     text = said(example("visits"))
     assert "“reduced” leads with 57%" in text
-    assert "sure: “reduced” and “illness”." in text
-    assert "“private” does no better than random noise" in text
+    assert "surely put “reduced” first and “illness” second." in text
+    assert "“private” is not shown to matter" in text
 
 
 def test_a_shuffled_postcode_does_not_pass_for_the_leader():
@@ -36,8 +36,8 @@ def test_a_shuffled_postcode_does_not_pass_for_the_leader():
     assert result.importance.shapley.idxmax() == "postcode"
     text = said(result)
     assert "“a” leads" in text
-    assert "“postcode” has the largest raw value" in text
-    assert "“postcode” does no better than random noise" in text
+    assert "“postcode” would lead if what it gains by chance were counted" in text
+    assert "“postcode” is not shown to matter" in text
     assert list(result.importance.index) == ["a", "b", "postcode"]
 
 
@@ -54,7 +54,7 @@ def test_copies_share_the_lead():
 
 def test_pure_noise_has_no_leader():
     text = said(gaussian(linear(["a", "b"], slopes=[0, 0])))
-    assert "No player does better" in text
+    assert "No predictor is shown to matter" in text
     assert "lead" not in text
 
 
@@ -73,12 +73,13 @@ def test_chance_is_taken_off_even_where_intervals_are_withheld():
 
 
 def test_withheld_intervals_give_their_reason():
-    assert "12 rows are too few" in said(example("few rows"))
+    assert "not enough to give these figures intervals" in said(example("few rows"))
+    assert "12 rows are too few" in page_of("few rows").partition("<details")[0]
 
 
 @pytest.mark.parametrize("kind", ["aic", "held out"])
 def test_shares_are_not_shown_where_the_measure_forbids_them(kind):
-    assert "of what the players explain" not in said(example(kind))
+    assert "of what the predictors explain" not in said(example(kind))
     assert ">share<" not in page_of(kind)
     assert "You may not read the values as shares" in page_of(kind)
 
@@ -94,11 +95,12 @@ def test_the_auditor_finds_the_manifest():
     provenance = Provenance(
         fingerprint="0123abcd",
         versions={"numpy": "9.9"},
-        config={"response": "<y>", "filter": None, "bootstrap": {"level": 0.95}},
+        config={"response": "<y>", "exclude": [], "labels": None, "bootstrap": {"level": 0.95}},
     )
     page = report_html(example("one player").record, provenance)
     assert all(part in page for part in ["0123abcd", "numpy 9.9", "&lt;y&gt;", "level: 0.95"])
-    assert "filter" not in page
+    assert "exclude" not in page
+    assert "labels: false" in page
 
 
 def test_labels_replace_names_and_stay_apart():
@@ -127,7 +129,7 @@ def test_the_page_names_files_but_no_folder_or_host():
 
 def test_a_segment_that_is_fitted_exactly_has_no_leader():
     frame = linear(["a", "b", "c"]).assign(kind=["tiny"] * 3 + ["usual"] * 1997)
-    assert "In 1, no player is known to stand out" in said(gaussian(frame, by="kind"))
+    assert "In “tiny”, no predictor is known to stand out" in said(gaussian(frame, by="kind"))
 
 
 def test_a_survey_s_questions_read_well():

@@ -257,7 +257,7 @@ def _groups(named: Mapping[str, Sequence[str]], roles: Roles, reader: Reader) ->
 
 
 def _labels(given: Mapping[str, str] | None, roles: Roles, reader: Reader) -> dict[str, str]:
-    """The labels of the players and the response by name: those that are given, else the file's."""
+    """The labels by name: those that are given, else the file's for the players and the response."""
     if given is None or not (given or reader.labels):
         return {}
     response = roles.single["response"]
@@ -271,6 +271,7 @@ def _labels(given: Mapping[str, str] | None, roles: Roles, reader: Reader) -> di
     # Two rows of a table under one label could not be told apart.
     texts = list(labels.values())
     labels = {name: text if texts.count(text) == 1 else f"{text} ({name})" for name, text in labels.items()}
-    names = (*roles.players, response.text)
+    held_fixed = filter(None, [*roles.controls, roles.single.get("offset")])
+    names = tuple(dict.fromkeys([*roles.players, response.text, *(term.text for term in held_fixed)]))
     labels |= {names[player_position("labels", name, names)]: text for name, text in given.items()}
     return {name: text for name, text in labels.items() if text != name}
