@@ -28,6 +28,8 @@ from pathlib import Path
 
 import cloudpickle
 
+from shapdist.chunks import chunks
+from shapdist.engine.dask_workers import branch_span, run_length
 from shapdist.partitions.pieces import add
 from shapdist.partitions.workers import FAN_IN
 from shapdist.threads import for_each
@@ -77,16 +79,19 @@ class Stage:
         driver_cores = min(driver_cores, cores)
         dispatch = THREAD_SECONDS if self.on_threads else DISPATCH_SECONDS
         free, end = [0.0] * (driver_cores if self.on_threads else cores), 0.0
-        for index, seconds in enumerate(self._seconds(driver_cores)):
+        tasks = self._seconds(driver_cores)
+        length = run_length(len(tasks), cores) if self.adding else 1
+        runs = [sum(tasks[some]) + (length - 1) * self.adding for some in chunks(len(tasks), length)]
+        for index, seconds in enumerate(runs):
             done = max(heapq.heappop(free), (index + 1) * dispatch) + seconds
             heapq.heappush(free, done)
             end = max(end, done)
-        left = len(self.tasks) if self.adding else 0
-        while left > 1:
-            groups = -(-left // FAN_IN)
-            end += -(-groups // len(free)) * (min(left, FAN_IN) - 1) * self.adding + groups * dispatch
-            left = groups
-        return end
+        left = len(runs) if self.adding else 0
+        own = -(-len(tasks) // branch_span(len(tasks), length))
+        while left > own:
+            left = -(-left // FAN_IN)
+            end += -(-left // len(free)) * self.adding + left * dispatch
+        return end + own * self.adding
 
 
 def pickled_bytes(value: object) -> int:

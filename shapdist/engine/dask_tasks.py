@@ -54,7 +54,7 @@ def results(
     supervisor: Supervisor,
     submit: Callable[[int], Branch],
     count: int,
-    on_step: Callable[[], None] = lambda: None,
+    on_step: Callable[[int], None] = lambda _: None,
 ) -> Generator[tuple[int, Any]]:
     """Submit so many branches, and yield each one's number and result as it ends. Closing cancels the rest.
 
@@ -83,8 +83,8 @@ def results(
     def count_steps(steps: Iterable[int]) -> bool:
         new = set(steps) - stepped
         stepped.update(new)
-        for _ in new:
-            on_step()
+        for step in new:
+            on_step(step)
         return bool(new)
 
     # Dask gives a task up after a few of its workers have died, though pre-emption is not its fault.

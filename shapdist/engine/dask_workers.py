@@ -1,6 +1,7 @@
 """Calling a function on many items on the workers of a dask.distributed client."""
 
 import asyncio
+import math
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -10,23 +11,53 @@ from typing import Any, TypeVar
 
 from distributed import Future
 
+from shapdist.chunks import chunks
 from shapdist.engine.dask_tasks import Branch, Failure, Supervisor, results, send
 from shapdist.engine.serialised import Serialised
 from shapdist.partitions.pieces import add
-from shapdist.partitions.workers import FAN_IN
+from shapdist.partitions.workers import FAN_IN, TreeSum
 from shapdist.threads import one_blas_thread
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+# The command adds at most this many sums itself, and a task takes at most this many items.
+_MOST_BRANCHES, _LONGEST_RUN = 16, 8
+# Longer tasks may leave cores idle for this part of a call.
+_IDLE_SHARE = 0.05
+
+
+def run_length(items: int, cores: int) -> int:
+    """How many items a task sums: as many as still give each core two tasks, and all cores about as many.
+
+    Their results then never travel, and the scheduler has fewer tasks to hand out.
+    """
+    length, cores = _LONGEST_RUN, max(cores, 1)
+    while length > 1:
+        turns = math.ceil(items / length / cores)
+        if items >= 2 * cores * length and turns * length * cores <= (1 + _IDLE_SHARE) * items:
+            break
+        length //= FAN_IN
+    return length
+
+
+def branch_span(items: int, length: int) -> int:
+    """How many items are summed on the cluster. A lost worker takes only the branches under way with it."""
+    span = length
+    while span * _MOST_BRANCHES < items:
+        span *= FAN_IN
+    return span
 
 
 def call(
-    item: Serialised[Item], function: Serialised[Callable[[Item], Value]]
+    items: Serialised[Sequence[Item]], function: Serialised[Callable[[Item], Value]]
 ) -> Serialised[Value] | Failure:
-    """The task of one item."""
+    """The task of a run of items."""
     try:
+        tree = TreeSum()
         with one_blas_thread():
-            return Serialised(function.value(item.value))
+            for index, item in enumerate(items.value):
+                tree.put(index, function.value(item))
+            return Serialised(tree.total())
     except Exception as error:
         return Failure(error)
 
@@ -72,20 +103,17 @@ class DaskWorkers:
         return sum(self.supervisor.call(self.client.nthreads).values())
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
-        with closing(self._sums(function, items, 1)) as sums:
+        with closing(self._sums(function, items, 1, 1)) as sums:
             return list(sums)
 
     def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
-        # The tree's last group is added here, so a lost worker takes only the branches under way with it.
-        span = 1
-        while span * FAN_IN < len(items):
-            span *= FAN_IN
-        total: Any = None
-        with closing(self._sums(function, items, span)) as sums:
-            for each in sums:
+        length, tree = run_length(len(items), self.cores), TreeSum()
+        with closing(self._sums(function, items, length, branch_span(len(items), length))) as sums:
+            for index, each in enumerate(sums):
                 with one_blas_thread():
-                    total = add(total, each)
-        return total
+                    tree.put(index, each)
+        with one_blas_thread():
+            return tree.total()
 
     def refusals(self, check: Callable[[], object]) -> dict[str, Exception]:
         # A task waits for the first worker, where none has joined yet.
@@ -95,15 +123,23 @@ class DaskWorkers:
             address: error for address, error in (self.supervisor.briefly(request) or {}).items() if error
         }
 
-    def _sums(self, function: Callable[[Item], Value], items: Sequence[Item], span: int) -> Generator[Value]:
-        """The sum of each ``span`` items, in their order."""
+    def _sums(
+        self, function: Callable[[Item], Value], items: Sequence[Item], length: int, span: int
+    ) -> Generator[Value]:
+        """The sum of each ``span`` items, in their order. A task takes ``length`` of them."""
         if not items:
             return
-        tree = self.supervisor.call(lambda: _Tree(self.client, function, items, span))
+        runs = [items[some] for some in chunks(len(items), length)]
+
+        def on_run(number: int) -> None:
+            for _ in runs[number]:
+                self.on_item()
+
+        tree = self.supervisor.call(lambda: _Tree(self.client, function, runs, span // length))
         early: dict[int, Serialised[Value]] = {}
         count, due = -(-len(items) // span), 0
         try:
-            with closing(results(self.client, self.supervisor, tree.branch, count, self.on_item)) as ended:
+            with closing(results(self.client, self.supervisor, tree.branch, count, on_run)) as ended:
                 for number, outcome in ended:
                     early[number] = outcome
                     while due in early:
@@ -114,7 +150,10 @@ class DaskWorkers:
 
 
 class _Tree:
-    """Submits the tasks of one call. Additions go before all items, so that workers hold few results."""
+    """Submits the tasks of one call, each of whose items is a run.
+
+    Additions go before all items, so that workers hold few results.
+    """
 
     def __init__(self, client: Any, function: Callable[[Any], Any], items: Sequence[Any], span: int) -> None:
         self.client, self.items, self.span = client, items, span

@@ -11,8 +11,8 @@ from shapdist.threads import for_each, one_blas_thread, usable_cores
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-# Results are added from left to right in groups of this many, and so are the groups' sums, until one is left.
-FAN_IN = 8
+# Results are added in pairs, and so are the pairs' sums, until one is left. Few then wait to be added.
+FAN_IN = 2
 # Rows are worth sending to so many times the cores that this process has.
 _WORTH_SENDING = 2
 
@@ -34,7 +34,7 @@ class Workers(Protocol):
         """What the check raises in any of the workers' own processes, by the worker's address."""
 
 
-class _TreeSum:
+class TreeSum:
     """Adds results as they come, and holds few of them."""
 
     def __init__(self) -> None:
@@ -89,7 +89,7 @@ class Threads:
         return [results[index] for index in range(len(items))]
 
     def total(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
-        tree = _TreeSum()
+        tree = TreeSum()
         self._call(function, items, tree.put)
         return tree.total()
 

@@ -9,7 +9,7 @@ import pytest
 from distributed import Client
 
 import shapdist
-from shapdist.engine.dask_workers import DaskWorkers
+from shapdist.engine.dask_workers import DaskWorkers, run_length
 from shapdist.partitions.workers import Threads
 from shapdist.waiting import in_background
 from tests.analysis.tasks import IMPUTED, as_tasks, result_of
@@ -27,13 +27,20 @@ def noise(seed):
     return None if seed % 7 == 3 else (np.random.default_rng(seed).normal(size=50), [seed])
 
 
-@pytest.mark.parametrize("count", [0, 1, 8, 9, 75])
+@pytest.mark.parametrize("count", [0, 1, 8, 9, 75, 318])
 def test_a_total_is_that_of_threads_to_the_last_bit(client, count):
     done = []
     total = DaskWorkers(client, on_item=lambda: done.append(1)).total(noise, range(count))
     np.testing.assert_equal(total, Threads().total(noise, range(count)))
     assert len(done) == count
     until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+
+
+@pytest.mark.parametrize(
+    ("items", "cores", "length"), [(400, 2, 8), (40, 2, 4), (400, 100, 2), (9, 2, 1), (150, 100, 1), (3, 0, 1)]
+)
+def test_a_task_takes_several_items_only_where_no_core_then_waits(items, cores, length):
+    assert run_length(items, cores) == length
 
 
 def test_a_few_items_are_spread_over_the_workers_and_return_in_order(client):
