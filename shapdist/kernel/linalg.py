@@ -23,6 +23,8 @@ from shapdist.kernel.layout import State
 _ALIAS_TOLERANCE = 1e-12
 # A Hessian's pivot is held above this share of its diagonal: below, it is rounding error.
 _PIVOT_FLOOR = 1e-14
+# So many rows of a factor are begun together.
+_PANEL = 4
 
 
 @inner
@@ -45,11 +47,40 @@ def _dot(a: Pointer, b: Pointer, count: int) -> Lanes:
 
 
 @inner
-def _forward(state: State, x: Pointer, count: int) -> None:
-    """Solve L z = x in place, for the first ``count`` live coefficients."""
-    factors, starts = vectors(state.factors), integers(state.live_start)
-    for i in range(state.live_diagonal, count):
-        x[i] -= _dot(shift(factors, starts[i]), x, i)
+def _row(state: State, i: int) -> Pointer:
+    return shift(vectors(state.factors), integers(state.live_start)[i])
+
+
+@inner
+def _forward(state: State, x: Pointer, solved: int, count: int) -> None:
+    """Solve L z = x in place for the first ``count`` live coefficients, of which some are ``solved``."""
+    for i in range(solved, count):
+        x[i] -= _dot(_row(state, i), x, i)
+
+
+@inner
+def _begin_panel(state: State, matrix: Pointer, first: int) -> int:
+    """Copy the next rows of a matrix into the factor, and return how many cells of each are then solved.
+
+    A wide factor fits in no core's own cache, so it is read once for all rows of the panel.
+    """
+    live, last = integers(state.live), min(first + _PANEL, state.live_count)
+    for i in range(first, last):
+        row = _row(state, i)
+        for j in range(i):
+            row[j] = cell(state, matrix, live[i], live[j])
+    if last - first < _PANEL:
+        return state.live_diagonal
+    a, b, c, d = _row(state, first), _row(state, first + 1), _row(state, first + 2), _row(state, first + 3)
+    for i in range(state.live_diagonal, first):
+        row, at_a, at_b, at_c, at_d = _row(state, i), a[i], b[i], c[i], d[i]
+        for j in range(i):
+            at_a -= row[j] * a[j]
+            at_b -= row[j] * b[j]
+            at_c -= row[j] * c[j]
+            at_d -= row[j] * d[j]
+        a[i], b[i], c[i], d[i] = at_a, at_b, at_c, at_d
+    return first
 
 
 @inner
@@ -60,14 +91,14 @@ def factorise(state: State, matrix: Pointer, drop_aliased: bool) -> Lanes:
     turned over, so that a step goes downhill even where the loss is not convex.
     """
     live, active, pivots = integers(state.live), vectors(state.active), vectors(state.pivots)
-    singular, roundings = splat(0.0), vectors(state.point)
+    singular, roundings, solved = splat(0.0), vectors(state.point), 0
     for i in range(state.live_count):
         diagonal = pivot = rounding = cell(state, matrix, live[i], live[i])
         if i >= state.live_diagonal:
-            row = shift(vectors(state.factors), integers(state.live_start)[i])
-            for j in range(i):
-                row[j] = cell(state, matrix, live[i], live[j])
-            _forward(state, row, i)
+            if (i - state.live_diagonal) % _PANEL == 0:
+                solved = _begin_panel(state, matrix, i)
+            row = _row(state, i)
+            _forward(state, row, solved, i)
             for j in range(i):
                 ratio = row[j] * pivots[j]
                 pivot -= ratio * row[j]
@@ -87,7 +118,7 @@ def factorise(state: State, matrix: Pointer, drop_aliased: bool) -> Lanes:
 @inner
 def quadratic_form(state: State, x: Pointer) -> Lanes:
     """Return x' H^-1 x, and leave L^-1 x in ``x``."""
-    _forward(state, x, state.live_count)
+    _forward(state, x, state.live_diagonal, state.live_count)
     total = splat(0.0)
     for i in range(state.live_count):
         total += x[i] * x[i] * vectors(state.pivots)[i]
@@ -97,11 +128,11 @@ def quadratic_form(state: State, x: Pointer) -> Lanes:
 @inner
 def solve(state: State, x: Pointer) -> None:
     """Replace ``x`` by H^-1 x."""
-    _forward(state, x, state.live_count)
+    _forward(state, x, state.live_diagonal, state.live_count)
     for i in range(state.live_count):
         x[i] *= vectors(state.pivots)[i]
     for i in range(state.live_count - 1, state.live_diagonal - 1, -1):
-        row, value = shift(vectors(state.factors), integers(state.live_start)[i]), x[i]
+        row, value = _row(state, i), x[i]
         for j in range(i):
             x[j] -= row[j] * value
 
