@@ -29,7 +29,7 @@ from shapdist.games.building import Game
 from shapdist.games.job import Read
 from shapdist.games.resampling import has_room_in_full
 from shapdist.games.subsets import SubsetJob, choose_method
-from shapdist.model.gram import has_approximation
+from shapdist.model.gram import has_control_variate
 from shapdist.model.parts import NothingToExplain
 from shapdist.partitions.workers import Workers
 from shapdist.plan.game import FitKey
@@ -138,7 +138,7 @@ def _prepare(
     in_full = has_room_in_full(
         method, players, len(fits) * config.bootstrap.replicates if config.bootstrap else 0
     )
-    approximate = method == "sampled" and all(has_approximation(fitter) for _, fitter in fits)
+    approximate = method == "sampled" and all(has_control_variate(fitter) for _, fitter in fits)
     laid_out = rows.together(
         [partial(game.lay_out, str(index), method, approximate, in_full) for index, game in enumerate(played)]
     )

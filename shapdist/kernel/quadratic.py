@@ -20,6 +20,8 @@ _ALIASED = 1e-11
 # and an eigenvalue between that and this would cost the deviances their eighth digit.
 _WELL_CONDITIONED = 1e-6
 _SHORT_ROWS = 5
+# From so many columns LAPACK's blocks are faster than one elimination after another.
+_BLOCKED_COLUMNS = 200
 
 
 @inner
@@ -104,6 +106,19 @@ def _eliminated(matrix: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np
     return deviances, ranks
 
 
+def _first_cells(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The first cell after each of the eliminations of `_chains`, where no column is nearly aliased."""
+    if columns.shape[1] < _BLOCKED_COLUMNS:
+        return _eliminated(matrix, columns)[0]
+    falls = np.zeros(columns.shape)
+    for fall, order in zip(falls, columns[:, ::-1], strict=True):
+        ordered = matrix[order].take(order, axis=1)
+        # The factor's last row is wanted, and not its last pivot, which may be negative.
+        ordered[-1, -1] = np.finfo(float).max
+        fall[1:] = np.square(np.linalg.cholesky(ordered)[-1, :-1]).cumsum()
+    return matrix[0, 0] - falls
+
+
 @dataclass(frozen=True)
 class Quadratic:
     """Cross products of the response (first) and the columns (scaled to 1), and each column's players."""
@@ -178,8 +193,8 @@ class Quadratic:
         if self._inverse is None:
             return _eliminated(self.matrix, columns)
         half, count = (columns.shape[1] + 1) // 2, columns.shape[1]
-        added = _eliminated(self.matrix, columns[:, np.r_[0, half:count]])[0]
-        dropped = _eliminated(self._inverse, columns[:, np.r_[0, half - 1 : 0 : -1]])[0]
+        added = _first_cells(self.matrix, columns[:, np.r_[0, half:count]])
+        dropped = _first_cells(self._inverse, columns[:, np.r_[0, half - 1 : 0 : -1]])
         full = self.matrix[0, 0] - self.matrix[0, 1:] @ self._inverse[0, 1:]
         deviances = np.concatenate([added[:, :-1], full - dropped[:, ::-1]], axis=1)
         return deviances, np.broadcast_to(np.arange(count, dtype=np.int16), columns.shape)

@@ -18,7 +18,13 @@ from shapdist.model.subsets import Listed, Orderings, Subsets, Subtree
 
 # Past this many columns, a dense matrix costs more than the walk, which knows the largest factor is diagonal.
 _MOST_COLUMNS = 400
+# As a control variate it serves up to this many, where its ordering costs at most this part of a real one.
+_MOST_CONTROL_COLUMNS, _CONTROL_COST = 2000, 1 / 2
 _MOST_FREE = 22
+
+
+def _elimination_seconds(columns: int) -> float:
+    return 6e-11 * columns**3
 
 
 class GramFitter:
@@ -45,11 +51,9 @@ class GramFitter:
         self.order: list[int] = np.argsort(widths, kind="stable").tolist()
         sizes = 1 + np.cumsum(widths[self.order])
         operations = (widths[self.order] * sizes**2) @ 0.5 ** np.arange(1, players + 1)
-        eliminations = 0.06 * len(matrix) ** 3
-        self.cost = Cost(
-            1e-9 * float(6 + 0.2 * operations), 1e-9 * (20 * players**2 + eliminations), _MOST_FREE
-        )
-        self.approximation_seconds = 1e-9 * (2000 + eliminations)
+        eliminations = _elimination_seconds(len(matrix))
+        self.cost = Cost(1e-9 * float(6 + 0.2 * operations), 2e-8 * players**2 + eliminations, _MOST_FREE)
+        self.approximation_seconds = 2e-6 + eliminations
 
     @property
     def is_well_conditioned(self) -> bool:
@@ -101,6 +105,17 @@ def has_approximation(fitter: Fitter) -> bool:
     return (
         isinstance(fitter, CompiledGlm) and not fitter.is_sparse and len(fitter.coefficients) <= _MOST_COLUMNS
     )
+
+
+def has_control_variate(fitter: Fitter) -> bool:
+    """Whether the quadratic approximation is cheap enough, beside the fits, to serve sampled orderings."""
+    if not isinstance(fitter, CompiledGlm) or fitter.is_sparse:
+        return False
+    columns = len(fitter.coefficients)
+    # Only a matrix without aliased columns is factored in blocks.
+    seconds = _elimination_seconds(columns) if fitter.parameters.is_aliased.any() else 1e-8 * columns**2
+    is_cheap = seconds <= _CONTROL_COST * fitter.cost.ordering_seconds
+    return has_approximation(fitter) or (is_cheap and columns <= _MOST_CONTROL_COLUMNS)
 
 
 def approximation_of(glm: CompiledGlm) -> GramFitter:

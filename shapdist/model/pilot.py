@@ -10,7 +10,7 @@ import numpy as np
 
 from shapdist.families.model import Model
 from shapdist.model.compiled.glm import CompiledGlm
-from shapdist.model.gram import GramFitter, approximation_of, has_approximation
+from shapdist.model.gram import GramFitter, approximation_of, has_control_variate
 from shapdist.model.interface import Convergence
 from shapdist.model.subsets import Orderings
 
@@ -97,4 +97,4 @@ def pilot_of(full: CompiledGlm, seed: int) -> Pilot | None:
         glm = CompiledGlm.of(terms, fitted, full.names, full.spec, search=False)
     if not glm.has_deviance or glm.status == Convergence.FAILED:
         return None
-    return Pilot(glm, approximation_of(glm) if has_approximation(glm) else None)
+    return Pilot(glm, approximation_of(glm) if has_control_variate(full) else None)

@@ -37,7 +37,8 @@ def test_a_total_is_that_of_threads_to_the_last_bit(client, count):
 
 
 @pytest.mark.parametrize(
-    ("items", "cores", "length"), [(400, 2, 8), (40, 2, 4), (400, 100, 2), (9, 2, 1), (150, 100, 1), (3, 0, 1)]
+    ("items", "cores", "length"),
+    [(400, 2, 8), (40, 2, 4), (400, 100, 2), (9, 2, 1), (150, 100, 1), (3, 0, 1)],
 )
 def test_a_task_takes_several_items_only_where_no_core_then_waits(items, cores, length):
     assert run_length(items, cores) == length
