@@ -1,5 +1,6 @@
 """The tables of a driver analysis: scores, the full model and its checks."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from shapdist.families.catalog import family_of
@@ -127,11 +128,19 @@ def _hazard_ratios(rows: Sequence[Coefficient]) -> dict[str, Sequence[str | Cell
     }
 
 
+def _first_coefficients(names: list[str], most: int | None) -> list[str]:
+    """Where not all have room, a large factor goes last, or its levels would crowd out every other term."""
+    if most is None or len(names) <= most:
+        return names
+    sizes = Counter(name.partition("[")[0] for name in names)
+    return sorted(names, key=lambda name: sizes[name.partition("[")[0]] > most // 2)[:most]
+
+
 def _coefficients(reading: ModelReading, model: FullModel, most: int | None) -> Iterator[Table]:
     sets = coefficient_sets(model, most)
     errors = _ERRORS.get(model.errors, f"robust ({model.errors.upper()})")
     for level, table in sets.items():
-        names = list(table)[: most and max(most // len(sets), 10)]
+        names = _first_coefficients(list(table), most and max(most // len(sets), 10))
         rows = [table[name] for name in names]
         columns: dict[str, Sequence[str | Cell]] = {
             "term": [column_name(reading, name) for name in names],

@@ -1,10 +1,11 @@
 """A driver analysis in tables and plots."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from shapdist import InputError
+from shapdist import InputError, analyze
 from tests.report.examples import example, page_of
 
 
@@ -72,3 +73,12 @@ def test_a_wrong_name_gets_the_nearest():
 
 def test_accuracy_stands_beside_that_of_the_commonest_class():
     assert "Always predicting the commonest class is right in 33.3%." in repr(example("ordered"))
+
+
+def test_a_large_factor_does_not_crowd_the_other_coefficients_off_the_screen():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"ward": np.arange(600) % 60, "age": rng.normal(size=600), "y": rng.normal(size=600)})
+    keys = {"response": "y", "family": "gaussian", "inference": True, "bootstrap": False}
+    result = analyze(rows, predictors=["C(ward)", "age"], **keys)
+    table = repr(result).partition("\nCoefficients\n")[2].partition("\n\n")[0]
+    assert [line.split()[0] for line in table.splitlines()[1:4]] == ["Intercept", "age", "C(ward)[1]"]
