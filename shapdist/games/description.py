@@ -78,9 +78,10 @@ def fit_warnings(full: FittedModel, estimated: bool) -> list[str]:
     if full.status == Convergence.DIVERGED:
         causes.append("predictors that foretell some responses exactly")
     if causes:
+        thin = " Thin levels can be joined by lump(…), or shrunk by credibility(…)." if pure else ""
         warnings.append(
             f"There is separation: {', and '.join(causes)}. Coefficients are infinite there, and each "
-            "subset's deviance is taken at that limit."
+            f"subset's deviance is taken at that limit.{thin}"
         )
     if full.status == Convergence.AT_EDGE:
         warnings.append(
