@@ -27,13 +27,20 @@ def run(
 
     Parameters
     ----------
-    config : the path of a YAML config.
-    output : the run's folder, a path or URL. By default the config's `output`, or runs/NAME.
-    scheduler : the address of a running Dask scheduler.
-    workers : how many worker processes to start on this machine.
-    date : the day that stands for {date} in the config. By default today.
-    allow_code : whether the config may name Python code to run, as a sensitivity analysis's `model` does.
-    keep_earlier : delete all but this many of the latest runs in the folder's earlier/. By default all stay.
+    config : path
+        A YAML config.
+    output : path or URL
+        The run's folder. By default it is the config's `output`, or else runs/NAME.
+    scheduler : str
+        The address of a running Dask scheduler.
+    workers : int
+        How many worker processes to start on this machine.
+    date : date or str
+        The day that stands for {date} in the config. By default it is today.
+    allow_code : bool
+        Whether the config may name Python code to run, as a sensitivity analysis's `model` does.
+    keep_earlier : int
+        Delete all but this many of the latest runs in the folder's earlier/. By default all stay.
     """
     from shapdist.pipeline.launch import launch
 
