@@ -29,9 +29,8 @@ from pathlib import Path
 import cloudpickle
 
 from shapdist.chunks import chunks
-from shapdist.engine.dask_workers import branch_span, run_length
+from shapdist.engine.dask_workers import ADDED_AT_ONCE, branch_span, run_length
 from shapdist.partitions.pieces import add
-from shapdist.partitions.workers import FAN_IN
 from shapdist.threads import for_each
 
 # What it takes to hand one task to a worker, and to a thread.
@@ -89,8 +88,8 @@ class Stage:
         left = len(runs) if self.adding else 0
         own = -(-len(tasks) // branch_span(len(tasks), length))
         while left > own:
-            left = -(-left // FAN_IN)
-            end += -(-left // len(free)) * self.adding + left * dispatch
+            left = max(-(-left // ADDED_AT_ONCE), own)
+            end += -(-left // len(free)) * (ADDED_AT_ONCE - 1) * self.adding + left * dispatch
         return end + own * self.adding
 
 

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeVar
 
 from distributed import Future
@@ -14,7 +14,6 @@ from distributed import Future
 from shapdist.chunks import chunks
 from shapdist.engine.dask_tasks import Branch, Failure, Supervisor, results, send
 from shapdist.engine.serialised import Serialised
-from shapdist.partitions.pieces import add
 from shapdist.partitions.workers import FAN_IN, TreeSum
 from shapdist.threads import one_blas_thread
 
@@ -22,6 +21,8 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 # The command adds at most this many sums itself, and a task takes at most this many items.
 _MOST_BRANCHES, _LONGEST_RUN = 16, 8
+# One task adds this many sums, which are two levels of the tree.
+ADDED_AT_ONCE = FAN_IN**2
 # Longer tasks may leave cores idle for this part of a call.
 _IDLE_SHARE = 0.05
 
@@ -63,15 +64,15 @@ def call(
 
 
 def add_up(*sums: Serialised[Value] | Failure) -> Serialised[Value] | Failure:
-    """The task of one group in the tree of additions."""
-    values = []
+    """The task that adds some neighbours in the tree of additions."""
     try:
-        for each in sums:
-            if isinstance(each, Failure):
-                return each
-            values.append(each.value)
+        tree = TreeSum()
         with one_blas_thread():
-            return Serialised(reduce(add, values))
+            for index, each in enumerate(sums):
+                if isinstance(each, Failure):
+                    return each
+                tree.put(index, each.value)
+            return Serialised(tree.total())
     except Exception as error:
         return Failure(error)
 
@@ -172,9 +173,12 @@ class _Tree:
         return Branch(self._sum(number * self.span, self.span, steps), steps)
 
     def _sum(self, first: int, span: int, steps: dict[int, Future]) -> Future:
-        starts = range(first, min(first + span, len(self.items)), max(span // FAN_IN, 1))
-        if span > FAN_IN:
-            terms = [self._sum(start, span // FAN_IN, steps) for start in starts]
+        inner = 1
+        while inner * ADDED_AT_ONCE < span:
+            inner *= ADDED_AT_ONCE
+        starts = range(first, min(first + span, len(self.items)), inner)
+        if inner > 1:
+            terms = [self._sum(start, inner, steps) for start in starts]
         else:
             terms = self._calls(starts)
             steps.update(zip(starts, terms, strict=True))

@@ -4,6 +4,7 @@ That is exact for a linear model. For any other it is the quadratic approximatio
 serves sampled orderings as a control variate.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,6 +26,12 @@ _MOST_FREE = 22
 
 def _elimination_seconds(columns: int) -> float:
     return 6e-11 * columns**3
+
+
+def _approximation_seconds(columns: int, statuses: Statuses | None) -> float:
+    """The cost of an ordering as a control variate. Only a regular matrix is factored in blocks."""
+    in_blocks = 1e-8 * columns**2 if statuses and statuses.is_regular else math.inf
+    return 2e-6 + min(_elimination_seconds(columns), in_blocks)
 
 
 class GramFitter:
@@ -53,7 +60,7 @@ class GramFitter:
         operations = (widths[self.order] * sizes**2) @ 0.5 ** np.arange(1, players + 1)
         eliminations = _elimination_seconds(len(matrix))
         self.cost = Cost(1e-9 * float(6 + 0.2 * operations), 2e-8 * players**2 + eliminations, _MOST_FREE)
-        self.approximation_seconds = 2e-6 + eliminations
+        self.approximation_seconds = _approximation_seconds(len(matrix), statuses)
 
     @property
     def is_well_conditioned(self) -> bool:
@@ -112,9 +119,9 @@ def has_control_variate(fitter: Fitter) -> bool:
     if not isinstance(fitter, CompiledGlm) or fitter.is_sparse:
         return False
     columns = len(fitter.coefficients)
-    # Only a matrix without aliased columns is factored in blocks.
-    seconds = _elimination_seconds(columns) if fitter.parameters.is_aliased.any() else 1e-8 * columns**2
-    is_cheap = seconds <= _CONTROL_COST * fitter.cost.ordering_seconds
+    is_cheap = (
+        _approximation_seconds(columns, fitter.statuses) <= _CONTROL_COST * fitter.cost.ordering_seconds
+    )
     return has_approximation(fitter) or (is_cheap and columns <= _MOST_CONTROL_COLUMNS)
 
 

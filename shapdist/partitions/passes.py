@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
 from functools import partial
@@ -24,21 +24,22 @@ _PATIENCE_SECONDS = 30
 
 def apply_chains(chains: Sequence[Chain], partition: Any) -> tuple[Any, ...]:
     """Each chain's result for one partition. Chains that begin with the same functions share those steps."""
-    results: list[Any] = [None] * len(chains)
+    results = dict(_descend(partition, dict(enumerate(chains))))
+    return tuple(results.get(index) for index in range(len(chains)))
 
-    def descend(piece: Any, depth: int, indices: Sequence[int]) -> None:
-        branches: dict[int, list[int]] = {}
-        for index in indices:
-            if len(chains[index]) == depth:
-                results[index] = piece
-            else:
-                branches.setdefault(id(chains[index][depth]), []).append(index)
-        for branch in branches.values():
-            if (following := chains[branch[0]][depth](piece)) is not None:
-                descend(following, depth + 1, branch)
 
-    descend(partition, 0, range(len(chains)))
-    return tuple(results)
+def _descend(piece: Any, chains: dict[int, Chain]) -> Iterator[tuple[int, Any]]:
+    # A closure that called itself would be a reference cycle, which keeps every partition's results in
+    # memory until Python's collector next runs.
+    branches: dict[int, dict[int, Chain]] = {}
+    for index, chain in chains.items():
+        if chain:
+            branches.setdefault(id(chain[0]), {})[index] = chain[1:]
+        else:
+            yield index, piece
+    for branch in branches.values():
+        if (following := chains[next(iter(branch))][0](piece)) is not None:
+            yield from _descend(following, branch)
 
 
 class Passes:

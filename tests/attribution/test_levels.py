@@ -52,8 +52,12 @@ def test_two_errors_of_a_few_skewed_pairs_hold_nine_values_in_ten():
 
 def test_an_approximation_from_both_ends_is_that_from_one():
     rng = np.random.default_rng(0)
-    for column_players in ([(), (0,), (0,), (1,), (2,), (0, 2), (3,)], [(), (0,), (1,), (2,), (3,), (3,)]):
-        columns = rng.normal(size=(40, 1 + len(column_players))) + rng.normal(size=(40, 1))
+    narrow = [(), (0,), (0,), (1,), (2,), (0, 2), (3,)], [(), (0,), (1,), (2,), (3,), (3,)]
+    # So many columns are factored in blocks.
+    wide = [(), *[(0,)] * 300, *[(1,)] * 120, (2,), (3,)]
+    for column_players in (*narrow, wide):
+        rows = 6 * len(column_players)
+        columns = rng.normal(size=(rows, 1 + len(column_players))) + rng.normal(size=(rows, 1))
         fitter = GramFitter(columns.T @ columns, column_players, 4)
         some = Orderings(orderings.random_orderings(rng, 10, [[0], [1], [2], [3]]))
         assert_allclose(fitter.deviances(some), fitter.evaluate(some)["deviance"], rtol=1e-10)

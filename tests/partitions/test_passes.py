@@ -1,4 +1,6 @@
+import gc
 import threading
+import weakref
 from functools import partial, reduce
 from operator import add
 
@@ -51,3 +53,15 @@ def test_a_call_that_waits_for_a_lock_does_not_hold_up_the_pass(monkeypatch):
             return pieces.total(abs)
 
     assert pieces.together([locked, locked]) == [3, 3]
+
+
+def test_a_partitions_results_are_freed_without_the_garbage_collector():
+    gc.disable()
+    try:
+        results = passes.apply_chains([(np.ones, np.cumsum), (np.ones, np.negative)], 3)
+        assert [each.tolist() for each in results] == [[1, 2, 3], [-1, -1, -1]]
+        references = list(map(weakref.ref, results))
+        del results
+        assert [reference() for reference in references] == [None, None]
+    finally:
+        gc.enable()
