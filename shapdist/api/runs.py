@@ -66,8 +66,10 @@ def history(folder: str | os.PathLike[str], *, baseline: dt.date | str | None = 
 
     Parameters
     ----------
-    folder : a path or URL that holds a run for each day, or an experiment for each day.
-    baseline : the baseline is the first run from this day on. By default each run's `monitor` says.
+    folder : path or URL
+        It holds a run for each day, or an experiment for each day.
+    baseline : date or str
+        The baseline is the first run from this day on. By default each run's `monitor` says.
     """
     from shapdist.config.problems import checked
     from shapdist.config.running import Monitor

@@ -1,5 +1,7 @@
 """The README, the tutorial and the studies show what really comes out."""
 
+import shutil
+
 import matplotlib
 import pytest
 from matplotlib import pyplot
@@ -13,7 +15,9 @@ RENEW = "is out of date. Run `pytest tests/manual --renew`, and read the sentenc
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    for folder in ("configs", "data", "docs"):
+    # A copy, since a config's ".." would lead through a link into the repository.
+    shutil.copytree(ROOT / "configs", tmp_path / "configs")
+    for folder in ("data", "docs"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
