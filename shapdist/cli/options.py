@@ -51,6 +51,21 @@ class TableOptions:
     query: Annotated[str | None, Parameter(help="A SELECT statement. FILE is then a database's URL.")] = None
 
 
+@Parameter(name="*", group="LaTeX")
+@dataclass(kw_only=True)
+class LatexOptions:
+    """The keywords of `Result.to_latex`."""
+
+    table: Annotated[str | None, Parameter(help="Only this table: main, or words from its title.")] = None
+    digits: Annotated[int | None, Parameter(help="The number of decimals.")] = None
+    columns: Annotated[
+        list[str] | None,
+        Parameter(help="The first table's columns, by heading.", consume_multiple=True, json_list=False),
+    ] = None
+    caption: Annotated[str | None, Parameter(help="The first table's caption.")] = None
+    label: Annotated[str | None, Parameter(help="The first table's label.")] = None
+
+
 def data_keys(file: str, reading: FileOptions | None, table: TableOptions | None) -> dict[str, object]:
     """The keys under a config's `data`."""
     table, keys = table or TableOptions(), given(reading)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shapdist.cli.options import LatexOptions, given
 from shapdist.cli.printing import ALARM_STATUS, Format, show, show_result
 from shapdist.errors import InputError
 
@@ -20,6 +21,7 @@ def report(
     level: float | None = None,
     format: Format = "table",
     excel: Path | None = None,
+    latex: LatexOptions | None = None,
 ) -> None:
     """Rebuild a run's tables and report from its stored fits; or those of an experiment.
 
@@ -41,19 +43,26 @@ def report(
     from shapdist.pipeline.outputs import rebuild
     from shapdist.results.experiment import read_experiment
 
+    if given(latex) and format != "latex":
+        raise InputError(f"--{next(iter(given(latex)))} shapes a LaTeX table. Add --format latex.")
     if (manifest := read_experiment(directory := Directory(folder))) is None:
-        _deliver(rebuild(folder, measure=measure, level=level), format, excel)
+        _deliver(rebuild(folder, measure=measure, level=level), format, excel, latex)
         return
     outcome = rebuild_experiment(directory, manifest, measure=measure, level=level)
     if outcome.experiment is not None:
-        _deliver(outcome.experiment, format, excel)
+        _deliver(outcome.experiment, format, excel, latex)
     outcome.failures.raise_any()
 
 
-def _deliver(result: "Result | Experiment", format: Format, excel: Path | None) -> None:
+def _deliver(
+    result: "Result | Experiment", format: Format, excel: Path | None, latex: LatexOptions | None
+) -> None:
     if excel is not None:
         _write(result.to_excel, excel, "--excel")
-    show_result(result, format)
+    if latex and format == "latex":
+        print(result.to_latex(**vars(latex)))
+    else:
+        show_result(result, format)
 
 
 def _write(write: Callable[[Path], object], path: Path, option: str) -> None:

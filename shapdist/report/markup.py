@@ -1,4 +1,4 @@
-"""Tables as Markdown and as LaTeX."""
+"""Text that stays text in Markdown and in LaTeX, and tables as Markdown."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -46,33 +46,14 @@ def latex_text(text: object) -> str:
 def markdown(tables: Iterable[Table], warnings: Iterable[str] = ()) -> str:
     blocks = []
     for table in tables:
-        head, *body = _lines(table, markdown_text, " | ")
+        head, *body = lines_of(table, markdown_text, " | ")
         rule = (":--" if table.holds_words(column) else "--:" for column in range(len(table.header)))
         grid = "\n".join(f"| {line} |" for line in [head, " | ".join(rule), *body])
         blocks += [f"**{markdown_text(table.title).strip()}**", grid, *map(markdown_text, table.notes)]
     return "\n\n".join([*blocks, *(f"Warning: {markdown_text(warning)}" for warning in warnings)])
 
 
-def latex(tables: Iterable[Table], warnings: Iterable[str] = ()) -> str:
-    """Floats that need the booktabs package. The warnings go under the first."""
-    blocks = []
-    notes = [f"Warning: {warning}" for warning in warnings]
-    for table in (block for whole in tables for block in whole.in_blocks(whole.columns_at_once)):
-        head, *body = (rf"{line} \\" for line in _lines(table, latex_text, " & "))
-        if table.footer:
-            body.insert(len(table.rows), r"\midrule")
-        columns = "".join("l" if table.holds_words(column) else "r" for column in range(len(table.header)))
-        lines = [r"\begin{table}", r"\centering"]
-        lines += [rf"\caption{{{latex_text(table.title)}}}"] if table.title else []
-        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
-        lines += [r"\bottomrule", r"\end{tabular}"]
-        lines += [rf"\par{{\footnotesize {latex_text(note)}\par}}" for note in [*table.notes, *notes]]
-        blocks.append("\n".join([*lines, r"\end{table}"]))
-        notes = []
-    return "\n\n".join(blocks)
-
-
-def _lines(table: Table, escaped: Callable[[object], str], between: str) -> list[str]:
+def lines_of(table: Table, escaped: Callable[[object], str], between: str) -> list[str]:
     """The header and the rows, padded so that the source is readable too."""
     rows = [[escaped(cell) for cell in row] for row in [table.header, *table.rows, *table.footer]]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

@@ -2,10 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 Format = Callable[[float | None], str]
 ABSENT = "–"
+_digits: ContextVar[int | None] = ContextVar("digits", default=None)
 
 # Control characters would steer a terminal and are not allowed in SVG; overrides would turn a row around.
 _UNSHOWN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -16,8 +19,22 @@ def plain(text: object) -> str:
     return _UNSHOWN.sub(" ", str(text))
 
 
+@contextmanager
+def with_digits(digits: int | None) -> Iterator[None]:
+    """In the block, numbers have so many decimals. Counts, percentages and p-values keep their own."""
+    token = _digits.set(digits)
+    try:
+        yield
+    finally:
+        _digits.reset(token)
+
+
 def fixed(decimals: int, kind: str = "f") -> Format:
-    return lambda value: ABSENT if value is None else f"{value:z,.{decimals}{kind}}"
+    def shown(value: float | None) -> str:
+        chosen = _digits.get() if decimals and kind != "%" else None
+        return ABSENT if value is None else f"{value:z,.{decimals if chosen is None else chosen}{kind}}"
+
+    return shown
 
 
 percent, whole_percent = fixed(1, "%"), fixed(0, "%")
@@ -37,7 +54,7 @@ def figure(value: float | None) -> str:
 
 
 def p_value(p: float | None) -> str:
-    return "<0.001" if p is not None and p < 0.001 else fixed(3)(p)
+    return ABSENT if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def span(lower: float | None, upper: float | None, shown: Format) -> str:

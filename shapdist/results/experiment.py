@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
@@ -128,11 +128,12 @@ class Experiment(Mapping[str, Result]):
 
         return delivered(markdown(experiment_tables.printed(self._reading), self._reading.warnings), path)
 
-    def to_latex(self, path: Destination = None) -> str | None:
-        """Likewise, for LaTeX with the booktabs package."""
-        from shapdist.report.markup import latex
+    def to_latex(self, path: Destination = None, **options: Any) -> str | None:
+        """Likewise, for LaTeX with the booktabs package. It takes the keywords of ``Result.to_latex``."""
+        from shapdist.report.latex import LatexOptions, latex
 
-        return delivered(latex(experiment_tables.printed(self._reading), self._reading.warnings), path)
+        tables = partial(experiment_tables.printed, self._reading)
+        return delivered(latex(tables, self._reading.warnings, LatexOptions(**options)), path)
 
     def to_html(self, path: Destination = None) -> str | None:
         """Write the page, whose links start at the experiment's folder; or return it."""

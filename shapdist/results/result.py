@@ -1,6 +1,6 @@
 """The Result of any analysis."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -134,12 +134,39 @@ class Result(Frames):
 
         return delivered(markdown(printed_tables(reading_of(self.record)), self.warnings), path)
 
-    def to_latex(self, path: Destination = None) -> str | None:
-        """Write the printed tables for LaTeX with the booktabs package; or return them, without a path."""
-        from shapdist.report.markup import latex
+    def to_latex(
+        self,
+        path: Destination = None,
+        *,
+        table: str | None = None,
+        digits: int | None = None,
+        columns: Sequence[str] | Mapping[str, str] | None = None,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> str | None:
+        """Write the printed tables for LaTeX's booktabs package; or return them, where there is no path.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            The file to write.
+        table : str, optional
+            ``"main"``, or words from the title of the one table to write. By default all are written.
+        digits : int, optional
+            The number of decimals. Counts, percentages and p-values keep their own.
+        columns : list of str or mapping, optional
+            The headings of the first table's columns to keep, in order; or a mapping to new headings.
+        caption : str, optional
+            The first table's caption, as plain text.
+        label : str, optional
+            The first table's label. Later tables get it with ``-2``, ``-3`` and so on.
+        """
+        from shapdist.report.latex import LatexOptions, latex
         from shapdist.report.printed import printed_tables
 
-        return delivered(latex(printed_tables(reading_of(self.record)), self.warnings), path)
+        options = LatexOptions(table, digits, columns, caption, label)
+        tables = partial(printed_tables, reading_of(self.record))
+        return delivered(latex(tables, self.warnings, options), path)
 
     def to_html(self, path: Destination = None) -> str | None:
         """Write the report, one page that needs nothing else; or return it, where there is no path."""
@@ -148,7 +175,7 @@ class Result(Frames):
         return delivered(report_html(self.record), path)
 
     def to_excel(self, path: str | PathLike[str]) -> None:
-        """Write a workbook with a sheet for each table, at full precision."""
+        """Write a workbook with the answer, a chart and a sheet for each table, at full precision."""
         from shapdist.report.excel import workbook
 
         Path(path).expanduser().write_bytes(workbook(self))

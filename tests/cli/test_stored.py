@@ -122,6 +122,12 @@ def test_a_refused_report_changes_nothing(run, capsys, option, word):
 
 def test_report_gives_other_formats(run, tmp_path, capsys):
     assert "| illness" in printed(capsys, "report", run, "--format", "markdown")
+    options = ["--table", "main", "--columns", "rank", "--digits", "2", "--caption", "A", "--label", "tab:a"]
+    assert "\\label{tab:a}\n\\begin{tabular}{lr}" in printed(
+        capsys, "report", run, "--format", "latex", *options
+    )
+    assert main(["report", str(run), *options]) == 2
+    assert "Add --format latex" in capsys.readouterr().err
     assert "tabular" in printed(capsys, "report", run, "--format", "latex", "--excel", tmp_path / "a.xlsx")
     assert any(
         "illness" in row for sheet in openpyxl.load_workbook(tmp_path / "a.xlsx") for row in sheet.values

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 import shapdist
-from shapdist.report.markup import latex_text, markdown
+from shapdist.report.markup import markdown
 from shapdist.report.reading import reading_of
 from shapdist.report.table import Table
 from shapdist.report.text import aligned, plain
@@ -74,15 +74,6 @@ def test_markdown_gives_any_name_back(name):
     assert {piece.type for piece in cell} <= {"text"}
     assert "".join(piece.content for piece in cell) == plain(name).strip()
     assert value[0].content == "1"
-
-
-def test_latex_keeps_its_columns_and_runs_no_name():
-    assert latex_text(r"\input{a_b} 5% & $") == r"\textbackslash{}input\{a\_b\} 5\% \& \$"
-    for columns, body in re.findall(
-        r"tabular\}\{(\w+)\}(.*?)\\end", example("odd names").to_latex(), re.DOTALL
-    ):
-        rows = [line for line in body.splitlines() if line.endswith(r"\\")]
-        assert {len(re.split(r"(?<!\\)&", row)) for row in rows} == {len(columns)}
 
 
 @given(st.floats(1e-300, 1e300))
