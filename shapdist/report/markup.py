@@ -40,7 +40,7 @@ def markdown_text(text: object) -> str:
 
 
 def latex_text(text: object) -> str:
-    return re.sub(r"(?<![^\s])-(?=\d)", "$-$", plain(text).translate(_LATEX))
+    return re.sub(r"(?<![^\s~])-(?=\d)", "$-$", plain(text).translate(_LATEX))
 
 
 def markdown(tables: Iterable[Table], warnings: Iterable[str] = ()) -> str:

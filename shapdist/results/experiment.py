@@ -142,11 +142,10 @@ class Experiment(Mapping[str, Result]):
         return delivered(experiment_html(self._reading), path)
 
     def to_excel(self, path: str | PathLike[str]) -> None:
-        """Write a workbook with a sheet for each figure of the ``summary``, and one for ``importance``."""
-        from shapdist.report.excel import workbook_of_tables
+        """Write a workbook with a chart, and a sheet of players against analyses for each figure."""
+        from shapdist.report.excel_experiment import experiment_workbook
 
-        sheets = {figure: self.summary[figure] for figure in self.summary.columns.unique(0)}
-        Path(path).expanduser().write_bytes(workbook_of_tables(sheets | {"importance": self.importance}))
+        Path(path).expanduser().write_bytes(experiment_workbook(self._reading))
 
     def __rich__(self) -> "RenderableType":
         from shapdist.report.terminal import render_tables

@@ -178,7 +178,7 @@ class Result(Frames):
         """Write a workbook with the answer, a chart and a sheet for each table, at full precision."""
         from shapdist.report.excel import workbook
 
-        Path(path).expanduser().write_bytes(workbook(self))
+        Path(path).expanduser().write_bytes(workbook(reading_of(self.record)))
 
     def __getstate__(self) -> dict[str, object]:
         """For pickle, which cannot take the function that reads the fits."""

@@ -71,7 +71,7 @@ def test_a_failure_stops_no_other_and_each_resumes_alone(tmp_path, prefect, caps
     assert main(["report", str(out), *options]) == 0
     results = json.loads(capsys.readouterr().out)["results"]
     assert [each["bootstrap"]["level"] for each in results.values()] == [0.8, 0.8]
-    lower = pd.read_excel(tmp_path / "a.xlsx", "lower", index_col="player", engine="calamine")["health"]
+    lower = pd.read_excel(tmp_path / "a.xlsx", "Intervals, from", index_col=0, engine="calamine")["health"]
     assert (lower > experiment.summary["lower"]["health"]).all()
     assert pd.read_csv(out / "summary.csv")["health: lower"].tolist() == pytest.approx(lower.tolist())
 

@@ -50,7 +50,9 @@ def test_the_result_has_keys_for_the_model_and_the_rows(result):
 
 def test_every_output_names_them(result, tmp_path):
     result.to_excel(tmp_path / "result.xlsx")
-    summary = " ".join(text for _, text in openpyxl.load_workbook(tmp_path / "result.xlsx")["summary"].values)
+    summary = " ".join(
+        str(text) for _, text in openpyxl.load_workbook(tmp_path / "result.xlsx")["Summary"].values
+    )
     phrases = ["Exposure: years.", "Offset: log(tariff).", "Controls: region.", "Weights: precision."]
     phrases += ["Clusters: broker.", "Filter: year", "Test rows: year == 2023."]
     phrases.append(

@@ -48,7 +48,9 @@ def test_every_output_has_the_corrected_order(tmp_path):
     ax = result.plot.importance(Figure().subplots())
     assert list(result.importance.index) == order
     assert list(result.differences.index.unique("player")) == order
-    assert list(pd.read_excel(tmp_path / "result.xlsx", "importance", engine="openpyxl").player) == order
+    assert (
+        list(pd.read_excel(tmp_path / "result.xlsx", "Shapley values", engine="openpyxl").Predictor) == order
+    )
     assert [row["player"] for row in csv.DictReader(io.StringIO(importance_csv(result).decode()))] == order
     assert [label.get_text().split()[0] for label in ax.get_yticklabels()] == order
     for text in (repr(result), result.to_markdown(), result.to_latex(), text_of(result._repr_html_())):
@@ -138,8 +140,10 @@ def test_a_measure_of_ranks_has_shares_only_in_result_json(measure, tmp_path):
     result = gaussian(linear(["a", "b"]), measure=measure, groups={"g": ["a"]})
     result.to_excel(tmp_path / "result.xlsx")
     tables = [result.importance, result.groups, pd.read_csv(io.BytesIO(importance_csv(result)))]
-    tables += pd.read_excel(tmp_path / "result.xlsx", ["importance", "groups"], engine="openpyxl").values()
-    assert [name for table in tables for name in table if "share" in name] == []
+    tables += pd.read_excel(
+        tmp_path / "result.xlsx", ["Shapley values", "Groups"], engine="openpyxl"
+    ).values()
+    assert [name for table in tables for name in table if "share" in name.lower()] == []
     assert sum(row["share"] for row in result.to_dict()["importance"].values()) == pytest.approx(1)
 
 

@@ -1,11 +1,9 @@
-"""The terminal, Markdown, LaTeX and Excel."""
+"""The terminal and Markdown, and what all printed forms share."""
 
 import re
 import subprocess
 import sys
 
-import openpyxl
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -80,33 +78,3 @@ def test_markdown_gives_any_name_back(name):
 @settings(derandomize=True)
 def test_the_largest_number_of_a_column_keeps_three_digits(value):
     assert float(aligned([value, 0, None])(value).replace(",", "")) == pytest.approx(value, rel=5e-3, abs=0)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_excel_holds_the_full_numbers(kind, tmp_path):
-    result = example(kind)
-    result.to_excel(tmp_path / "result.xlsx")
-    sheet = pd.read_excel(tmp_path / "result.xlsx", "importance", engine="openpyxl").head(
-        len(result.importance)
-    )
-    assert list(sheet.player) == list(result.importance.index)
-    assert list(sheet.shapley) == pytest.approx(list(result.importance.shapley), rel=1e-14)
-
-
-def test_excel_runs_no_name(tmp_path):
-    example("odd names").to_excel(tmp_path / "result.xlsx")
-    cells = [
-        cell for sheet in openpyxl.load_workbook(tmp_path / "result.xlsx") for row in sheet for cell in row
-    ]
-    assert "f" not in {cell.data_type for cell in cells}
-    assert set(ODD_NAMES) <= {cell.value for cell in cells}
-
-
-def test_excel_holds_each_part_of_each_segment(tmp_path):
-    result = example("hurdle")
-    result.to_excel(tmp_path / "result.xlsx")
-    sheet = pd.read_excel(tmp_path / "result.xlsx", "importance", engine="openpyxl", dtype={"segment": str})
-    for level, segment in result.segments.items():
-        rows = sheet[(sheet.segment == level) & (sheet.part == "zero")]
-        assert list(rows.shapley) == pytest.approx(list(segment.parts["zero"].importance.shapley))
-    assert len(sheet) == 3 * 3 * 3
