@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, optimize, special
@@ -42,10 +42,14 @@ _ALIASED = 1e-7
 
 @dataclass(frozen=True)
 class Refit:
-    """A deviance, which is NaN where statsmodels found no fit with all means in their range."""
+    """A deviance, which is NaN where statsmodels found no fit with all means in their range.
+
+    ``eta`` is each row's linear predictor, with any offset. A Cox model and one of classes give none.
+    """
 
     deviance: float
     converged: bool
+    eta: np.ndarray | None = None
 
 
 def width_of(terms: Sequence[Term]) -> int:
@@ -88,6 +92,17 @@ def refit(model: Model, basis: np.ndarray, test: np.ndarray | None, observed: bo
             return Refit(np.nan, False)
 
 
+def rebased(model: Model, trained: Refit, test: np.ndarray, observed: bool) -> Refit:
+    """The deviance of the held-out shares, once the intercept has been fitted again on them."""
+    if trained.eta is None:
+        return trained
+    rows = test > 0
+    weights, offset = (model.weights * test)[rows], trained.eta[rows]
+    tested = replace(model, response=model.response[rows], weights=weights, offset=offset)
+    found = refit(tested, np.ones((len(offset), 1)), None, observed)
+    return Refit(found.deviance, trained.converged and found.converged)
+
+
 def family_of(model: Model) -> families.Family:
     kind = FAMILIES[model.family_name]
     held = {"var_power": model.nuisance} if kind is families.Tweedie else {}
@@ -116,6 +131,9 @@ def _glm(model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray
     def deviance(beta: np.ndarray, weights: np.ndarray) -> float:
         return deviance_at(model, family, basis @ beta + offset, weights)
 
+    def at(beta: np.ndarray, converged: bool) -> Refit:
+        return Refit(deviance(beta, scored), converged, basis @ beta + offset)
+
     start = np.zeros(basis.shape[1])
     start[0] = family.link(np.average(y, weights=fitted)) - offset.mean()
     size, beta, converged = np.abs(family.link(family.starting_mu(y))).mean(), start, False
@@ -124,7 +142,7 @@ def _glm(model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray
         found = glm.fit(maxiter=50, tol_criterion="params", atol=1e-10 * size, scale=1.0)
         beta, converged = found.params, bool(found.converged)
     if converged and np.isfinite(deviance(beta, fitted)):
-        return Refit(deviance(beta, scored), True)
+        return at(beta, True)
     # Its steps are never halved, so they can run away or out of range, where a line search does not.
     unit = deviance(start, fitted)
     searched, converged = minimised(
@@ -133,8 +151,8 @@ def _glm(model: Model, basis: np.ndarray, fitted: np.ndarray, scored: np.ndarray
         start / size,
     )
     if deviance(beta, fitted) < deviance(searched * size, fitted) - 1e-12 * unit:
-        return Refit(deviance(beta, scored), False)
-    return Refit(deviance(searched * size, scored), converged)
+        return at(beta, False)
+    return at(searched * size, converged)
 
 
 def minimised(loss: Callable, gradient: Callable, start: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -228,4 +246,5 @@ def _by_likelihood(
     beta, converged = minimised(
         lambda beta: shares @ losses(beta), lambda beta: -shares @ scores(beta), start
     )
-    return Refit(float(2 * scored @ losses(beta)), converged)
+    eta = None if model.classes else basis @ beta + (0 if model.offset is None else model.offset)
+    return Refit(float(2 * scored @ losses(beta)), converged, eta)

@@ -103,7 +103,7 @@ def refit(model: Model, matrix: Matrix, test: np.ndarray | None) -> dense.Refit:
         move, is_solved = matrix.regression(weights, gradient, 1e-5)
         step = matrix.times(move)
         if gradient @ move < start * (_IN_SAMPLE if test is None else _HELD_OUT):
-            return dense.Refit(score(), is_solved)
+            return dense.Refit(score(), is_solved, eta)
         for _ in range(_MOST_HALVINGS):
             lower = dense.deviance_at(model, family, eta + step, fitted) + matrix.ridge @ (beta + move) ** 2
             if lower <= deviance + 1e-13 * start:
@@ -112,4 +112,4 @@ def refit(model: Model, matrix: Matrix, test: np.ndarray | None) -> dense.Refit:
         else:
             break
         eta, beta, deviance = eta + step, beta + move, lower
-    return dense.Refit(score(), False)
+    return dense.Refit(score(), False, eta)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from shapdist.config.model_spec import fold_spec, model_spec
 from shapdist.config.schema import Config
 from shapdist.config.sensitivity import SensitivityConfig
 from shapdist.config.wording import counted, listed
-from shapdist.data.sample import Term
+from shapdist.data.sample import Sample, Term
 from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
 from shapdist.model.fitted import with_penalty
@@ -22,7 +22,7 @@ from shapdist.model.heldout import hold_out
 from shapdist.model.nuisance import full_model
 from shapdist.model.parts import Part, parts_of
 from shapdist.results.result import Result
-from shapdist.schema.model import ModelResult
+from shapdist.schema.model import ModelResult, ModelSummary
 
 # A run's R² is right to 1e-8. The rest is room for statsmodels' own error.
 TOLERANCE = 1e-7
@@ -70,6 +70,7 @@ class _Refitter:
 
     def __init__(self, part: Part, test: np.ndarray | None, config: Config) -> None:
         self.part, self._test, self._observed = part, test, config.saturated == "observed"
+        self._rebases = config.holdout.rebase
         null = self._refit([])
         if not (null.converged and null.deviance > 0):
             raise _Unverifiable("statsmodels could not fit the null model")
@@ -78,6 +79,12 @@ class _Refitter:
         self._unit = float(part.evidence().sum()) if part.model.follow_up else null.deviance
 
     def _refit(self, terms: list[Term]) -> dense.Refit:
+        found = self._fit(terms)
+        if self._test is None or not self._rebases:
+            return found
+        return dense.rebased(self.part.model, found, self._test, self._observed)
+
+    def _fit(self, terms: list[Term]) -> dense.Refit:
         model, factors = self.part.model, sparse.many_levelled(terms, self.part.model)
         terms = [term for term in terms if not any(term is factor for factor in factors)]
         if any(term.is_shrunk for term in terms):
@@ -138,6 +145,32 @@ def _chosen(subsets: pd.DataFrame, players: int, count: int, seed: int) -> pd.Da
     return pd.concat([first, subsets.iloc[drawn]]).drop_duplicates(names).head(count)
 
 
+def _with_estimates(part: Part, stated: ModelSummary, config: Config) -> Part:
+    """The part at the estimates of a run in partitions, whose last digits rows in memory do not repeat."""
+    has_folds = config.measure == "heldout_kl" and not config.holdout.column
+    if has_folds and any(term.variance == 0 for term in part.sample.terms):
+        raise _Unverifiable("a run in partitions does not keep the variances that each fold estimated")
+    variances = {} if has_folds else stated.variances or {}
+    terms = tuple(
+        replace(term, variance=variances.get(term.name, term.variance)) for term in part.sample.terms
+    )
+    model = replace(part.model, nuisance=next(iter(stated.nuisance.values()), part.model.nuisance))
+    return replace(part, model=model, sample=replace(part.sample, terms=terms))
+
+
+def _refitter(sample: Sample, part: Part, stated: ModelSummary, fold: int, config: Config) -> _Refitter:
+    """The refitter of a part of the sample, with all that the run estimated once and then held."""
+    if config.route == "partitioned":
+        part = _with_estimates(part, stated, config)
+    if part.model.family.nuisance or any(term.is_shrunk for term in part.sample.terms):
+        part = full_model(part, model_spec(config)).part
+    test = fold_shares(sample, fold_spec(config))[fold] if config.measure == "heldout_kl" else None
+    test = test if test is None or part.rows is None else test[part.rows]
+    if test is not None and part.model.penalty:
+        part = with_penalty(part, hold_out(part, test, model_spec(config)).trained.model.penalty)
+    return _Refitter(part, test, config)
+
+
 def _differences(config: Config, result: Result, count: int) -> Iterator[tuple[float, str] | str]:
     """For each chosen fit, its difference and its description, or the reason why it has none."""
     samples, record = models.analysed_samples(config, None), result.record
@@ -167,22 +200,17 @@ def _differences(config: Config, result: Result, count: int) -> Iterator[tuple[f
             sample = sample.take(np.flatnonzero(sample.segment == sample.segments.index(segment)))
             stated = segments[segment]
         part = next(part for part in parts_of(sample, model_spec(config)) if part.name == name)
-        if part.model.family.nuisance or any(term.is_shrunk for term in part.sample.terms):
-            part = full_model(part, model_spec(config)).part
-        test = fold_shares(sample, fold_spec(config))[fold or 0] if config.measure == "heldout_kl" else None
-        test = test if test is None or part.rows is None else test[part.rows]
-        if test is not None and part.model.penalty:
-            part = with_penalty(part, hold_out(part, test, model_spec(config)).trained.model.penalty)
+        stated_part = stated.parts[name] if stated.parts and name else stated
         where = "".join(
             f", {key} {label}" for key, label in zip(_LABELS, labels, strict=True) if label is not None
         )
         try:
-            refitter = _Refitter(part, test, config)
+            refitter = _refitter(sample, part, stated_part, fold or 0, config)
         except _Unverifiable as reason:
             yield from [str(reason)] * len(rows)
             continue
         # A result states the null deviance only of all its folds and imputations together.
-        null = (stated.parts[name] if stated.parts and name else stated).null_deviance
+        null = stated_part.null_deviance
         assert null is not None
         of_null = abs(null / refitter.null_deviance - 1) if fold is None and imputation is None else 0.0
         for players, deviance, status in rows:

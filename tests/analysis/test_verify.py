@@ -8,6 +8,7 @@ from shapdist.analysis import verify as verifying
 from shapdist.analysis.verify import verify
 from shapdist.config.load import config_from_keys
 from shapdist.families.catalog import NAMES, family_of
+from tests.analysis.lakes import as_if_large
 from tests.model.draws import draw
 from tests.model.portfolio import portfolio
 
@@ -60,6 +61,12 @@ def test_every_family_is_verified(stored, family):
         {"method": "sampled", "interactions": [["x", "f"]], "controls": ["w"]},
         {"measure": "heldout_kl", "cluster": "site", "by": "g"},
         {"measure": "heldout_kl", "holdout": {"column": "g"}},
+        {"measure": "heldout_kl", "holdout": {"column": "g", "rebase": True}, "family": "hurdle_poisson"},
+        {
+            "measure": "heldout_kl",
+            "holdout": {"folds": 2, "rebase": True},
+            "predictors": ["x", "z", "credibility(site)"],
+        },
         {"outliers": 0.05, "by": "n", "scores": ["shapley"], "predictors": ["x", "z"]},
         {"response": "size", "family": "gamma", "link": "inverse"},
         {"predictors": ["gappy", "f"], "missing": "multiple_imputation", "family": "negative_binomial"},
@@ -68,6 +75,13 @@ def test_every_family_is_verified(stored, family):
 def test_every_kind_of_run_is_verified(stored, keys):
     frame = FRAME.assign(gappy=FRAME.x.mask(FRAME.index % 9 == 0))
     assert_agrees(verify(*stored(frame, KEYS | keys), 8), 8)
+
+
+def test_a_run_in_partitions_is_verified_at_its_own_estimates(stored):
+    keys = {"family": "negative_binomial", "predictors": ["x", "credibility(site)"], "route": "partitioned"}
+    with as_if_large(sample_rows=200):
+        config, result = stored(FRAME, KEYS | keys)
+    assert_agrees(verify(config, result, 4), 4)
 
 
 def test_masks_past_63_players(stored):
