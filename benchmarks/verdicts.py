@@ -63,8 +63,8 @@ def alarms(design: str, seed: int, fault: float) -> tuple[bool, bool]:
         return ModelReading(result.record)
 
     segments = reading(eta + 0.5 * segment + fault * x * (segment == 3), by="segment", inference=True)
-    calibration = reading(eta + fault * (x * x - 1) / 2).record.calibration
-    return bool(differing(segments)), "than chance" in calibration_verdict(calibration)
+    curved = reading(eta + fault * (x * x - 1) / 2)
+    return bool(differing(segments)), "than chance" in calibration_verdict(curved)
 
 
 def main(samples: int = 200) -> None:

@@ -136,7 +136,7 @@ def hazard_calibration(full: FittedModel, folds: Sequence[HeldOut]) -> Calibrati
     return every.binned(int(np.count_nonzero(events)))
 
 
-def rootogram_of(rows: Predicted) -> Rootogram | None:
+def rootogram_of(rows: Predicted, is_sample: bool) -> Rootogram | None:
     """Observed and expected frequencies of the counts. None unless the response holds mostly small counts."""
     model = rows.model
     y, weights = model.response, model.weights
@@ -158,8 +158,10 @@ def rootogram_of(rows: Predicted) -> Rootogram | None:
     # The rows may be a sample of those that are scored.
     test, every = rows.part.sample.test, rows.part.model.weights
     scale = (every if test is None else every[test]).sum() / weights.sum()
+    inflation = float(scale * (weights**2 / _units(rows, is_sample)[1]).sum() / weights.sum())
     return Rootogram(
         counts=counts.tolist(),
         observed=(observed[counts] * scale).tolist(),
         expected=(expected * scale).tolist(),
+        inflation=None if np.isclose(inflation, 1) else inflation,
     )

@@ -52,7 +52,7 @@ def summary_of(fulls: Sequence[FittedModel], folds: Sequence[HeldOut], spec: Mod
         calibration=hazard_calibration(full, folds)
         if model.follow_up
         else calibration_of(predicted, is_sample),
-        rootogram=rootogram_of(predicted),
+        rootogram=rootogram_of(predicted, is_sample),
     )
     if nuisance := model.family.nuisance:
         return summary.replace(

@@ -1,5 +1,7 @@
 """The plots that a decision rests on, for the page and for ``result.plot`` alike."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
@@ -23,6 +25,7 @@ from shapdist.report.reading import ModelReading
 from shapdist.report.relativities import commonest
 from shapdist.report.text import plain
 from shapdist.schema.drivers import Relativity
+from shapdist.schema.searches import InteractionGain
 from shapdist.schema.validation import Lift
 
 
@@ -40,17 +43,38 @@ def frontier(canvas: Canvas, reading: ModelReading) -> Axes:
     return ax
 
 
-def missing_interactions(canvas: Canvas, reading: ModelReading, most: int = 10) -> Axes:
-    found = dict(list(search_tables.missing(reading).items())[:most])
+def _gains(
+    canvas: Canvas, reading: ModelReading, gains: Mapping[str, float | None], are_sure: list[bool]
+) -> tuple[Axes, list[float]]:
     key = Key(["passes the test", "may be chance"])
-    ax, places = row_axes(canvas, list(found), f"gain in {reading.scale}", key)
+    ax, places = row_axes(canvas, list(gains), reading.scale, key)
     of_values(ax.xaxis, reading)
-    colours = [PALE_BLUE if search_tables.is_sure(reading, gain) else PALE_GREY for gain in found.values()]
-    gains = list(map(search_tables.net_gain, found.values()))
-    bars(ax, places, 0, gains, 0.2, False, facecolors=colours, linewidths=0)
+    colours = [PALE_BLUE if is_sure else PALE_GREY for is_sure in are_sure]
+    bars(ax, places, 0, [gain or 0 for gain in gains.values()], 0.2, False, facecolors=colours, linewidths=0)
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     key.draw(ax, [Patch(color=PALE_BLUE), Patch(color=PALE_GREY)])
+    return ax, places
+
+
+def keep_or_drop(canvas: Canvas, reading: ModelReading, most: int) -> Axes:
+    """Each player's gain on top of all the others, with its interval."""
+    rows, idle = (
+        {name: reading.rows[name] for name in reading.order[:most]},
+        search_tables.idle_players(reading),
+    )
+    gains = {reading.name(name): row.last_corrected for name, row in rows.items()}
+    ax, places = _gains(canvas, reading, gains, [name not in idle for name in rows])
+    lower, upper = np.array([(row.last_lower, row.last_upper) for row in rows.values()], float).T
+    ax.hlines(places, lower, upper, INK, linewidth=1.3)
     return ax
+
+
+def interactions(canvas: Canvas, reading: ModelReading, found: dict[str, InteractionGain], most: int) -> Axes:
+    shown = dict(list(found.items())[:most])
+    gains = {name: search_tables.net_gain(gain) for name, gain in shown.items()}
+    return _gains(canvas, reading, gains, [search_tables.is_sure(reading, gain) for gain in shown.values()])[
+        0
+    ]
 
 
 def lift(canvas: Canvas, reading: ModelReading, bands: Lift, by: str) -> Axes:
@@ -66,6 +90,15 @@ def lift(canvas: Canvas, reading: ModelReading, bands: Lift, by: str) -> Axes:
     ]
     ax.xaxis.set_major_locator(MaxNLocator(10, integer=True))
     key.draw(ax, lines)
+    return ax
+
+
+def ranges(canvas: Canvas, ends: dict[str, tuple[float, float]], centre: float, what: str) -> Axes:
+    """A bar from the lower to the upper end of each range."""
+    ax, places = row_axes(canvas, list(ends), what)
+    lower, upper = np.array(list(ends.values())).T
+    bars(ax, places, lower, upper, 0.2, False, facecolors=PALE_BLUE, linewidths=0)
+    ax.axvline(centre, color=INK, linewidth=0.8)
     return ax
 
 

@@ -10,7 +10,10 @@ from shapdist.report.html import Block, Fold, Picture, Section, Verdict
 from shapdist.report.plain_reading import PlainReading
 from shapdist.report.reading import ModelReading
 from shapdist.report.svg import svg
+from shapdist.report.table import Table
+from shapdist.report.tables import left_out
 from shapdist.report.text import aligned
+from shapdist.schema.searches import InteractionGain
 from shapdist.schema.validation import Lift
 
 _MOST_PAIRS = 10
@@ -27,7 +30,16 @@ def search_sections(reading: ModelReading) -> Iterator[Section]:
     record = reading.record
     if table := search_tables.keep_or_drop(reading, charts.MOST_ROWS):
         fold = Fold("What each predictor adds on top of all the others", [table])
-        yield Section("Keep it or drop it?", [Verdict(search_tables.keep_or_drop_advice(reading)), fold])
+        caption = (
+            "Each bar is what the fit loses if that one predictor is dropped, and its line is the "
+            f"{reading.interval_heading(reading.interval)}. The test is one-sided, so it can pass where the "
+            "interval just reaches 0."
+        )
+        caption = " ".join([caption, *left_out(len(reading.rows), charts.MOST_ROWS, "predictors")])
+        picture = Picture("", svg(decision_charts.keep_or_drop, reading, charts.MOST_ROWS), caption)
+        yield Section(
+            "Keep it or drop it?", [Verdict(search_tables.keep_or_drop_advice(reading)), [picture], fold]
+        )
     if record.best_models:
         caption = "The dashed line is the value of all predictors."
         blocks: list[Block] = [
@@ -44,31 +56,43 @@ def search_sections(reading: ModelReading) -> Iterator[Section]:
             Fold("The largest overlaps", [search_tables.overlaps(reading, _MOST_PAIRS).untitled()]),
         ]
         yield Section("Overlaps: which predictors stand in for each other?", blocks)
-    blocks = []
-    if record.missing_interactions:
-        caption = "What each would add to the full model, net of chance."
-        missing = search_tables.missing_interactions(reading, _MOST_PAIRS)
-        blocks += [
-            Verdict(search_tables.missing_advice(reading)),
-            [Picture("", svg(decision_charts.missing_interactions, reading, _MOST_PAIRS), caption)],
-            Fold(missing.title, [missing.untitled()]),
-        ]
-    if record.interactions:
-        blocks.append(search_tables.named_interactions(reading))
-    if blocks:
+    if blocks := list(_interactions(reading)):
         yield Section("Interactions: does one effect depend on another?", blocks)
 
 
+def _interactions(reading: ModelReading) -> Iterator[Block]:
+    def shown(found: dict[str, InteractionGain], advice: str, table: Table) -> list[Block]:
+        drawn = svg(decision_charts.interactions, reading, found, _MOST_PAIRS)
+        caption = " ".join(
+            [
+                "Each bar is a gain on top of all else in the model.",
+                *left_out(len(found), _MOST_PAIRS, "pairs"),
+            ]
+        )
+        return [
+            Verdict(advice),
+            [Picture(table.title, drawn, caption)],
+            Fold("Their tests", [table.untitled()]),
+        ]
+
+    if found := search_tables.named(reading):
+        yield from shown(
+            found, search_tables.named_advice(reading), search_tables.named_interactions(reading)
+        )
+    if found := search_tables.missing(reading):
+        table = search_tables.missing_interactions(reading, _MOST_PAIRS)
+        yield from shown(found, search_tables.missing_advice(reading), table)
+
+
 def validation_sections(reading: PlainReading) -> Iterator[Section]:
-    baseline = reading.fixed_briefly if reading.held_fixed else "the same prediction for all rows"
     for name, model in reading.fitted_models().items():
         if not (found := model.record.validation):
             continue
         table = validation_tables.summary(model)
         blocks: list[Block] = [
             Verdict(" ".join(table.notes)),
-            f"The baseline is the model with no predictor, which has only {baseline}. The test rows are "
-            "those that were kept out of the fitting.",
+            f"The baseline is the model with no predictor, which has only {reading.without_predictors}. "
+            "The test rows are those that were kept out of the fitting.",
         ]
         if found.lift and found.double_lift:
             blocks.append(_lifts(model, found.lift, found.double_lift))

@@ -178,17 +178,26 @@ def effect(canvas: Canvas, reading: ModelReading, curve: Effect) -> Axes:
     """The predicted mean along one term, or each class's probability, with its band."""
     classes = list((curve.classes or {}).items())[:MOST_CLASSES]
     lines = {level: curve.replace(**band.given()) for level, band in classes}
-    return _lines(canvas, reading, lines or {"": curve}, _predicted(reading, curve))
+    return _lines(canvas, reading, lines or {"": curve}, predicted(reading, curve))
 
 
 def effect_by_segment(
     canvas: Canvas, reading: ModelReading, curves: dict[str, Effect], of_class: str | None
 ) -> Axes:
-    """Each segment's predictions along one term. Of several classes it shows ``of_class``, or the last."""
+    """Each segment's predictions along one term. Of several classes it shows ``of_class``.
+
+    Of ordered ones it shows the commoner end, since a rare class hides any effect.
+    """
     first = next(iter(curves.values()))
     if not first.classes:
-        return _lines(canvas, reading, curves, _predicted(reading, first))
-    shown = of_class or classes_of(reading)[-1]
+        return _lines(canvas, reading, curves, predicted(reading, first))
+
+    def least_chance(name: str) -> float:
+        bands = [own.classes[name] for own in curves.values() if own.classes and name in own.classes]
+        return min((chance or 0 for band in bands for chance in band.mean), default=0)
+
+    classes = classes_of(reading)
+    shown = of_class or max(classes[-1], classes[0], key=least_chance)
     lines = {
         level: curve.replace(**curve.classes[shown].given())
         for level, curve in curves.items()
@@ -197,7 +206,8 @@ def effect_by_segment(
     return _lines(canvas, reading, lines, f"chance of “{_cut(plain(shown), 12)}”")
 
 
-def _predicted(reading: ModelReading, curve: Effect) -> str:
+def predicted(reading: ModelReading, curve: Effect) -> str:
+    """What the curve's heights are."""
     if family_of(reading.record.family).domain.most_labels:
         return "probability"
     if reading.record.events is not None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from shapdist.report import charts, decision_charts, driver_charts, driver_tables, relativities
 from shapdist.report.directions import sign_note, up_and_down
 from shapdist.report.driver_tables import is_significant
+from shapdist.report.effect_sentences import course
 from shapdist.report.html import Block, Fold, Picture, Section, Verdict
 from shapdist.report.reading import ModelReading
 from shapdist.report.svg import svg
@@ -115,8 +116,14 @@ def _relativities(reading: ModelReading) -> list[Block]:
     pictures = [
         Picture(
             reading.term_name(term),
-            svg(decision_charts.relativities, levels, relativities.size_name(reading)),
-            verdict=relativities.advice(levels),
+            svg(
+                decision_charts.relativities,
+                levels,
+                relativities.size_name(reading),
+                driver_charts.MOST_LEVELS,
+            ),
+            " ".join(left_out(len(levels), driver_charts.MOST_LEVELS, "levels by size")),
+            verdict=relativities.advice(reading, term, levels),
         )
         for term, levels in list(factors.items())[:_MOST_EFFECTS]
     ]
@@ -130,7 +137,12 @@ def _effects(reading: ModelReading) -> list[Block]:
     # Plots of like height go side by side.
     shown = sorted(curves[:_MOST_EFFECTS], key=lambda curve: len(curve.levels or ()) > 8)
     pictures = [
-        Picture(reading.term_name(curve.term), svg(driver_charts.effect, reading, curve), _left_out_of(curve))
+        Picture(
+            reading.term_name(curve.term),
+            svg(driver_charts.effect, reading, curve),
+            _left_out_of(curve),
+            verdict=course(reading, curve),
+        )
         for curve in shown
     ]
     text = [
@@ -176,7 +188,7 @@ def _diagnostics_verdict(reading: ModelReading, found: Diagnostics) -> str:
         signs.append("a single row moves the coefficients a long way")
     if signs:
         return f"The checks find that {'; and that '.join(signs)}."
-    return "None of the checks below finds a fault." if any(tests.values()) else ""
+    return "No check below finds a fault." if any(tests.values()) else ""
 
 
 def _diagnostics(reading: ModelReading) -> list[Block]:

@@ -42,6 +42,11 @@ def differing(reading: ModelReading) -> list[str]:
     )
 
 
+def varying_players(reading: ModelReading) -> set[str]:
+    """The players whose effects differ between the segments in the model, or in either part of a hurdle."""
+    return {player for model in reading.fitted_models().values() for player in differing(model)}
+
+
 def _effect_name(reading: ModelReading, player: str, test: EffectBySegment) -> str:
     """The player, and which of its coefficients is shown where it has several."""
     details = [" against ".join(test.levels)] if test.levels else [test.column] * (test.column != player)

@@ -16,8 +16,6 @@ from shapdist.schema.calibration import Calibration, Rootogram
 
 # How often a sound model is faulted for one group, and for all groups together.
 _ALARM_FOR_ONE, _ALARM_FOR_ALL = 0.04, 0.01
-# The root of a frequency has a standard deviation of at most 1/2.
-_FAR_IN_ROOTS = 1.5
 # Counts are missed only where at least this share of the rows would have to move to another.
 _LEAST_MISPLACED = 0.01
 
@@ -36,7 +34,7 @@ def fit_sections(reading: ModelReading) -> Iterator[Section]:
 def _pictures(reading: ModelReading, where: str) -> Iterator[Picture]:
     record = reading.record
     if record.calibration:
-        drawn, verdict = svg(charts.calibration, reading), calibration_verdict(record.calibration)
+        drawn, verdict = svg(charts.calibration, reading), calibration_verdict(reading)
         caption = _calibration_caption(reading, record.calibration)
         yield Picture(f"Observed against predicted{where}", drawn, caption, verdict=verdict)
     if record.rootogram:
@@ -45,7 +43,7 @@ def _pictures(reading: ModelReading, where: str) -> Iterator[Picture]:
             "expects it. It ends below 0 where the count is commoner than expected, and above 0 where it "
             "is rarer."
         )
-        drawn, verdict = svg(charts.rootogram, reading), rootogram_verdict(record.rootogram)
+        drawn, verdict = svg(charts.rootogram, reading), rootogram_verdict(record.rootogram, record.family)
         yield Picture(f"How often each count occurs{where}", drawn, caption, verdict=verdict)
 
 
@@ -66,8 +64,10 @@ def _calibration_caption(reading: ModelReading, found: Calibration) -> str:
     return f"{caption} The model has seen these rows, and may do worse on new ones."
 
 
-def calibration_verdict(found: Calibration) -> str:
+def calibration_verdict(reading: ModelReading) -> str:
     """Whether the groups lie further from the line than chance explains, and the worst of them."""
+    found = reading.record.calibration
+    assert found
     fitted, observed = np.array([found.fitted, found.observed], float)
     if np.isfinite(observed - fitted).sum() < 2:
         return "There are too few groups of different predictions to judge the fit by."
@@ -76,42 +76,58 @@ def calibration_verdict(found: Calibration) -> str:
 
     def worst(distances: np.ndarray) -> str:
         place = int(np.abs(distances).argmax())
-        return (
-            f"the model predicts {shown(found.fitted[place])}, and {shown(found.observed[place])} is observed"
-        )
+        return f"{shown(found.fitted[place])} is predicted and {shown(found.observed[place])} is observed"
 
     if found.se is None:
         return f"Where they differ most, {worst(misses)}. Run it again to learn whether chance explains that."
+    if any((reading.record.variances or {}).values()) and not reading.on_test_rows:
+        return (
+            "This plot cannot judge a model with a credibility term. The term believes the levels only in "
+            "part, so the rows that it has seen spread further than it predicts. Use measure: heldout_kl."
+        )
+    cause = "The model may lack a curve, an interaction or a predictor."
+    if reading.on_test_rows:
+        cause += " Or it has learnt something that holds only in the training rows."
     # A perfect fit leaves only the fit's own rounding, in the misses and in their errors.
     z = misses / np.fmax(np.array(found.se, float), 1e-5 * np.nanmax(np.abs(fitted)) + 1e-300)
-    if count := int((np.abs(z) > NormalDist().inv_cdf(1 - _ALARM_FOR_ONE / 2 / len(z))).sum()):
+    if count := int((np.abs(z) > _limit(len(z))).sum()):
         return (
-            f"The model misses {count} of the {groups} by more than chance explains. In the clearest miss "
-            f"{worst(z)}. It may lack a curve, an interaction or a predictor."
+            f"The model misses {count} of the {groups} by more than chance explains. In the clearest miss, "
+            f"{worst(z)}. {cause}"
         )
     if special.chdtrc(len(z), z @ z) < _ALARM_FOR_ALL:
-        return (
-            f"No one group is far off, but the {groups} together stray more than chance explains. The model "
-            "may lack a curve, an interaction or a predictor."
-        )
+        return f"No one group is far off, but the {groups} together stray more than chance explains. {cause}"
     return f"No misfit shows: all {groups} lie as near the line as chance would put them."
 
 
-def rootogram_verdict(found: Rootogram) -> str:
+def _limit(tests: int) -> float:
+    """The number of standard errors beyond which one of so many figures is far off."""
+    return NormalDist().inv_cdf(1 - _ALARM_FOR_ONE / 2 / tests)
+
+
+def rootogram_verdict(found: Rootogram, family: str) -> str:
     """Whether the model expects each count about as often as it occurs, and else which it misses most."""
     observed, expected = np.nan_to_num(np.array([found.observed, found.expected], float))
     gaps = observed - expected
-    is_far = np.abs(np.sqrt(observed) - np.sqrt(expected)) > _FAR_IN_ROOTS
+    # The root of a count of independent rows has a standard deviation of at most 1/2.
+    error = np.sqrt(found.inflation or 1) / 2
+    is_far = np.abs(np.sqrt(observed) - np.sqrt(expected)) > _limit(len(observed)) * error
     if not is_far.any():
         return "No misfit shows: the model expects each count about as often as it occurs."
-    place = int((np.abs(gaps) * is_far).argmax())
+    place, about = int((np.abs(gaps) * is_far).argmax()), "about " if found.inflation else ""
     worst = (
-        f"a count of {found.counts[place]} occurs {observed[place]:,.0f} times, where it expects "
+        f"a count of {found.counts[place]} occurs {about}{observed[place]:,.0f} times, where it expects "
         f"{expected[place]:,.0f}"
     )
     if (misplaced := np.abs(gaps).sum() / 2 / observed.sum()) < _LEAST_MISPLACED:
         return f"The model is close, and misplaces under {_LEAST_MISPLACED:.0%} of the rows. But {worst}."
+    is_wider = np.cov(found.counts, aweights=observed, ddof=0) > np.cov(
+        found.counts, aweights=expected, ddof=0
+    )
+    others = ["the negative binomial"] if is_wider and "negative_binomial" not in family else []
+    others += ["a hurdle"] if found.counts[0] == 0 and is_far[0] else []
+    instance = f", such as {' or '.join(others)}" if others else ""
     return (
         f"The model misses the spread of the counts, and misplaces {percent(misplaced)} of the rows: "
-        f"{worst}. Another family may fit better, such as the negative binomial or a hurdle."
+        f"{worst}. Another family may fit better{instance}."
     )

@@ -31,7 +31,13 @@ def _meanings(reading: PlainReading) -> Iterator[tuple[str, str]]:
         "What a predictor adds to the fit, averaged over every order in which the predictors can enter the "
         "model. The values add up to what all of them add together.",
     )
-    if reading.in_percent:
+    if reading.record.measure == "oquigley":
+        yield (
+            reading.scale.capitalize(),
+            "How well the predictors tell which rows have their event first, on a scale from 0 to 100%. "
+            f"Statisticians call this figure {reading.measure}.",
+        )
+    elif reading.in_percent:
         rows = ", on rows that were kept out of the fitting" if reading.held_out else ""
         yield (
             reading.scale.capitalize(),

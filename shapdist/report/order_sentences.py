@@ -22,8 +22,10 @@ def contenders(reading: GameReading) -> list[str]:
 
 
 def standing_out(reading: ModelReading) -> list[str]:
-    """The leader, if the players surely explain something and it beats noise where a test was asked for."""
+    """The one player of the largest value, unless that or the whole gain may be chance."""
     best = contenders(reading)[:1]
+    if best and any(reading.value(name) >= reading.value(best[0]) for name in reading.rows.keys() - best):
+        return []
     if not best or not reading.bootstrap:
         return best
     return best if reading.rows[best[0]].above_noise and reading.shares_withheld is None else []
@@ -85,7 +87,7 @@ def _unsettled(reading: ModelReading, found: list[list[str]]) -> Iterator[str]:
         if len(tier) > 1 and set(tier) - set(reading.noisy):
             start = reading.order.index(tier[0]) + 1
             places = f"{start} {'and' if len(tier) == 2 else 'to'} {start + len(tier) - 1}"
-            yield f"in places {places} ({reading.named(tier, 5)})"
+            yield f"in places {places} ({reading.named(tier)})"
 
 
 def certainty(reading: ModelReading) -> str:
@@ -96,7 +98,9 @@ def certainty(reading: ModelReading) -> str:
         return "Without intervals, no lead is known to be sure."
     found = tiers(reading)
     if len(found) == len(reading.rows):
-        return "That lead is sure." if len(found) == 2 else f"The order of all the {reading.noun}s is sure."
+        if len(found) == 2:
+            return f"The data surely put {reading.named(found[0])} ahead of {reading.named(found[1])}."
+        return f"The order of all the {reading.noun}s is sure."
     if len(found) == 1:
         last = reading.rows[reading.order[0]].rank_upper or 1
         lead = f": {reading.named(reading.order[:1])} could be as low as place {last}" if last > 1 else ""
@@ -113,11 +117,25 @@ def noise(reading: PlainReading) -> str:
     """Who fails the test against noise. That is a lack of proof, and no proof that a player is idle."""
     if not reading.is_tested:
         return ""
+    if untested := [player for player in reading.order if reading.rows[player].above_noise is None]:
+        failed = f"{_failed(reading)} " if reading.noisy else ""
+        return f"{failed}{reading.named(untested)} could not be tested."
+    if len(reading.noisy) in (0, len(reading.rows)):
+        if len(reading.rows) == 1:
+            return (
+                f"{reading.named(reading.order)} is {'not ' * len(reading.noisy)}shown to {reading.matters}."
+            )
+        where = " over all rows together" if reading.segments else ""
+        return f"{'No' if reading.noisy else 'Every'} predictor is shown to {reading.matters}{where}."
+    return _failed(reading)
+
+
+def _failed(reading: PlainReading) -> str:
     noisy = reading.noisy
-    if len(noisy) in (0, len(reading.rows)):
-        return f"{'No' if noisy else 'Every'} predictor is shown to {reading.matters}."
     is_one = len(noisy) == 1
     text = f"{reading.named(noisy)} {'is' if is_one else 'are'} not shown to {reading.matters}"
-    if reading.held_fixed:
+    if reading.segments:
+        text += " over all rows together"
+    if reading.held_fixed and not reading.segments:
         return f"{text}, which may already hold what {'it tells' if is_one else 'they tell'}."
     return f"{text}: {'its gain' if is_one else 'their gains'} may be chance."

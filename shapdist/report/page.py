@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from shapdist.config.wording import counted
 from shapdist.report import audit, driver_sections, gap_sections, value_sections
 from shapdist.report.audit import Provenance
+from shapdist.report.credibility_section import credibility_sections
 from shapdist.report.decision_sections import search_sections, validation_sections
 from shapdist.report.fit_section import fit_sections
 from shapdist.report.gap_reading import gap_reading
@@ -82,6 +83,7 @@ def _model_sections(reading: PlainReading) -> Iterator[Section]:
     yield from value_sections.part_sections(reading)
     yield from driver_sections.effect_sections(reading)
     yield from validation_sections(reading)
+    yield from credibility_sections(reading)
     yield from search_sections(reading)
     yield from fit_sections(reading)
     yield from value_sections.certainty_sections(reading)

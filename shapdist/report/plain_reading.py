@@ -55,6 +55,15 @@ class PlainReading(ModelReading):
         return self.fixed if len(self.held_fixed) == 1 else "what is held fixed"
 
     @property
+    def without_predictors(self) -> str:
+        """What the model with no predictor goes by."""
+        if self.held_fixed:
+            return self.fixed_briefly
+        record = self.record
+        what = "risk" if record.events is not None else "rate" if record.exposure else "prediction"
+        return f"one {what} for " + (f"each “{plain(record.strata)}”" if record.strata else "all rows")
+
+    @property
     def matters(self) -> str:
         """What a predictor that passes its test is shown to do, to follow "is shown to"."""
         if self.held_fixed:

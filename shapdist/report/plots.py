@@ -104,7 +104,7 @@ class Plots:
             lambda record: record.missing_interactions or None,
             "Ask for it under find.",
         )
-        return decision_charts.missing_interactions(_canvas(ax), reading, most)
+        return decision_charts.interactions(_canvas(ax), reading, search_tables.missing(reading), most)
 
     def waterfall(self, ax: Axes | None = None, most: int = charts.MOST_ROWS) -> Axes:
         """From the observed gap, through what each player accounts for, to what is unexplained."""

@@ -378,12 +378,18 @@ class ModelReading(GameReading):
         """The predictions along each of the player's terms, where the result has them."""
         return ((self.record.model and self.record.model.effects) or {}).get(player, [])
 
+    def terms_of(self, player: str) -> list[str]:
+        return (self.record.terms or {}).get(player, [player])
+
+    def player_of(self, term: str) -> str | None:
+        """A control has none."""
+        return next((player for player in self.rows if term in self.terms_of(player)), None)
+
     def term_name(self, term: str) -> str:
         """What a plot of the term is called: by its player, and by itself too where the player has others."""
-        for player, terms in (self.record.terms or {}).items():
-            if term in terms:
-                return self.name(player) if len(terms) == 1 else f"{self.name(player)}: {plain(term)}"
-        return self.name(term) if term in self.rows else plain(self.labels.get(term, term))
+        if (player := self.player_of(term)) is None:
+            return plain(self.labels.get(term, term))
+        return self.name(player) + f": {plain(term)}" * (len(self.terms_of(player)) > 1)
 
     def fitted_models(self) -> dict[str, "ModelReading"]:
         """A hurdle's parts, by what they are called; or else itself."""

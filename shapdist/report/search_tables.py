@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from shapdist.config.wording import counted
+from shapdist.report.driver_segments import varying_players
 from shapdist.report.reading import ModelReading
 from shapdist.report.table import Cell, Row, Table, from_columns, outside_note
 from shapdist.report.tables import left_out
@@ -21,7 +22,8 @@ def keep_or_drop(reading: ModelReading, most: int) -> Table | None:
     rows = {reading.name(player): reading.rows[player] for player in reading.order[:most]}
     groups = {f"{plain(name)} (group)": row for name, row in (record.groups or {}).items() if row.players[1:]}
     every = rows | dict(list(groups.items())[:most])
-    if reading.withheld or any(row.last_p is None for row in every.values()) or len(reading.rows) < 2:
+    is_tested = all(row.last_p is not None for row in (reading.rows | groups).values())
+    if reading.withheld or not is_tested or len(reading.rows) < 2:
         return None
     number = reading.number
     columns = {
@@ -37,16 +39,38 @@ def keep_or_drop(reading: ModelReading, most: int) -> Table | None:
     return from_columns("", dict(columns), notes)
 
 
+def idle_players(reading: ModelReading) -> list[str]:
+    """Those that add nothing sure on top of all the others."""
+    return [name for name in reading.order if (reading.rows[name].last_p or 0) > 1 - reading.level]
+
+
 def keep_or_drop_advice(reading: ModelReading) -> str:
-    idle = [name for name in reading.order if (reading.rows[name].last_p or 0) > 1 - reading.level]
-    if not idle:
+    idle = idle_players(reading)
+    local = [name for name in idle if name in varying_players(reading)]
+    # The test on top of all others can pass where that of the average gain does not.
+    doubtful = [name for name in reading.noisy if name not in idle]
+    kept = [name for name in reading.order if name not in idle and name not in doubtful]
+    if len(kept) == len(reading.rows):
         return f"Keep every {reading.noun}: each surely adds something that the others do not hold."
-    if len(idle) == 1:
-        return f"{reading.named(idle)} adds nothing sure to the others, so you could drop it. Keep the rest."
-    return (
-        f"{reading.named(idle)} each add nothing sure to the others. If you drop them, do so one at a "
-        "time and look again, since two that stand in for each other both seem idle."
-    )
+    sentences = [f"Keep {reading.named(kept)}, which the others cannot replace."] if kept else []
+    if doubtful:
+        sentences.append(
+            f"The gain of {reading.named(doubtful)} is sure beside all the others, but not on average, so "
+            "check it on other rows."
+        )
+    if local:
+        sentences.append(
+            f"Do not drop {reading.named(local)} for a small gain over all rows: the effect differs by "
+            f"“{plain(reading.record.by)}”."
+        )
+    if len(idle := [name for name in idle if name not in local]) == 1:
+        sentences.append(f"{reading.named(idle)} adds nothing sure to the others, so you could drop it.")
+    elif idle:
+        sentences.append(
+            f"{reading.named(idle)} each add nothing sure to the others. If you drop them, do so one at a "
+            "time and look again, since two that stand in for each other both seem idle."
+        )
+    return " ".join(sentences)
 
 
 def _best(reading: ModelReading) -> list[BestModel]:
@@ -54,24 +78,31 @@ def _best(reading: ModelReading) -> list[BestModel]:
 
 
 def advised_size(reading: ModelReading) -> int:
-    """The fewest players that gain nearly as much as the best model of any size."""
+    """The fewest players that gain nearly as much as the best model of any size. It is 0 if none gains."""
     gains = [(model.value or 0) - reading.record.baseline for model in _best(reading)]
+    if max(gains) <= 0 or len(reading.noisy) == len(reading.rows):
+        return 0
     enough = max(gains) - (1 - _ENOUGH) * abs(max(gains)) * reading.record.measure_properties.monotone
     return next(size for size, gain in enumerate(gains, 1) if gain >= enough)
 
 
 def best_models_advice(reading: ModelReading) -> str:
-    model, record = _best(reading)[advised_size(reading) - 1], reading.record
-    names = reading.named(model.players, 12)
-    if not (model.value or 0) > record.baseline or len(reading.noisy) == len(reading.rows):
+    if not (size := advised_size(reading)):
         return f"No model surely beats the one without {reading.noun}s, so do not choose among them."
-    if record.measure_properties.monotone:
+    model, record = _best(reading)[size - 1], reading.record
+    names = reading.named(model.players, 12)
+    if record.measure_properties.monotone and size == len(reading.rows):
+        text = (
+            f"Keep all the {reading.noun}s: no shorter model that was tried has {_ENOUGH:.0%} of their gain."
+        )
+    elif record.measure_properties.monotone:
         share = percent(((model.value or 0) - record.baseline) / reading.explained)
         text = f"For a short model, take {names}, with {share} of what all {reading.noun}s gain."
     else:
         text = f"Take {names}: no model that was tried has a higher value."
-    if noisy := [player for player in model.players if player in reading.noisy]:
-        text += f" But the gain of {reading.named(noisy)} may be chance."
+    doubtful = reading.noisy + idle_players(reading) * (size == len(reading.rows))
+    if noisy := [player for player in model.players if player in doubtful]:
+        text += f" But the gain of {reading.named(noisy)} may be chance, so try a run without."
     if model.reproducibility is not None and model.reproducibility < 0.8:
         text += (
             f" Others do about as well: this one is best in {model.reproducibility:.0%} of the replicates."
@@ -96,6 +127,10 @@ def best_models(reading: ModelReading, most: int | None = None) -> Table:
     if any(model.reproducibility is not None for model in models):
         columns["best again"] = [percent(model.reproducibility) for model in models]
     notes = left_out(len(_best(reading)), len(models), "sizes")
+    if "best again" in columns and reading.is_plain:
+        notes.append(
+            "Best again: how often the same model is the best of its size when the rows are resampled."
+        )
     if not all(model.proven for model in models):
         columns["proven"] = ["yes" if model.proven else "no" for model in models]
         notes.append("Where it is not proven, a model is the best that a search by swaps found.")
@@ -221,24 +256,34 @@ def missing_interactions(reading: ModelReading, most: int) -> Table:
     )
 
 
+def named(reading: ModelReading) -> dict[str, InteractionGain]:
+    """The interactions that the model has."""
+    return {plain(name): gain for name, gain in (reading.record.interactions or {}).items()}
+
+
+def named_advice(reading: ModelReading) -> str:
+    tested = {f"“{name}”": gain for name, gain in named(reading).items() if gain.p is not None and gain.df}
+    sure = [name for name, gain in tested.items() if is_sure(reading, gain)]
+    sentences = [f"Keep {joined(sure)} in the model, for a gain that is more than chance."] if sure else []
+    if idle := [name for name in tested if name not in sure]:
+        sentences.append(f"You can drop {joined(idle)}, for want of a sure gain.")
+    return " ".join(sentences) or "The gains of the model's interactions were not tested against chance."
+
+
 def named_interactions(reading: ModelReading) -> Table:
-    found = {plain(name): gain for name, gain in (reading.record.interactions or {}).items()}
     notes = [f"Each is on top of all else. Its gain is also within its {reading.noun}s' Shapley values."]
-    if idle := [
-        f"“{name}”" for name, gain in found.items() if gain.p is not None and not is_sure(reading, gain)
-    ]:
-        notes.append(f"You can drop {joined(idle)}, for want of a sure gain.")
-    return _gains(reading, "What the model's interactions add", found, "p", notes)
+    return _gains(reading, "What the model's interactions add", named(reading), "p", notes)
 
 
 def printed(reading: ModelReading, most: int | None) -> list[Table]:
     """The tables that the result has, with their advice as a last note."""
     record, advised = reading.record, []
+    if record.interactions:
+        advised.append((named_interactions(reading), named_advice(reading)))
     if record.best_models:
         advised.append((best_models(reading, most), best_models_advice(reading)))
     if record.overlaps:
         advised.append((overlaps(reading, 10), overlaps_advice(reading)))
     if record.missing_interactions:
         advised.append((missing_interactions(reading, 10), missing_advice(reading)))
-    named = [named_interactions(reading)] if record.interactions else []
-    return named + [replace(table, notes=[*table.notes, advice]) for table, advice in advised]
+    return [replace(table, notes=[*table.notes, advice]) for table, advice in advised]

@@ -20,7 +20,11 @@ def segment_section(reading: ModelReading) -> Section:
     most = min(_MOST_CELLS // len(segments), 2 * charts.MOST_ROWS)
     blocks = [block for model in models for block in _effects(model, segments, most)]
     if not blocks:
-        untested = f"Whether a predictor's effect differs by {by} was not tested. That needs inference: true."
+        untested = f"Whether a predictor's effect differs by {by} was not tested. "
+        if any(model.record.model for model in models):
+            untested += "This result has no coefficient that two segments can be compared in."
+        else:
+            untested += "That needs inference: true."
         blocks = [Verdict(f"{segment_sentences.leaders(reading)} {untested}".strip())]
     text = [
         f"The next table shows how much each predictor matters within each segment of {by}, whichever way "
@@ -54,7 +58,8 @@ def _effect_pictures(reading: ModelReading, segments: Segments) -> list[Picture]
     assert comparison
     assert comparison.players
     caption = (
-        "What each segment's own model predicts, with its 95% band. Compare the slopes, not the heights."
+        "What each segment's own model predicts, with its 95% band. "
+        "Compare how far each moves, and not where it lies."
     )
     for player in driver_segments.differing(reading)[:_MOST_DESCRIBED]:
         test = comparison.players[player]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from shapdist.families.catalog import family_of
 from shapdist.report import gap_sentences, order_sentences, ranking, segment_sentences
 from shapdist.report.gap_reading import gap_reading
 from shapdist.report.naming import model_and_rows
@@ -11,6 +12,8 @@ from shapdist.report.reading import AnyReading, FunctionReading, SensitivityRead
 from shapdist.report.text import aligned, joined, plain, span, whole_percent
 
 _LEADERS, _MOST_GROUPS = 3, 4
+# A reader takes a smaller part of the error for a failure.
+_LOW = 0.1
 
 
 def answer(reading: AnyReading) -> list[str]:
@@ -88,9 +91,13 @@ def _explained(reading: PlainReading) -> str:
     subject, ending = ("the whole model", "s") if reading.has_baseline else ("the predictors together", "")
     response = f"“{reading.response}”"
     if reading.held_out:
-        verb, size = "cut" if total.value >= 0 else "raise", shown(abs(total.value))
-        text = f"On rows that were kept out of the fitting, {subject} {verb}{ending} the error in predicting "
-        text += f"{response} by {size}{interval if total.value >= 0 else ''}."
+        what = response if record.events is None else "the time to the event"
+        text = f"On rows that were kept out of the fitting, {subject} "
+        if total.value >= 0:
+            text += f"cut{ending} the error in predicting {what} by {shown(total.value)}{interval}."
+        else:
+            text += f"make{ending} the predictions of {what} worse: the cut in error is "
+            text += f"{shown(total.value)}{interval}."
     elif reading.in_percent:
         what = response if record.events is None else "the time to the event"
         size = shown(total.value) if total.value > 0 else "none"
@@ -105,8 +112,11 @@ def _explained(reading: PlainReading) -> str:
         raw = ", counting what they gain by chance" if reading.corrected and record.controls else ""
         text += f" {start} the figure is {shown(record.baseline)}{raw}. The predictors add {added}."
     elif not reading.held_fixed:
-        text += f" Here 0 means no better than one {'rate' if record.exposure else 'prediction'} for all rows"
+        text += f" Here 0 means no better than {reading.without_predictors}"
         text += ", and 100% means a perfect prediction." if reading.in_percent else "."
+    is_low = reading.in_percent and reading.surely_explains and 0 < total.value < _LOW
+    if is_low and not family_of(record.family).is_normal:
+        text += " Even a useful model scores low where each row's outcome is mostly luck."
     return text
 
 
@@ -115,7 +125,7 @@ def _caveat(reading: PlainReading) -> str:
     if reading.uncorrected:
         return "These values are raw: they include what each predictor gains by chance."
     if reading.withheld:
-        return "The data are not enough to give these figures intervals; the notes under the table say why."
+        return "These figures have no intervals, and the notes under the main table say why."
     if reading.shares_withheld and len(reading.noisy) < len(reading.rows):
         return "The predictors together may add nothing, so read what follows with care."
     return ""
@@ -128,7 +138,9 @@ def groups(reading: PlainReading) -> str:
     for name, row in list(rows.items())[:_MOST_GROUPS]:
         figures = Figures.of_group(row)
         called = f"“{reading.name(name) if row.players == [name] else plain(name)}”"
-        if figures.value <= 0 or (row.lower is not None and row.lower <= 0):
+        # Only on held-out rows can one player undo the sure gain of another.
+        is_undone = reading.held_out and len(row.players) > 1 and row.lower is not None and row.lower <= 0
+        if figures.value <= 0 or is_undone or ranking.is_noise(reading.record, row.players):
             unsure.append(called)
         elif as_share:
             sure.append((called, whole_percent(figures.share)))
@@ -140,7 +152,7 @@ def groups(reading: PlainReading) -> str:
     if sure:
         (name, amount), *others = sure
         if as_share:
-            lead = f"{name} accounts for {amount} of what is explained"
+            lead = f"{name} accounts for {amount} of what the predictors explain"
         else:
             lead = f"{name} cuts the error by {amount}" if reading.held_out else f"{name} adds {amount}"
         link = "for " if as_share else "by " if reading.held_out else ""

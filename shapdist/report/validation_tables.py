@@ -1,7 +1,5 @@
 """The validation on test rows as tables, with a sentence that says what to do."""
 
-import numpy as np
-
 from shapdist.report.reading import ModelReading
 from shapdist.report.table import Table, from_columns, outside_note
 from shapdist.report.tables import left_out
@@ -56,8 +54,9 @@ def advice(reading: ModelReading) -> str:
     else:
         text = "The full model predicts the test rows better than the baseline does, so prefer it."
     ratio = found.actual_over_expected
-    if ratio is not None and np.abs(ratio - 1) > _OFF_LEVEL:
-        text += f" Their total is {abs(ratio - 1):.0%} {'above' if ratio > 1 else 'below'} its prediction: "
+    if ratio is not None and abs(ratio - 1) > _OFF_LEVEL:
+        way = "above" if ratio > 1 else "below"
+        text += f" The test rows' total is {abs(ratio - 1):.0%} {way} what the full model predicts, so "
         is_rebased = record.holdout and record.holdout.rebase
         text += (
             "correct that level before use." if is_rebased else "see if rebase changes the Shapley values."

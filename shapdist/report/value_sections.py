@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shapdist.config.wording import counted
 from shapdist.report import charts, order_sentences, sentences, tables
 from shapdist.report.html import Block, Fold, Picture, Section, Verdict
 from shapdist.report.naming import model_and_rows
 from shapdist.report.plain_reading import PlainReading
-from shapdist.report.reading import GameReading, ModelReading, Reading, SensitivityReading
+from shapdist.report.reading import NOISE_MARK, GameReading, ModelReading, Reading, SensitivityReading
 from shapdist.report.svg import svg
 from shapdist.report.table import Table
 
@@ -97,7 +96,10 @@ def certainty_sections(reading: ModelReading) -> Iterator[Section]:
         if reading.held_out
         else "that random noise with the same degrees of freedom would gain as much."
     )
-    blocks: list[Block] = [Verdict(said)] if (said := order_sentences.certainty(reading)) else []
+    said = order_sentences.certainty(reading)
+    if len(reading.noisy) == len(reading.rows) > 1:
+        said = "Every predictor's gain may be chance, so their order tells nothing."
+    blocks: list[Block] = [Verdict(said)] if said else []
     blocks.append(
         Fold("Each predictor's ranks and test", [text, tables.certainty(reading, charts.MOST_ROWS)])
     )
@@ -117,16 +119,21 @@ def _dominance_verdict(reading: GameReading) -> str:
         if player not in reading.noisy
     }
     pairs, leader = count * (count - 1) // 2, reading.order[0]
-    text = (
-        f"In {sum(beaten.values()):,} of the {counted(pairs, 'pair')} of {noun}s, one adds more than the "
-        "other whichever others are in the model. That is called complete dominance."
+    found = sum(beaten.values())
+    where = (
+        "no pair" if not found else "every pair" if found == pairs else f"{found:,} of the {pairs:,} pairs"
+    )
+    text = f"One {noun} dominates another completely if it adds more, whichever others are in the model. "
+    text += f"That is so in {where}"
+    text += (
+        f", where a {noun} marked {NOISE_MARK} dominates none." if reading.noisy and found < pairs else "."
     )
     if beaten.get(leader) and count > 2:
         others = (
             "every other" if beaten[leader] == count - 1 else f"{beaten[leader]} of the {count - 1} others"
         )
-        text += f" {reading.named([leader])} dominates {others} in this way."
-    return text + " Other rows could give other pairs." * isinstance(reading, ModelReading)
+        text += f" {reading.named([leader])} dominates {others}."
+    return text + " This describes these rows, and is no test." * isinstance(reading, ModelReading)
 
 
 def dominance_sections(reading: GameReading) -> Iterator[Section]:

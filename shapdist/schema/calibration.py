@@ -25,3 +25,5 @@ class Rootogram(Record):
     """The number of rows with each count."""
     expected: list[Number]
     """The number that the model expects."""
+    inflation: Maybe[float] = None
+    """Where rows are weighted or sampled: how many times the variance of plain counts that of these is."""

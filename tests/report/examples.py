@@ -88,6 +88,25 @@ def _classes(family, **keys):
     return shapdist.analyze(frame, bootstrap=False, **keys)
 
 
+def _decisions():
+    """Counts for which "copy" stands in for "x", "z" interacts with "kind", and the areas differ."""
+    rng, rows = np.random.default_rng(5), 3000
+    frame = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["x", "z", "noise"])
+    area, kind = rng.integers(0, 40, rows), rng.choice(list("abcd"), rows, p=[0.5, 0.25, 0.24, 0.01])
+    eta = 0.4 * frame.x - 0.35 * frame.z + 0.4 * (kind == "b") * (1 + frame.z) - 0.4 * (kind == "c")
+    y = rng.poisson(np.exp(eta + 0.4 * rng.normal(size=40)[area]))
+    return shapdist.analyze(
+        frame.assign(copy=frame.x + 0.2 * rng.normal(size=rows), area=area, kind=kind, y=y),
+        response="y",
+        family="poisson",
+        predictors={name: name for name in ("x", "copy", "z", "kind", "noise")}
+        | {"Area": "credibility(area)"},
+        interactions=[["z", "noise"]],
+        find=["best_models", "overlaps", "missing_interactions"],
+        inference=True,
+    )
+
+
 def _many(players):
     return [f"x{index}" for index in range(players)]
 
@@ -139,6 +158,7 @@ _MAKERS = {
         by="sex",
         inference=True,
     ),
+    "decisions": _decisions,
     "ordered": lambda: _classes("ordered_logit"),
     "multinomial": lambda: _classes("multinomial_logit", by="half"),
 }
@@ -169,6 +189,7 @@ def shipped(name):
     return _analysed(loaded.config)
 
 
+@cache
 def shipped_page(name):
     found = shipped(name)
     return experiment_html(experiment_of(found)) if isinstance(found, dict) else found.to_html()

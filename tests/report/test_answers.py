@@ -16,6 +16,7 @@ from tests.report.examples import (
     page_of,
     said,
     shipped,
+    shipped_page,
     text_of,
     with_column,
 )
@@ -38,6 +39,14 @@ def test_the_tariff_is_said_to_be_held_fixed_and_telematics_come_first():
     assert f"“telematics” cuts the error by {result.groups.shapley['telematics']:.2%}" in groups
     assert "“rated today” is not shown to add to “today's tariff”" in groups
     assert "which may already hold what they tell" in players
+
+
+def test_a_driver_that_works_in_one_country_is_not_to_be_dropped():
+    text = text_of(shipped_page("survey_drivers"))
+    assert "“yes” rather than “no” goes with an answer nearer “Too Much” in “Sweden”" in text
+    assert "are not shown to matter over all rows together" in text
+    assert "Do not drop “University degree” and “Member of a religion”" in text
+    assert "If you drop them" not in text
 
 
 def test_controls_are_said_to_be_held_fixed():

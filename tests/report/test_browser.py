@@ -91,7 +91,17 @@ def test_a_mailed_report_shows_the_numbers_and_asks_for_nothing(page, tmp_path):
 
 @pytest.mark.parametrize(
     "kind",
-    ["hurdle", "postcode", "odd names", "sampled", "many segments", "surrogate", "drivers", "multinomial"],
+    [
+        "hurdle",
+        "postcode",
+        "odd names",
+        "sampled",
+        "many segments",
+        "surrogate",
+        "drivers",
+        "multinomial",
+        "decisions",
+    ],
 )
 def test_no_text_overlaps_or_is_cut_off(page, kind):
     page.set_content(page_of(kind))

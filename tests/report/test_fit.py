@@ -6,8 +6,9 @@ import pytest
 
 import shapdist
 from shapdist.report.fit_section import calibration_verdict, rootogram_verdict
+from shapdist.report.reading import ModelReading
 from shapdist.schema.calibration import Calibration
-from tests.report.examples import page_of
+from tests.report.examples import example, page_of
 
 DRAWS = {
     "gaussian": lambda rng, eta: rng.normal(eta, np.exp(eta / 3)),
@@ -33,7 +34,7 @@ def drawn(family, seed, curve=0.0, rows=3000):
 
 
 def misses(record):
-    return "than chance" in calibration_verdict(record.calibration)
+    return "than chance" in calibration_verdict(ModelReading(record))
 
 
 @pytest.mark.parametrize("family", DRAWS)
@@ -63,11 +64,46 @@ def test_a_perfect_fit_misses_nothing():
 
 
 def test_a_stored_plot_without_errors_gets_no_verdict_on_chance():
-    text = calibration_verdict(Calibration(fitted=[1, 2], observed=[1.1, 3]))
-    assert "predicts 2.000, and 3.000 is observed. Run it again" in text
+    record = example("one player").record.replace(calibration=Calibration(fitted=[1, 2], observed=[1.1, 3]))
+    assert "2.000 is predicted and 3.000 is observed. Run it again" in calibration_verdict(
+        ModelReading(record)
+    )
+
+
+def test_shrunk_levels_are_judged_only_on_rows_that_they_have_not_seen():
+    rng = np.random.default_rng(0)
+    area = rng.integers(0, 600, 3000)
+    frame = pd.DataFrame({"area": area, "y": rng.normal(0.5 * rng.normal(size=600)[area])})
+    seen = fitted(frame, "gaussian", predictors=["credibility(area)"])
+    # The model is sound, and yet its groups lie far from the line.
+    assert misses(seen.replace(variances=None))
+    assert "cannot judge" in calibration_verdict(ModelReading(seen))
+    unseen = fitted(frame, "gaussian", predictors=["credibility(area)"], measure="heldout_kl")
+    assert "No misfit shows" in calibration_verdict(ModelReading(unseen))
+
+
+def on_counts(frame, family, **keys):
+    return rootogram_verdict(fitted(frame, family, **keys).rootogram, family)
+
+
+def test_unequal_sampling_weights_are_no_misfit_of_the_counts():
+    frame = drawn("poisson", 0).assign(w=np.random.default_rng(1).lognormal(sigma=2, size=3000))
+    found = fitted(frame, "poisson", sampling_weights="w").rootogram
+    assert found.inflation == pytest.approx(len(frame) * (frame.w**2).sum() / frame.w.sum() ** 2)
+    assert "No misfit shows" in rootogram_verdict(found, "poisson")
+    assert "No misfit shows" not in rootogram_verdict(found.replace(inflation=None), "poisson")
+
+
+def test_only_a_family_that_could_help_is_proposed():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=3000), "y": rng.binomial(14, 0.7, 3000)})
+    assert on_counts(frame, "poisson").endswith("Another family may fit better.")
+    frame["y"] *= rng.random(3000) < 0.7
+    assert on_counts(frame, "poisson").endswith("such as the negative binomial or a hurdle.")
+    assert "negative binomial" not in on_counts(frame, "negative_binomial")
 
 
 def test_the_rootogram_faults_only_counts_that_spread_too_far():
-    assert "No misfit shows" in rootogram_verdict(fitted(drawn("poisson", 0), "poisson").rootogram)
+    assert "No misfit shows" in on_counts(drawn("poisson", 0), "poisson")
     assert "misses the spread of the counts" in page_of("visits")
     assert "a count of 1 occurs 782 times" in page_of("visits")

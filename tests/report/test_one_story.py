@@ -106,7 +106,7 @@ def test_shares_and_ranks_keep_their_intervals_where_the_values_have_none():
     for text in outputs_of(result):
         assert REASON in text
         assert f"{100 * result.importance.share_lower['a']:.1f}" in text
-    assert "That lead is sure." in said(result)
+    assert "surely put “a” ahead of “b”." in said(result)
 
 
 def test_a_note_on_the_rows_stands_in_every_output():
@@ -117,7 +117,7 @@ def test_a_note_on_the_rows_stands_in_every_output():
 
 def test_a_lead_is_not_sure_where_the_intervals_of_the_ranks_overlap():
     content = gaussian(linear(["a", "b"], slopes=[2, 0.5])).to_dict()
-    assert "That lead is sure." in said(Result(content))
+    assert "surely put “a” ahead of “b”." in said(Result(content))
     content["importance"]["a"]["rank_upper"], content["importance"]["b"]["rank_lower"] = 2, 1
     assert "do not settle the order: “a” could be as low as place 2" in said(Result(content))
 

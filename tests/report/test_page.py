@@ -73,7 +73,7 @@ def test_chance_is_taken_off_even_where_intervals_are_withheld():
 
 
 def test_withheld_intervals_give_their_reason():
-    assert "not enough to give these figures intervals" in said(example("few rows"))
+    assert "These figures have no intervals" in said(example("few rows"))
     assert "12 rows are too few" in page_of("few rows").partition("<details")[0]
 
 
