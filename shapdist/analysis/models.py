@@ -19,7 +19,7 @@ from shapdist.analysis.routing import Router
 from shapdist.config.data_spec import data_spec
 from shapdist.config.game_spec import game_spec
 from shapdist.config.schema import Config
-from shapdist.config.wording import listed, quoted
+from shapdist.config.wording import in_segment, listed, quoted
 from shapdist.data.prepare.samples import prepare_samples
 from shapdist.data.sample import Sample
 from shapdist.decisions.predicting import predictor_of
@@ -61,7 +61,7 @@ def _games(rows: Analysed, config: Config) -> tuple[dict[str | None, Game], list
         if isinstance(game, NothingToExplain):
             warnings.append(f"Segment {quoted(level)} has no analysis of its own. {game}")
         elif isinstance(game, InputError):
-            raise type(game)(f"In segment {quoted(level)}: {game}") from game
+            raise in_segment(level, game) from game
         else:
             games[level] = game
     return games, warnings

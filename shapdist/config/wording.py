@@ -67,3 +67,8 @@ def once_each(lines: Mapping[str, Iterable[str]], count: int | None = None) -> l
         line if len(names) == (count or len(lines)) else f"In {listed(names, 4)}: {line}"
         for line, names in places.items()
     ]
+
+
+def in_segment(level: str, error: Exception) -> Exception:
+    """The same kind of error, which says in which segment it arose."""
+    return type(error)(f"In segment {quoted(level)}: {error}")

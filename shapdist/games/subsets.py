@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from shapdist.attribution.steps import ends_members
-from shapdist.errors import InputError
+from shapdist.config.wording import in_segment
+from shapdist.errors import FitError, InputError
 from shapdist.games.job import Read, Shard
 from shapdist.games.multilevel import sampler_of
 from shapdist.games.resampling import LEAST_FREE_PLAYERS
@@ -168,13 +169,21 @@ class SubsetJob:
     def evaluate(self, shard: Shard) -> pa.Table:
         number, index, part = shard.spec
         game_plan = self.game_plans[number]
-        fit, players = game_plan.fits[index], len(game_plan.players)
-        work = self.work[fit.name]
+        fit = game_plan.fits[index]
+        try:
+            return self._shard(game_plan, fit, shard.table, part)
+        except FitError as error:
+            if fit.key.segment is None:
+                raise
+            raise in_segment(fit.key.segment, error) from error
+
+    def _shard(self, game_plan: GamePlan, fit: FitPlan, table: str, part: Any) -> pa.Table:
+        work, players = self.work[fit.name], len(game_plan.players)
         if isinstance(part, Draw):
             return self._orderings(game_plan, fit, part)
-        if shard.table != SUBSETS:
+        if table != SUBSETS:
             assert work.resampler
-            return work.resampler.evaluate(shard.table, part)
+            return work.resampler.evaluate(table, part)
         if part is not None:
             subtree = Subtree(work.fitter.order, players - (fit.shards.bit_length() - 1), part)
             return _table(work.fitter.evaluate(subtree), fit.key)

@@ -92,12 +92,13 @@ def sealed_shards(frame, keys):
 @pytest.mark.parametrize("seed", sorted(set(range(24)) - REFUSED))
 def test_shards_with_one_fingerprint_are_the_same_whatever_the_bootstrap_and_the_groups(seed):
     frame, keys = combination(seed)
-    first = sealed_shards(frame, keys | {"bootstrap": 8, "groups": {"a": ["weak", "proxy"]}})
+    keys = {key: value for key, value in keys.items() if key not in ("data", "route")}
+    first = sealed_shards(frame, keys | {"bootstrap": 8, "groups": {"a": ["weak", "noise"]}})
     fitted = {key for key in first if key[0] != "replicates" and "grouped" not in key[1]}
     assert fitted
     for change in [
         {"bootstrap": False, "groups": {}},
-        {"bootstrap": 9, "groups": {"a": ["weak", "proxy"]}},
+        {"bootstrap": 9, "groups": {"a": ["weak", "noise"]}},
         {"bootstrap": 8, "groups": {"a": ["strong", "weak"]}},
     ]:
         changed = sealed_shards(frame, keys | change)

@@ -11,8 +11,8 @@ from benchmarks.designs import survey, with_replicates
 from shapdist.inference import replicate_weights
 from shapdist.inference.buckets import MOST_BUCKETS
 from shapdist.inference.survey import design_buckets
-from tests.crossing import assert_sound
 from tests.data.samples import sample
+from tests.soundness import assert_sound
 
 STRATA = {"sampling_strata": "stratum", "cluster": "unit"}
 KEYS = {"response": "y", "family": "gaussian", "sampling_weights": "w", "predictors": ["strong", "area"]}

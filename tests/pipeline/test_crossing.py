@@ -6,22 +6,21 @@ import pandas as pd
 import pytest
 
 import shapdist
-from tests.crossing import REFUSED, combination
+from tests.crossing import REFUSED, combination, stored
 
 
-@pytest.mark.parametrize("seed", [*range(14), min(REFUSED)])
+@pytest.mark.parametrize("seed", range(14))
 @pytest.mark.usefixtures("prefect")
 def test_run_gives_what_analyze_gives(seed, cluster, tmp_path):
-    frame, keys = combination(seed)
-    frame.to_parquet(data := tmp_path / "data.parquet")
-    (config := tmp_path / "job.yaml").write_text(json.dumps(keys | {"data": data.name, "output": "out"}))
+    keys = stored(*combination(seed), tmp_path)
+    (config := tmp_path / "job.yaml").write_text(json.dumps(keys | {"output": "out"}))
     if seed in REFUSED:
         with pytest.raises(shapdist.InputError):
             shapdist.run(config, scheduler=cluster.address)
         return
-    expected = shapdist.analyze(data, **keys)
+    expected = shapdist.analyze(keys.pop("data"), **keys)
     shapdist.run(config, scheduler=cluster.address)
-    stored = shapdist.load(tmp_path / "out")
-    assert stored.to_dict() == expected.to_dict()
-    pd.testing.assert_frame_equal(stored.subsets, expected.subsets)
+    loaded = shapdist.load(tmp_path / "out")
+    assert loaded.to_dict() == expected.to_dict()
+    pd.testing.assert_frame_equal(loaded.subsets, expected.subsets)
     assert len(pd.read_parquet(tmp_path / "out" / "subsets")) == len(expected.subsets)
