@@ -67,6 +67,14 @@ def many_levels(rng: np.random.Generator, times: int) -> pd.DataFrame:
     return frame.assign(idle_code=pd.Categorical(codes), years=years, y=claims)
 
 
+def shrunk_hospitals(count: int, whole: bool, rng: np.random.Generator, times: int) -> pd.DataFrame:
+    """Hospitals that differ by more, and whose effects go with their patients' group unless ``whole``."""
+    frame = hospitals(count, whole, rng, min(times, 60))
+    effects = rng.normal(0, 0.5, frame.unit.max() + 1)[frame.unit]
+    lean = 0 if whole else frame.groupby("unit").group.transform("mean")
+    return frame.assign(y=frame.eta + effects + lean + rng.normal(size=len(frame)))
+
+
 def holes(rng: np.random.Generator, times: int) -> pd.DataFrame:
     frame = people(rng, 800 * times)
     frame["y"] = frame.eta + rng.normal(size=len(frame))
@@ -83,6 +91,7 @@ def rating_cells(rng: np.random.Generator, times: int) -> pd.DataFrame:
 
 CELLS = ["group", "strong", "even", "proxy"]
 LOGIT, CLUSTERED = {"family": "binomial"}, {"family": "binomial", "cluster": "unit"}
+SHRUNK = {"family": "gaussian", "predictors": ["strong", "even", "idle_teaching", "credibility(unit)"]}
 SETTINGS: dict[str, tuple[Draw, dict]] = {
     "plain": (partial(binary, 2000, 0.4, 0.6, 0), LOGIT),
     "small_group": (partial(binary, 1000, 0.03, 0.6, 0), LOGIT),
@@ -94,6 +103,9 @@ SETTINGS: dict[str, tuple[Draw, dict]] = {
     "clusters": (partial(hospitals, 40, False), CLUSTERED),
     "whole_clusters": (partial(hospitals, 30, True), CLUSTERED),
     "survey": (partial(survey, 15), CLUSTERED | {"sampling_strata": "stratum", "sampling_weights": "w"}),
+    "credibility": (partial(shrunk_hospitals, 40, False), SHRUNK),
+    "whole_levels": (partial(shrunk_hospitals, 30, True), SHRUNK),
+    "shrunk_clusters": (partial(shrunk_hospitals, 30, True), SHRUNK | {"cluster": "unit"}),
     "many_levels": (many_levels, {"family": "poisson", "exposure": "years"}),
     "rating_cells": (rating_cells, {"family": "poisson", "exposure": "years"}),
     "imputed": (holes, {"family": "gaussian", "missing": "multiple_imputation", "imputations": 5}),
@@ -128,7 +140,7 @@ def main() -> None:
         draw, keys = SETTINGS[name]
         for kind in arguments.kinds:
             found = coverage(draw, keys | {"gap": {"between": "group", "kind": kind}}, arguments.samples)
-            print(f"{name:15}{kind:10}{found}", flush=True)
+            print(f"{name:16}{kind:10}{found}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 python benchmarks/gaps.py [WORKLOAD...]
 
-The default run of an adjusted gap's model has the group as a control. Each time is the least of two.
+The default run of an adjusted gap's model has the group as a control. A time under a second is the least
+of two.
 """
 
 import sys
@@ -34,8 +35,8 @@ EVERY = WORKLOADS | FURTHER | UNTUNED | CHOSEN
 
 def cpu_seconds(work: Workload, **more: object) -> tuple[float, str]:
     keys = {key: value for key, value in work.keys.items() if key not in ("method", "bootstrap")} | more
-    times = []
-    for _ in range(2):
+    times: list[float] = []
+    while len(times) < 2 and sum(times) < 1:
         start = time.process_time()
         result = shapdist.analyze(work.frame, **keys)
         times.append(time.process_time() - start)

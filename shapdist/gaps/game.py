@@ -13,6 +13,7 @@ from shapdist.games.subsets import Work, shard_count
 from shapdist.gaps import support
 from shapdist.gaps.cells import ShakenCells, grid_of_groups
 from shapdist.gaps.influence import GapInfluence
+from shapdist.gaps.levels import Penalties, level_buckets
 from shapdist.gaps.overlap import overlap_warnings
 from shapdist.inference.residuals import Residuals
 from shapdist.inference.survey import design_of
@@ -53,6 +54,8 @@ class GapGame(Game):
         self.fitters = dict(self._gap_fitters)
         self._first = next(iter(self._gap_fitters.values()))
         self._grid = grid_of_groups(self.full_models[0], is_adjusted) if spec.bootstrap else None
+        self._penalties = [list(map(Penalties, fulls)) for fulls in self.full_models]
+        self._levels = level_buckets(self._penalties[0])
 
     def scorer(self, key: FitKey) -> Scorer:
         return self.full_models[key.imputation][0].backend
@@ -106,6 +109,8 @@ class GapGame(Game):
                 buckets,
                 units_of,
                 has_design=has_design,
+                penalties=self._penalties[key.imputation],
+                levels=self._levels,
                 overfit=overfit,
                 cells=ShakenCells.of(self.full_models[key.imputation][0], grid, outline.seed)
                 if grid
@@ -149,5 +154,6 @@ class GapGame(Game):
                 unit=self._first.unit,
                 inflation=1.0 if self._grid else support.inflation_of(fulls, self._support),
                 is_of_cells=self._grid is not None,
+                levels=tuple(self._levels),
             ),
         )

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from shapdist.games.constants import UnitsOf
 from shapdist.gaps.cells import ShakenCells
+from shapdist.gaps.levels import Penalties, Pull, units_by_level
 from shapdist.gaps.quantities import weighted_subsets
 from shapdist.gaps.support import Overfit
 from shapdist.inference.buckets import Buckets
@@ -24,6 +25,7 @@ from shapdist.model.gap_rows import GapRows
 from shapdist.model.interface import DEVIANCE_TOLERANCE, Rows, SubsetFits
 from shapdist.model.subsets import Listed
 from shapdist.plan.game import REPLICATES, GamePlan
+from shapdist.plan.gap import LevelBuckets
 
 # A score along a direction is the difference of two losses, at a distance that costs this share of the null
 # deviance: far above rounding, and with a relative error of about that share.
@@ -35,7 +37,7 @@ _LANES, _MOST_SUBSETS, _SHARD_SECONDS = 8, 256, 0.25
 
 @dataclass(frozen=True)
 class _Influence:
-    """Calling it gives a piece's influence on the figures, as (figures, buckets).
+    """A piece's influence on the figures, as (figures, buckets).
 
     Attributes
     ----------
@@ -44,6 +46,7 @@ class _Influence:
     scenarios, rates : for each group, the fits that predict its rate, and those rates.
     steps : for each part, the fits a step ahead and behind along H⁻¹a, and the length of that step.
     factors : what each group's sum is multiplied by in the observed gap, and in a subset's value.
+    pulls : for each part, those of its credibility terms.
     """
 
     units_of: UnitsOf
@@ -55,12 +58,26 @@ class _Influence:
     rates: np.ndarray
     steps: Sequence[tuple[SubsetFits, SubsetFits, np.ndarray]]
     factors: tuple[np.ndarray, np.ndarray]
+    pulls: Sequence[Sequence[Pull]]
 
-    def __call__(self, piece: GapRows) -> np.ndarray:
+    def of_all(self, cells: ShakenCells | None, levels: Sequence[LevelBuckets], piece: GapRows) -> np.ndarray:
+        """That of its own buckets, and then that of each credibility term's."""
+        by_level = [
+            replace(self, units_of=units_by_level(own, piece.sample), count=own.count) for own in levels
+        ]
+        found = self._of_cells(cells, piece) if cells else self._of_rows(piece)
+        return np.hstack([found, *(each._of_rows(piece) for each in by_level)])
+
+    def _of_rows(self, piece: GapRows) -> np.ndarray:
         residuals = piece.amounts - self.observed_rates[piece.side] * piece.sizes
-        return self._figures(piece, residuals, self._through_rates(piece) + self._through_fits(piece.fulls))
+        found = self._figures(piece, residuals, self._through_rates(piece) + self._through_fits(piece.fulls))
+        for full, pulls in zip(piece.fulls, self.pulls, strict=True):
+            if full and pulls:
+                units = self.units_of(full.part)
+                found[:-1] += sum(pull.totals(full.part, units, self.count) for pull in pulls)
+        return found
 
-    def of_cells(self, cells: ShakenCells, piece: GapRows) -> np.ndarray:
+    def _of_cells(self, cells: ShakenCells, piece: GapRows) -> np.ndarray:
         """The same where only the responses vary."""
         changes = self._through_fits([cells.full]) - self._through_fits(piece.fulls)
         return self._figures(piece, cells.amounts, changes) / cells.share
@@ -107,6 +124,8 @@ class GapInfluence:
         units_of: UnitsOf,
         *,
         has_design: bool,
+        penalties: Sequence[Penalties],
+        levels: Sequence[LevelBuckets],
         overfit: Overfit | None,
         cells: ShakenCells | None,
         unit: float,
@@ -114,6 +133,7 @@ class GapInfluence:
         """The contrasts are stored over the ``unit``, to stay within single precision."""
         self._model, self._buckets, self._units_of = model, buckets, units_of
         self._has_design, self._overfit, self._cells, self._unit = has_design, overfit, cells, unit
+        self._penalties, self._levels = penalties, levels
         self._members, self._weights = weighted_subsets(game_plan)
         costs = [glm.cost for glm in model.backends]
         self._seconds = 2e-5 + sum(_PASSES / 4 * cost.ordering_seconds for cost in costs) / (
@@ -134,8 +154,10 @@ class GapInfluence:
         model, some = self._model, slice(int(part) * self._size, (int(part) + 1) * self._size)
         members, weights = self._members[some], self._weights[:, some]
         fits = model.fit(Listed(members), DEVIANCE_TOLERANCE)
-        rates, steps = model.predicted_rates(fits), []
-        for glm, own, (gradient, direction) in zip(model.backends, fits, model.directions(fits), strict=True):
+        rates, steps, pulls = model.predicted_rates(fits), [], []
+        parts = zip(model.backends, fits, model.directions(fits), self._penalties, strict=True)
+        for glm, own, (gradient, direction), penalties in parts:
+            pulls.append(list(penalties.pulls(weights, own.coefficients * direction)))
             size = np.abs((gradient * direction).sum(axis=1))
             length = np.where(size > 1e-200, np.sqrt(_STEP_SHARE * glm.null_deviance / size), 1.0)
             ahead, behind = (
@@ -155,9 +177,11 @@ class GapInfluence:
             rates,
             steps,
             (signs / model.sizes, model.sign * signs / model.scope_sizes),
+            pulls,
         )
-        totals = model.pieces.total(partial(influence.of_cells, self._cells) if self._cells else influence)
-        contrasts = (self._contrasts(totals) / self._unit).astype(np.float32)
+        totals = model.pieces.total(partial(influence.of_all, self._cells, self._levels))
+        totals, of_levels = np.hsplit(totals, [self._buckets.count])
+        contrasts = (np.hstack([self._contrasts(totals), of_levels]) / self._unit).astype(np.float32)
         values = model.value_of(rates)
         absorbed = self._overfit.of(model, fits, model.observed - values) if self._overfit else 0 * values
         return pa.table(

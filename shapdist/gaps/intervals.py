@@ -24,6 +24,21 @@ class Bounds(NamedTuple):
     p: np.ndarray
 
 
+class _Contrasts(NamedTuple):
+    """Those of one kind of bucket: of the rows or clusters, or of a credibility term's levels.
+
+    Attributes
+    ----------
+    terms : (figures, imputations and buckets), whose squares add up to the variance within imputations.
+    degrees : the most degrees of freedom with which that is known.
+    is_of_cells : the variance comes from the model, so it does not matter how few terms hold it.
+    """
+
+    terms: np.ndarray
+    degrees: float
+    is_of_cells: bool = False
+
+
 def _summed(fit: FitPlan, read: Read) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One imputation's estimates, overfits and contrasts, added up over its shards."""
     tables = [read(REPLICATES, shard_name(fit, index)) for index in range(fit.replicate_shards)]
@@ -44,18 +59,15 @@ class Spread:
     ----------
     estimates : as the subsets behind the contrasts give them.
     overfit : how much of each estimate may come from fitting these very rows.
-    within, between : terms whose squares add up to the variance within the imputations, and between them.
-    degrees : the most degrees of freedom with which any variance is known.
-    is_of_cells : the variances come from the model, so it does not matter how few terms hold one.
+    within : the contrasts of the rows, and then those of each credibility term.
+    between : terms whose squares add up to the variance between the imputations.
     tolerance : the fits' accuracy, within which a figure is not told from 0.
     """
 
     estimates: np.ndarray
     overfit: np.ndarray
-    within: np.ndarray
+    within: list[_Contrasts]
     between: np.ndarray
-    degrees: float
-    is_of_cells: bool
     level: float
     tolerance: float
 
@@ -65,24 +77,39 @@ class Spread:
         estimates, overfits, contrasts = zip(*(_summed(fit, read) for fit in game_plan.fits), strict=True)
         count, mean = len(estimates), np.mean(estimates, axis=0)
         between = (np.array(estimates) - mean).T * np.sqrt((1 + 1 / count) / max(count - 1, 1))
-        within = np.hstack(contrasts) * np.sqrt(gap.inflation / count)
-        overfit = np.mean(overfits, axis=0)
-        return cls(mean, overfit, within, between, degrees, gap.is_of_cells, level, gap.tolerance)
+        starts = -np.cumsum([own.count for own in gap.levels[::-1]], dtype=int)[::-1]
+        of_rows, *of_levels = (
+            terms.reshape(len(mean), -1) for terms in np.split(np.stack(contrasts, axis=1), starts, axis=2)
+        )
+        within = [_Contrasts(of_rows * np.sqrt(gap.inflation / count), degrees, gap.is_of_cells)]
+        for terms, own in zip(of_levels, gap.levels, strict=True):
+            within.append(_Contrasts(terms * np.sqrt(own.inflation / count), own.degrees))
+        return cls(mean, np.mean(overfits, axis=0), within, between, level, gap.tolerance)
 
     @property
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self.within).all())
+        return all(np.isfinite(own.terms).all() for own in self.within)
+
+    def _terms(self, weights: np.ndarray) -> list[np.ndarray]:
+        """The sums' own `within`. Levels count for as much as their variance exceeds that of the rows."""
+        of_rows, *of_levels = (weights @ own.terms for own in self.within)
+        for terms in of_levels:
+            ratio = np.linalg.norm(of_rows, axis=1) / np.linalg.norm(terms, axis=1).clip(1e-150)
+            terms *= np.sqrt(1 - ratio.clip(max=1) ** 2)[:, None]
+        return [of_rows, *of_levels]
 
     def _errors(self, weights: np.ndarray, added: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The standard errors, with any ``added`` by sampling, and Satterthwaite's degrees of freedom."""
-        unit, count = float(np.abs(self.within).max()) or 1.0, self.between.shape[1]
-        squares = np.square(weights @ self.within / unit)
-        within, between = squares.sum(axis=1), np.square(weights @ self.between / unit).sum(axis=1)
-        variance = within + between + (0 if added is None else np.square(added / unit))
-        # The imputations share their rows, so their contrasts count as one set.
-        uneven = 0.0 if self.is_of_cells else count * np.square(squares).sum(axis=1) / 2
-        doubt = np.maximum(uneven, within**2 / self.degrees)
-        doubt += between**2 / max(count - 1, 1)
+        unit, count = float(np.abs(self.within[0].terms).max()) or 1.0, self.between.shape[1]
+        between = np.square(weights @ self.between / unit).sum(axis=1)
+        variance = between + (0 if added is None else np.square(added / unit))
+        doubt = between**2 / max(count - 1, 1)
+        for terms, own in zip(self._terms(weights), self.within, strict=True):
+            squares = np.square(terms / unit)
+            # The imputations share their rows, so their contrasts count as one set.
+            uneven = 0.0 if own.is_of_cells else count * np.square(squares).sum(axis=1) / 2
+            variance += squares.sum(axis=1)
+            doubt += np.maximum(uneven, squares.sum(axis=1) ** 2 / own.degrees)
         degrees = np.where(doubt > 0, variance**2 / np.maximum(doubt, 1e-300), np.inf)
         return unit * np.sqrt(variance), np.maximum(degrees, _LEAST_DEGREES)
 
@@ -106,7 +133,7 @@ class Spread:
         return self._bounds(values, weights @ self.overfit, *self._errors(weights, added))
 
     def _covariance(self, weights: np.ndarray) -> np.ndarray:
-        terms = weights @ np.hstack([self.within, self.between])
+        terms = np.hstack([*self._terms(weights), weights @ self.between])
         return terms @ terms.T
 
     def differences(self, weights: np.ndarray, values: np.ndarray, added: np.ndarray | None) -> Bounds:

@@ -94,16 +94,18 @@ def _effective(sizes: np.ndarray) -> float:
     return float(sizes.sum() ** 2 / max(sizes @ sizes, 1e-300))
 
 
-def columns_between_clusters(full: FittedModel) -> np.ndarray:
+def columns_between(full: FittedModel, clusters: np.ndarray | None, with_shrunk: bool = False) -> np.ndarray:
     """By player, and last for the controls, how many of its columns are the same throughout each cluster."""
     sample, parameters = full.part.sample, full.backend.parameters
     found = np.zeros(len(sample.players) + 1)
-    if (clusters := Sampling.of(sample).clusters) is None:
+    if clusters is None:
         return found
-    witness = np.empty(clusters.max() + 1, np.intp)
+    witness = np.empty(int(clusters.max()) + 1, np.intp)
     witness[clusters] = np.arange(len(clusters))
     some = slice(None, None, len(clusters) // 20_000 + 1)
     for place, term in enumerate(sample.terms):
+        if term.is_shrunk and not with_shrunk:
+            continue
         columns = [*term.values, *([] if term.codes is None else [term.codes])]
         if all(np.array_equal(column[some], column[witness[clusters[some]]]) for column in columns):
             width = np.count_nonzero((parameters.term == place) & parameters.is_estimated)
@@ -138,7 +140,8 @@ class Overfit:
         of_cluster = 0.0
         if support.clusters:
             of_cluster = support.share_between_clusters / _effective(support.clusters.sums.sum(axis=0))
-        return cls(by_column, max(of_cluster - share, 0) * columns_between_clusters(fulls[0]))
+        between = columns_between(fulls[0], Sampling.of(fulls[0].part.sample).clusters, with_shrunk=True)
+        return cls(by_column, max(of_cluster - share, 0) * between)
 
     def of(self, model: GapModel, fits: Fits, unexplained: np.ndarray) -> np.ndarray:
         """Each subset's overfit, from the gap that it leaves."""
@@ -150,13 +153,16 @@ class Overfit:
         return shares / (1 - shares) * unexplained
 
 
+def inflation_among(clusters: int, columns: float) -> float:
+    """For the variance of clusters' sums, where so many columns beside the intercept describe clusters."""
+    return (clusters - 1) / max(clusters - 1 - columns, 2 * clusters / 3 - 1, 0.5)
+
+
 def inflation_of(fulls: Sequence[FittedModel], support: Support) -> float:
     """The share by which a fit shrinks its own residuals is put back into the variances."""
     if clusters := support.cluster_count:
-        # The variance of clusters' sums already allows for the intercept.
-        return (clusters - 1) / max(
-            clusters - 1 - columns_between_clusters(fulls[0]).sum(), 2 * clusters / 3 - 1, 0.5
-        )
+        between = columns_between(fulls[0], Sampling.of(fulls[0].part.sample).clusters)
+        return inflation_among(clusters, between.sum())
     return max(
         full.size.observations / max(full.size.observations - full.backend.effective_rank, 1)
         for full in fulls

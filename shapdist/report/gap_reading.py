@@ -29,9 +29,11 @@ class Whole(NamedTuple):
 class GapReading(ModelReading):
     """A gap among all rows, or in one segment."""
 
-    def __init__(self, record: ModelResult) -> None:
+    def __init__(self, record: ModelResult, noun: str = ModelReading.noun) -> None:
+        """``noun`` is what a player is called."""
         super().__init__(record)
         assert record.gap
+        self.noun = noun
         self.gap: GapSummary = record.gap
         self.is_adjusted = self.gap.kind == "adjusted"
         self.between = plain(self.gap.between)
@@ -111,7 +113,7 @@ class GapReading(ModelReading):
 
     @cached_property
     def gap_segments(self) -> dict[str, "GapReading"]:
-        return {level: GapReading(segment) for level, segment in self.record.whole_segments().items()}
+        return {level: GapReading(own, self.noun) for level, own in self.record.whole_segments().items()}
 
     @cached_property
     def distinct_models(self) -> list[FrontierModel]:
@@ -137,4 +139,4 @@ class GapReading(ModelReading):
 def gap_reading(reading: Reading) -> GapReading | None:
     """The reading of the same result as a gap, if it is one."""
     record = reading.record
-    return GapReading(record) if isinstance(record, ModelResult) and record.gap else None
+    return GapReading(record, reading.noun) if isinstance(record, ModelResult) and record.gap else None

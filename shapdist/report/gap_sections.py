@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from shapdist.report import charts, gap_charts, gap_sentences, gap_tables, tables
 from shapdist.report.gap_reading import GapReading
-from shapdist.report.html import Block, Picture, Section
+from shapdist.report.html import Block, Definitions, Picture, Section, Verdict
 from shapdist.report.svg import svg
 from shapdist.report.text import plain
 
@@ -27,7 +27,7 @@ def sections(reading: GapReading) -> Iterator[Section]:
         yield _frontier(reading)
     if reading.record.segments:
         yield _segments(reading)
-    yield Section("The words on this page", [": ".join(pair) for pair in _meanings(reading)])
+    yield Section("The words on this page", [Definitions(dict(_meanings(reading)))])
 
 
 def _waterfall(reading: GapReading) -> Section:
@@ -48,7 +48,7 @@ def _frontier(reading: GapReading) -> Section:
         "The line is the best fit that any subset of the predictors reaches with a gap of at most that size. "
         "The numbers are those of the table's models."
     )
-    blocks: list[Block] = [said] if (said := gap_sentences.cost(reading)) else []
+    blocks: list[Block] = [Verdict(said)] if (said := gap_sentences.cost(reading)) else []
     blocks += [
         [Picture("", svg(gap_charts.frontier, reading), caption)],
         gap_tables.frontier(reading).untitled(),
@@ -60,7 +60,10 @@ def _segments(reading: GapReading) -> Section:
     blocks: list[Block] = [gap_tables.segments(reading, _MOST_SEGMENTS)]
     if len(segments := reading.gap_segments) <= _MOST_DRAWN_SEGMENTS:
         blocks.append(
-            [Picture(plain(name), svg(gap_charts.waterfall, own)) for name, own in segments.items()]
+            [
+                Picture(plain(f"{reading.record.by} = {name}"), svg(gap_charts.waterfall, own))
+                for name, own in segments.items()
+            ]
         )
     return Section("Segments: what is the gap within each?", blocks)
 
@@ -68,8 +71,8 @@ def _segments(reading: GapReading) -> Section:
 def _meanings(reading: GapReading) -> Iterator[tuple[str, str]]:
     yield (
         "Predictor",
-        "A column of the data, or a few that enter the model as one. The tables and the manual call it a "
-        "player.",
+        "A column of the data, or a few that enter the model as one. The manual and the result's files "
+        "call it a player.",
     )
     change = "shrinks when the model allows for it" if reading.is_adjusted else "grows when the model uses it"
     yield (

@@ -1,10 +1,9 @@
 """A gap in plain sentences."""
 
 from shapdist.report.gap_reading import NOT_JUSTIFIED, GapReading
-from shapdist.report.text import aligned, fixed, joined
+from shapdist.report.text import aligned, joined, whole_percent
 
 _LEADERS = 3
-_whole_percent = fixed(0, "%")
 
 
 def findings(reading: GapReading) -> list[str]:
@@ -35,7 +34,7 @@ def _as_share(reading: GapReading) -> str:
         return ", which runs against the observed gap"
     if share > 1.005:
         return ", or all of it" if reading.left.may_be_zero else ", or more than all of it"
-    return f", or {_whole_percent(share)} of it"
+    return f", or {whole_percent(share)} of it"
 
 
 def _accounted(reading: GapReading) -> str:
@@ -91,7 +90,7 @@ def cost(reading: GapReading) -> str:
         return "Only a model with none of these predictors would halve the predicted gap."
     return (
         f"The best model with at most half of that gap uses {reading.described(model, 4)}. It predicts "
-        f"{reading.number(model.gap)}, and keeps {_whole_percent(model.fit / frontier[-1].fit)} of the fit."
+        f"{reading.number(model.gap)}, and keeps {whole_percent(model.fit / frontier[-1].fit)} of the fit."
     )
 
 
@@ -127,6 +126,8 @@ def intervals(reading: GapReading) -> str:
         f"{100 * reading.level:g}%, from each row's or cluster's first-order influence on the rates and on "
         "every subset's coefficients, with Student's quantile."
     )
+    if reading.record.variances:
+        text += " The levels of a credibility term count as a sample of such levels."
     if not reading.is_adjusted:
         text += " They also hold what the value would be without the model's overfit."
     return " ".join(filter(None, [text, reading.bootstrap.note if reading.bootstrap else None]))

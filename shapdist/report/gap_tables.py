@@ -33,7 +33,7 @@ def _notes(reading: GapReading) -> list[str]:
     first, second = (f"{rates(rate)} in the {rows:,} rows of {side}" for side, rate, rows in sides)
     notes = [f"Observed: {first}, and {second}."] + [reading.noise_note] * bool(reading.noisy)
     if reading.has_shares:
-        notes.append("A share is of what the players account for together, and may be negative.")
+        notes.append(f"A share is of what the {reading.noun}s account for together, and may be negative.")
     notes += [plain(text) for text in (reading.shares_withheld, bootstrap and bootstrap.note) if text]
     if (largest := reading.sampling_error) is not None:
         notes.append(

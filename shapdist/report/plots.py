@@ -9,7 +9,7 @@ from shapdist.config.wording import quoted, suggestion
 from shapdist.errors import InputError
 from shapdist.report import charts, decision_charts, driver_charts, gap_charts, search_tables, tables
 from shapdist.report.canvas import Canvas
-from shapdist.report.gap_reading import GapReading
+from shapdist.report.gap_reading import GapReading, gap_reading
 from shapdist.report.reading import GameReading, ModelReading, reading_of
 from shapdist.report.relativities import size_name
 from shapdist.schema.game import GameResult
@@ -46,7 +46,8 @@ class Plots:
     """
 
     def __init__(self, record: AnyResult) -> None:
-        self._reading = reading_of(record)
+        reading = reading_of(record)
+        self._reading = gap_reading(reading) or reading
 
     def importance(self, ax: Axes | None = None, most: int = charts.MOST_ROWS) -> Axes:
         """Shapley values, net of chance where the result has that, with their intervals."""

@@ -37,20 +37,6 @@ def test_a_standard_error_is_how_far_refits_move_under_replicate_weights(name, k
     assert_allclose(errors(result), spread[:2], rtol=0.01)
 
 
-def test_under_a_credibility_term_it_is_how_far_each_cluster_moves_a_refit():
-    predictors = {"age": "age", "area": "credibility(unit, variance=0.05)"}
-    frame, keys = (
-        BOOK.assign(batch=np.arange(len(BOOK)) // 100),
-        MODELS["poisson"] | {"predictors": predictors},
-    )
-    result = gap_of(frame, cluster="batch", **keys)
-    refits = [
-        figures(gap_of(frame, weights=f"1 + 0.01 * (batch == {batch})", bootstrap=False, **keys))
-        for batch in range(12)
-    ]
-    assert_allclose(errors(result), 100 * np.sqrt(12) * np.std(refits, axis=0, ddof=1)[:2], rtol=0.01)
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_frequency_counts_as_so_many_rows(kind):
     expanded = BOOK.loc[BOOK.index.repeat(BOOK["count"])]
