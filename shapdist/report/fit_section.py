@@ -16,7 +16,7 @@ from shapdist.schema.calibration import Calibration, Rootogram
 
 # How often a sound model is faulted for one group, and for all groups together.
 _ALARM_FOR_ONE, _ALARM_FOR_ALL = 0.04, 0.01
-# Counts are missed only where at least this share of the rows would have to move to another.
+# Counts are missed only where the gaps that chance does not explain come to this share of the rows.
 _LEAST_MISPLACED = 0.01
 
 
@@ -90,37 +90,34 @@ def calibration_verdict(reading: ModelReading) -> str:
         cause += " Or it has learnt something that holds only in the training rows."
     # A perfect fit leaves only the fit's own rounding, in the misses and in their errors.
     z = misses / np.fmax(np.array(found.se, float), 1e-5 * np.nanmax(np.abs(fitted)) + 1e-300)
-    if count := int((np.abs(z) > _limit(len(z))).sum()):
+    if count := int((np.abs(z) > NormalDist().inv_cdf(1 - _ALARM_FOR_ONE / 2 / len(z))).sum()):
         return (
             f"The model misses {count} of the {groups} by more than chance explains. In the clearest miss, "
             f"{worst(z)}. {cause}"
         )
     if special.chdtrc(len(z), z @ z) < _ALARM_FOR_ALL:
         return f"No one group is far off, but the {groups} together stray more than chance explains. {cause}"
-    return f"No misfit shows: all {groups} lie as near the line as chance would put them."
-
-
-def _limit(tests: int) -> float:
-    """The number of standard errors beyond which one of so many figures is far off."""
-    return NormalDist().inv_cdf(1 - _ALARM_FOR_ONE / 2 / tests)
+    return f"No misfit shows: the {groups} lie as near the line as chance would put them."
 
 
 def rootogram_verdict(found: Rootogram, family: str) -> str:
     """Whether the model expects each count about as often as it occurs, and else which it misses most."""
     observed, expected = np.nan_to_num(np.array([found.observed, found.expected], float))
     gaps = observed - expected
-    # The root of a count of independent rows has a standard deviation of at most 1/2.
-    error = np.sqrt(found.inflation or 1) / 2
-    is_far = np.abs(np.sqrt(observed) - np.sqrt(expected)) > _limit(len(observed)) * error
+    # Poisson's two tails. A normal curve would fault the rare counts far too often.
+    seen, mean = np.array([observed, expected]) / (found.inflation or 1)
+    tails = np.fmin(special.gammaincc(seen + 1, mean), np.where(seen > 0, special.gammainc(seen, mean), 1))
+    is_far = tails < _ALARM_FOR_ONE / 2 / len(tails)
     if not is_far.any():
         return "No misfit shows: the model expects each count about as often as it occurs."
     place, about = int((np.abs(gaps) * is_far).argmax()), "about " if found.inflation else ""
     worst = (
-        f"a count of {found.counts[place]} occurs {about}{observed[place]:,.0f} times, where it expects "
+        f"a count of {found.counts[place]} occurs {about}{observed[place]:,.0f} times, where the model expects "
         f"{expected[place]:,.0f}"
     )
-    if (misplaced := np.abs(gaps).sum() / 2 / observed.sum()) < _LEAST_MISPLACED:
-        return f"The model is close, and misplaces under {_LEAST_MISPLACED:.0%} of the rows. But {worst}."
+    if np.abs(gaps[is_far]).sum() < _LEAST_MISPLACED * observed.sum():
+        return f"The sure misses come to under {_LEAST_MISPLACED:.0%} of the rows. At the worst, {worst}."
+    misplaced = np.abs(gaps).sum() / 2 / observed.sum()
     is_wider = np.cov(found.counts, aweights=observed, ddof=0) > np.cov(
         found.counts, aweights=expected, ddof=0
     )

@@ -53,6 +53,10 @@ def keep_or_drop_advice(reading: ModelReading) -> str:
     if len(kept) == len(reading.rows):
         return f"Keep every {reading.noun}: each surely adds something that the others do not hold."
     sentences = [f"Keep {reading.named(kept)}, which the others cannot replace."] if kept else []
+    if kept and len(reading.rows) * (1 - reading.level) >= 1:
+        sentences.append(
+            f"Among so many, some may pass by chance, as {1 - reading.level:.0%} of idle ones do."
+        )
     if doubtful:
         sentences.append(
             f"The gain of {reading.named(doubtful)} is sure beside all the others, but not on average, so "

@@ -124,10 +124,9 @@ def _dominance_verdict(reading: GameReading) -> str:
         "no pair" if not found else "every pair" if found == pairs else f"{found:,} of the {pairs:,} pairs"
     )
     text = f"One {noun} dominates another completely if it adds more, whichever others are in the model. "
-    text += f"That is so in {where}"
-    text += (
-        f", where a {noun} marked {NOISE_MARK} dominates none." if reading.noisy and found < pairs else "."
-    )
+    text += f"That is so in {where}."
+    if reading.noisy and found < pairs:
+        text += f" A {noun} marked {NOISE_MARK} is never counted as dominating."
     if beaten.get(leader) and count > 2:
         others = (
             "every other" if beaten[leader] == count - 1 else f"{beaten[leader]} of the {count - 1} others"

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import shapdist
 from shapdist.report.fit_section import calibration_verdict, rootogram_verdict
 from shapdist.report.reading import ModelReading
-from shapdist.schema.calibration import Calibration
+from shapdist.schema.calibration import Calibration, Rootogram
 from tests.report.examples import example, page_of
 
 DRAWS = {
@@ -92,6 +93,16 @@ def test_unequal_sampling_weights_are_no_misfit_of_the_counts():
     assert found.inflation == pytest.approx(len(frame) * (frame.w**2).sum() / frame.w.sum() ** 2)
     assert "No misfit shows" in rootogram_verdict(found, "poisson")
     assert "No misfit shows" not in rootogram_verdict(found.replace(inflation=None), "poisson")
+
+
+def test_many_rare_counts_seldom_raise_an_alarm():
+    counts, rng = np.arange(60), np.random.default_rng(0)
+    chances = stats.nbinom.pmf(counts, 8, 0.3) / stats.nbinom.cdf(59, 8, 0.3)
+    rootograms = [
+        Rootogram(counts=counts.tolist(), observed=observed, expected=(1500 * chances).tolist())
+        for observed in rng.multinomial(1500, chances, 400).tolist()
+    ]
+    assert np.mean(["No misfit" not in rootogram_verdict(each, "poisson") for each in rootograms]) < 0.05
 
 
 def test_only_a_family_that_could_help_is_proposed():
