@@ -165,12 +165,21 @@ def _of_part(
     return model.mean(eta[0])[None] * (exposure if part.exposure_use == "divisor" else 1.0)
 
 
+def _size(text: str | None, reader: Reader, role: str) -> Expression | None:
+    """The exposure or the offset. New rows often lack these, so the error says what they are for."""
+    try:
+        return parse("predict", text, reader) if text else None
+    except InputError as error:
+        raise InputError(f"{error} The model needs {listed([text or ''])} as {role}.") from None
+
+
 def _of_imputation(
     predictor: Predictor, model: ImputationPredictor, reader: Reader, remarks: list[str]
 ) -> np.ndarray:
     encoder = model.encoder.restored(reader)
     sizes = [
-        parse("predict", text, reader) if text else None for text in (predictor.exposure, predictor.offset)
+        _size(predictor.exposure, reader, "the exposure, which gives a rate where it is 1"),
+        _size(predictor.offset, reader, "the offset"),
     ]
     rows, is_kept = _complete_rows(reader, encoder, [size for size in sizes if size])
     found = np.full((len(model.parts[0].classes) or 1, len(is_kept)), np.nan)

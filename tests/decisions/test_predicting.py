@@ -69,6 +69,13 @@ def test_an_unseen_level_gets_the_mean_effect_and_a_gap_nothing(frame):
         result.predict(rows[["x"]])
 
 
+def test_new_rows_without_an_exposure_are_told_how_to_get_a_rate(frame):
+    result = shapdist.analyze(frame, predictors=["x"], **CLAIMS)
+    with pytest.raises(shapdist.InputError, match='needs "exposure" as the exposure, which gives a rate'):
+        result.predict(frame[["x"]])
+    assert_allclose(result.predict(frame.assign(exposure=1)) * frame.exposure, result.predict(frame))
+
+
 def test_lump_and_te_span_what_they_say_on_both_routes(frame, tmp_path):
     is_rare = frame.groupby("area").exposure.transform("sum") < 40
     rows = frame.assign(joined=frame.area.mask(is_rare, "rest"), product=frame.x * frame.noise)
