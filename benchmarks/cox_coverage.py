@@ -1,8 +1,7 @@
 """Coverage and false alarms of Cox models on awkward data: python -m benchmarks.cox_coverage [SETTING...]
 
 The truth is the analysis of one huge sample. Each line gives, for each player and for the total, the share of
-samples whose interval holds the truth; for idle players, the share that are called more than noise; and the
-share in which the test of proportional hazards rejects, which should be 5% where they are proportional.
+samples whose interval holds the truth; and for idle players, the share that are called more than noise.
 """
 
 import argparse
@@ -99,21 +98,19 @@ def simulate(name: str, samples: int) -> None:
     huge = draw(np.random.default_rng(0), 400_000)
     limit = shapdist.analyze(huge, **keys, predictors=PLAYERS[:2], bootstrap=False)
     truth = np.array([*limit.importance.shapley[PLAYERS[:2]], 0, 0, limit.total])
-    covers, alarms, rejections = [], [], []
+    covers, alarms = [], []
     for seed in range(samples):
         frame = draw(np.random.default_rng([1, seed]), rows)
-        result = shapdist.analyze(frame, **keys, predictors=PLAYERS, seed=seed, inference=True, bootstrap=400)
+        result = shapdist.analyze(frame, **keys, predictors=PLAYERS, seed=seed, bootstrap=400)
         if total := result.record.bootstrap.total:
             found = [*(result.record.importance[player] for player in PLAYERS), total]
             covers.append([row.lower <= true <= row.upper for row, true in zip(found, truth, strict=True)])
             alarms.append([row.above_noise for row in found[2:4]])
-        rejections.append(result.diagnostics.p["proportional_hazards"] < 0.05)
     shown = zip([*PLAYERS, "total"], np.mean(covers, axis=0), strict=True)
     print(
         f"{name:20} intervals {len(covers) / samples:.2f}  covers",
         *(f"{player} {share:.2f}" for player, share in shown),
         " alarms {:.2f} {:.2f}".format(*np.mean(alarms, axis=0)),
-        f" not proportional {np.mean(rejections):.2f}",
         flush=True,
     )
 

@@ -85,14 +85,14 @@ class Router:
 
     def _read_whole(self, config: Config, lake: "Lake") -> Prepared[RunPlan]:
         routes.check_room_for(lake, "")
-        prepared = self._in_memory(config)
+        prepared = self._in_memory(config, lake)
         self.site.check(prepared.footprint, prepared.job, keeps_shards=self.keeps_shards)
         return prepared
 
-    def _in_memory(self, config: Config) -> Prepared[RunPlan]:
+    def _in_memory(self, config: Config, lake: "Lake | None" = None) -> Prepared[RunPlan]:
         check = partial(refuse_if_too_large, config, keeps_shards=self.keeps_shards)
-        workers = WhereFaster(self.workers)
-        samples = prepare_samples(data_spec(config), self.frame, check, workers, self.site.shared)
+        workers, opened = WhereFaster(self.workers), lake.opened if lake else None
+        samples = prepare_samples(data_spec(config), self.frame, check, workers, self.site.shared, opened)
         return self.of_rows(InMemory(samples, workers), config)
 
     def _in_partitions(self, config: Config, lake: "Lake") -> Prepared[RunPlan]:

@@ -16,11 +16,10 @@ from shapdist.config.wording import counted, listed
 from shapdist.data.sample import Sample, Term
 from shapdist.errors import InputError
 from shapdist.families.catalog import family_of
-from shapdist.model.fitted import with_penalty
 from shapdist.model.folds import fold_shares
 from shapdist.model.heldout import hold_out
 from shapdist.model.nuisance import full_model
-from shapdist.model.parts import Part, parts_of
+from shapdist.model.parts import Part, parts_of, with_penalty
 from shapdist.results.result import Result
 from shapdist.schema.model import ModelResult, ModelSummary
 

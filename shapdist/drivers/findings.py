@@ -108,7 +108,8 @@ class Findings:
 
         fit, seed, classes = self.fits[0], self._spec.seed, self.part.sample.classes
         if fit.model.follow_up:
-            tests = proportional.proportional_hazards(self._with_errors, self.players, self._spec)
+            tests, withheld = proportional.proportional_hazards(self._with_errors, self.players, self._spec)
+            self.warnings += withheld
             inflation = diagnostics.variance_inflation(fit, self.players)
             return Diagnostics(vif=inflation, proportional_hazards=tests), DiagnosticPlots()
         rows = Predicted.of(fit.full, self._folds)

@@ -27,7 +27,9 @@ _BLOCK_CELLS, _MOST_ROWS = 2**20, 2**15
 _LEAST_ROWS, _LEAST_PLAYERS = 4 * MOST_BUCKETS, 5
 # It is taken only where the buckets' means hold this share of the rows' squared contrasts.
 _LEAST_EXPLAINED = 0.5
-_FIT_TOLERANCE = 1e-7
+# The rest is summed over a sample of the rows, whose error adds at most this share to a variance.
+_SAMPLING_ERROR, _LEAST_SAMPLED = 2e-4, 8 * MOST_BUCKETS
+_FIT_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,14 @@ class Shortcut:
     ----------
     cells : each row's cell. Each bucket is cut into equally many, which are numbered in a row.
     contrasts : what each cell's sum adds to each contrast, as (cells, replicates).
+    means : each bucket's mean ``changes`` of the design.
+    sampled : the rows that stand for all in what those means leave out.
     """
 
     cells: np.ndarray
     contrasts: np.ndarray
+    means: np.ndarray
+    sampled: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +81,10 @@ class ReplicatedUnits(ResamplingUnits):
         """The contrasts of the full model's scores, as (replicates, coefficients)."""
         if self.by_bucket is not None:
             return self.by_bucket.T @ bucket_scores(fitted, rows, self.buckets, count)
+        if self.shortcut:
+            means, sampled = self.shortcut.means, self.shortcut.sampled
+            rest = self._rest(means, sampled).scores(fitted, rows.take(sampled), count)
+            return (means * np.sqrt(self.design.scales)).T @ bucket_scores(fitted, rows, self.buckets, count) + rest
         found = np.zeros((len(fitted.coefficients), len(self.design.scales)))
         for block in self._blocks(len(found)):
             some = rows.take(block)
@@ -109,32 +119,50 @@ class ReplicatedUnits(ResamplingUnits):
             squares, curvature = squares + sums.squares, curvature + sums.curvature
         return BucketSums(losses, np.empty((subsets, 0, 0)), squares, curvature)
 
+    def _rest(self, means: np.ndarray, sampled: np.ndarray) -> "ReplicatedUnits":
+        """The ``sampled`` rows, whose contrasts estimate what the buckets' ``means`` leave of all rows'."""
+        design, buckets = self.design, self.buckets[sampled]
+        changes = design.changes[design.patterns[sampled]]
+        changes -= means.astype(changes.dtype)[buckets]
+        changes *= len(self.buckets) / len(sampled)
+        rest = replace(design, patterns=np.arange(len(sampled)), changes=changes)
+        return ReplicatedUnits(buckets, design=rest, by_bucket=None)
+
+    def _bucket_means(self, some: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+        """The mean changes of ``some`` rows by bucket, and the share of the squared contrasts that is left."""
+        changes, buckets = self.design.changes[self.design.patterns[some]].astype(float), self.buckets[some]
+        sizes = np.bincount(buckets, minlength=count)
+        adding = sparse.csr_array((np.ones(len(some)), (buckets, np.arange(len(some)))), (count, len(some)))
+        means, squares = adding @ changes / sizes.clip(1)[:, None], np.einsum("pr,pr->r", changes, changes)
+        explained = sizes @ np.square(means) @ self.design.scales
+        # A bucket that has none of these rows has no mean, and all of its own contrasts are left.
+        unseen = float((sizes == 0)[self.buckets].mean())
+        return means, unseen + 1 - explained / max(squares @ self.design.scales, 1e-300)
+
     def for_model(self, fitted: SubsetModel, count: int) -> Self:
         """The units with a `Shortcut` for that model's subsets, where the rows of a bucket nearly agree.
 
         They do where each replicate was adjusted to known totals. A bucket's mean contrasts then give most of
-        a subset's. The rest is found exactly for the null model and the subsets at both ends of the
+        a subset's. The rest is summed row by row for the null model and the subsets at both ends of the
         orderings. Any other subset's is that of the mix of those that is nearest to its losses by cell.
         """
-        rows, buckets, design = fitted.rows, self.buckets, self.design
+        rows = fitted.rows
         if self.by_bucket is not None or len(rows) < _LEAST_ROWS or fitted.players < _LEAST_PLAYERS:
             return self
-        some = np.random.default_rng(0).choice(len(rows), min(len(rows), 8 * MOST_BUCKETS), replace=False)
-        contrasts, sizes = design.contrasts(some), np.bincount(buckets[some], minlength=count)
-        adding = sparse.csr_array(
-            (np.ones(len(some)), (buckets[some], np.arange(len(some)))), (count, len(some))
-        )
-        means = adding @ contrasts / sizes.clip(1)[:, None]
-        if sizes @ np.square(means).sum(axis=1) < _LEAST_EXPLAINED * np.square(contrasts).sum():
+        shuffled = np.random.default_rng(0).permutation(len(rows))
+        means, left = self._bucket_means(shuffled[:_LEAST_SAMPLED], count)
+        if left > 1 - _LEAST_EXPLAINED:
             return self
+        sampled = np.sort(shuffled[: max(_LEAST_SAMPLED, int(len(rows) * left / _SAMPLING_ERROR))])
         width = MOST_BUCKETS // count
-        cells = (buckets * width + np.arange(len(rows)) % width).astype(np.uint16)
+        cells = (self.buckets * width + np.arange(len(rows)) % width).astype(np.uint16)
         ends = fitted.null, fitted.fit(Listed(ends_members(fitted.players)), _FIT_TOLERANCE)
         by_cell = np.concatenate([rows.bucket_sums(fits, cells, count * width).losses for fits in ends])
-        exact = np.concatenate([self._row_by_row(rows, fits).losses for fits in ends])
-        means = means.repeat(width, axis=0)
-        means += np.linalg.lstsq(by_cell, exact - by_cell @ means, rcond=1e-9)[0]
-        return replace(self, shortcut=Shortcut(cells, means))
+        rest, some = self._rest(means, sampled), rows.take(sampled)
+        missed = np.concatenate([rest._row_by_row(some, fits).losses for fits in ends])
+        contrasts = (means * np.sqrt(self.design.scales)).repeat(width, axis=0)
+        contrasts += np.linalg.lstsq(by_cell, missed, rcond=1e-9)[0]
+        return replace(self, shortcut=Shortcut(cells, contrasts, means, sampled))
 
 
 @lru_cache(maxsize=2)

@@ -1,26 +1,24 @@
-"""A part of a model, fitted: its coefficients, deviance, predictions, scores and likelihood."""
+"""A part of a model, fitted: its coefficients, deviance, predictions and scores."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from shapdist.cached import cached_property
-from shapdist.chunks import by_chunks
 from shapdist.config.model_spec import ModelSpec
 from shapdist.data.sample import Term
-from shapdist.families.penalty import Penalty
 from shapdist.model.coefficients import Coefficients
 from shapdist.model.compiled.absorbing import level_effects
 from shapdist.model.compiled.backends import backend_of
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.tables import ModelRows
 from shapdist.model.interface import COEFFICIENT_TOLERANCE, Convergence, SubsetFits
-from shapdist.model.parts import NothingToExplain, Part
-from shapdist.model.residuals import pearson_terms, row_deviances
+from shapdist.model.parts import NothingToExplain, Part, Size, with_nuisance, with_penalty
+from shapdist.model.residuals import pearson_terms
 from shapdist.model.variances import with_variances
 from shapdist.partitions.passes import Partitioned, Passes
 from shapdist.partitions.pieces import Pieces, Whole
@@ -28,23 +26,8 @@ from shapdist.partitions.tallies import Tally
 from shapdist.partitions.workers import Workers
 
 _LEAST_CHUNK_ROWS, _LEAST_CHUNKS, _MOST_CHUNKS = 2**15, 4, 64
-
+# To pick rows that lie this close together out of every column takes longer than predicting them all.
 _CLOSE_ROWS = 6
-
-
-class Size(NamedTuple):
-    """How many rows a part has, how many of them are test rows, and two sums of its `Weights`."""
-
-    rows: int
-    test_rows: int
-    total_count: float
-    observations: float
-
-    @classmethod
-    def of(cls, part: Part) -> "Size":
-        sample, weights = part.sample, part.sample.weights
-        tested = 0 if sample.test is None else int(sample.test.sum())
-        return cls(sample.rows, tested, weights.total_count, weights.observations)
 
 
 @dataclass(frozen=True)
@@ -190,7 +173,6 @@ class FittedModel:
         """The linear predictors with the offset, as (linear predictors, rows)."""
         backend, offset = self.backend, self.part.model.offset
         if isinstance(rows, slice) and 1 < (rows.step or 1) <= _CLOSE_ROWS and not self.part.model.follow_up:
-            # Picking such rows out of every column takes longer than predicting them all.
             eta = backend.rows.linear_predictors(backend.coefficients)[:, rows].copy()
         else:
             eta = backend.rows.take(rows).linear_predictors(backend.coefficients)
@@ -256,34 +238,10 @@ class FittedModel:
         # It sets the weight of a hurdle's amounts, and one large claim can multiply Pearson's estimate.
         return self.deviance / max(self.size.total_count - self.rank, 1)
 
-    def held_dispersion_terms(self) -> np.ndarray:
-        """Each row's part of the sum that the held dispersion is estimated from."""
-        if self.part.name is None:
-            return pearson_terms(self.backend)
-        return row_deviances(self.backend, self.backend.coefficients)
-
     @cached_property
     def pearson(self) -> float:
         """Pearson's chi-squared. As a sum of residuals, it keeps digits that a tiny deviance has lost."""
         return self.pieces.total(_pearson)
-
-    @property
-    def has_loglik(self) -> bool:
-        family = self.part.model.family
-        return family.has_likelihood and not (family.holds_dispersion and not self.dispersion > 0)
-
-    def saturated_logliks(self, dispersion: float) -> np.ndarray:
-        """Each row's weighted log-likelihood at a perfect fit, under the held dispersion."""
-        model, weights, trials = self.part.model, self.part.weights, self.part.sample.trials
-        family = model.family
-
-        def of_chunk(rows: slice) -> np.ndarray:
-            y, own_trials = model.response[rows], None if trials is None else trials[rows]
-            return family.saturated_logliks(
-                y, weights.take(rows), own_trials, model.nuisance, dispersion, self.backend.observed
-            )
-
-        return by_chunks(of_chunk, len(model.response))
 
 
 def fitted_piece(mover: Callable[[ModelRows], CompiledGlm], part: Part) -> FittedModel:
@@ -328,11 +286,3 @@ def check_fit(backend: CompiledGlm, spec: ModelSpec) -> None:
             "Check that the exposure or offset is not made from the response."
         )
     backend.check_converged(backend.full)
-
-
-def with_penalty(part: Part, penalty: Penalty | None) -> Part:
-    return replace(part, model=replace(part.model, penalty=penalty))
-
-
-def with_nuisance(part: Part, value: float) -> Part:
-    return replace(part, model=replace(part.model, nuisance=value))

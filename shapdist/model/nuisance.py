@@ -10,8 +10,8 @@ from shapdist.config.model_spec import ModelSpec
 from shapdist.families.nuisance import RowSum
 from shapdist.families.penalty import Penalty
 from shapdist.families.weights import Weights
-from shapdist.model.fitted import FittedModel, fit_full_model, with_nuisance, with_penalty
-from shapdist.model.parts import Part
+from shapdist.model.fitted import FittedModel, fit_full_model
+from shapdist.model.parts import Part, with_nuisance, with_penalty
 
 # A minimum counts as another where its deviance is lower by this share of the null deviance.
 _LOWER = 1e-6

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from shapdist.errors import InputError
 from shapdist.families.base import Component, ExposureUse, PartName
 from shapdist.families.catalog import family_of
 from shapdist.families.model import Model
+from shapdist.families.penalty import Penalty
 from shapdist.families.survival.follow_up import FollowUp
 from shapdist.families.weights import Weights
 
@@ -68,6 +69,29 @@ class Part:
         """The part of some of its own rows, given by position."""
         positions = positions_in(rows, self.sample.rows) if self.rows is None else self.rows[rows]
         return replace(self, sample=self.sample.take(rows), model=self.model.take(rows), rows=positions)
+
+
+def with_penalty(part: Part, penalty: Penalty | None) -> Part:
+    return replace(part, model=replace(part.model, penalty=penalty))
+
+
+def with_nuisance(part: Part, value: float) -> Part:
+    return replace(part, model=replace(part.model, nuisance=value))
+
+
+class Size(NamedTuple):
+    """How many rows a part has, how many of them are test rows, and two sums of its `Weights`."""
+
+    rows: int
+    test_rows: int
+    total_count: float
+    observations: float
+
+    @classmethod
+    def of(cls, part: Part) -> "Size":
+        sample, weights = part.sample, part.sample.weights
+        tested = 0 if sample.test is None else int(sample.test.sum())
+        return cls(sample.rows, tested, weights.total_count, weights.observations)
 
 
 class NothingToExplain(InputError):

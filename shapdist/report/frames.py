@@ -209,9 +209,8 @@ class Frames:
     def proportional_hazards(self) -> pd.DataFrame:
         """With ``inference``, for a Cox model: each player's test of proportional hazards."""
         key = "diagnostics.proportional_hazards"
-        return _frame(
-            self._in_order(self._needed(key, self._checks(key).proportional_hazards).players), "player"
-        )
+        tests = self._needed(key, self._checks(key).proportional_hazards).players
+        return _frame(self._in_order(tests), "player").astype({"statistic": float, "p": float})
 
     @property
     def confusion(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 
 import shapdist
+from benchmarks import proportional
 from shapdist.analysis.verify import verify
 from shapdist.config.load import config_from_keys
 from tests.model.cohorts import Cohort, Likelihood, draw
@@ -40,6 +41,36 @@ def test_the_test_under_strata_and_breslows_ties():
     keys = {"response": "dtime", "event": "death", "strata": "year", "ties": "breslow"}
     tests = analyze("rotterdam", **keys, predictors=["age", "size", "nodes"]).proportional_hazards
     assert_allclose(tests.statistic[["age", "size", "nodes"]], [14.256330704, 4.144047501, 3.974866093], 1e-6)
+
+
+def test_a_few_heavy_rows_do_not_make_hazards_look_other_than_proportional():
+    # With R's function of time and a plain sandwich, 3 in 10 of the tests of all columns reject.
+    assert (proportional.p_values("one_in_25", 25)["all"] < 0.1).sum() <= 4
+
+
+def test_a_change_with_time_is_found_in_a_case_cohort_study_and_in_rounded_times():
+    rng, keys = np.random.default_rng(0), {"response": "time", "event": "died", "predictors": ["strong"]}
+    for name, rows in (("fading_case_cohort", 20_000), ("fading_rounded", 2000)):
+        draw, _, more = proportional.EVERY[name]
+        result = shapdist.analyze(
+            draw(rng, rows), family="cox", inference=True, bootstrap=False, **keys, **more
+        )
+        assert result.proportional_hazards.p["strong"] < 0.001
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_a_verdict_that_ties_may_decide_is_withheld(ties):
+    # Each site has visits of its own, so that no time is a large share of all.
+    frame = proportional.EVERY["three_visits"][0](np.random.default_rng(0), 10_000)
+    frame["site"] = frame.index % 20
+    frame["time"] += frame.site / 20
+    keys = {"response": "time", "event": "died", "predictors": ["strong", "idle"], "strata": "site"}
+    result = shapdist.analyze(frame, family="cox", inference=True, bootstrap=False, ties=ties, **keys)
+    assert result.proportional_hazards.p.isna().to_dict() == {"strong": True, "idle": False}
+    assert result.record.diagnostics.proportional_hazards.overall.p is None
+    (warning,) = result.warnings
+    assert 'no test of proportional hazards for "strong", nor for all columns together' in warning
+    assert ("ties: efron" in warning) == (ties == "breslow")
 
 
 def test_spells_and_robust_errors():
@@ -74,6 +105,7 @@ def test_segments_are_compared_beyond_their_baseline_hazards():
 def test_replicate_weights_and_strata_give_like_errors():
     rng, frame = np.random.default_rng(0), draw(8, 600).frame
     frame = frame.assign(stratum=rng.integers(15, size=600), unit=rng.integers(2, size=600))
+    frame["time"] += rng.random(600)
     for index, signs in enumerate(linalg.hadamard(16)):
         frame[f"rep{index}"] = frame.w * (1 + 0.5 * signs[frame.stratum + 1] * (2 * frame.unit - 1))
     cohort = Cohort(frame, {"predictors": ["x", "year"], "sampling_weights": "w", "inference": True})

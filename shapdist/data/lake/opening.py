@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from shapdist.data.lake.partitions import Partition, partitions_of
 from shapdist.data.read.cells import Style
 from shapdist.data.read.delta import DeltaReader
 from shapdist.data.read.delta_log import snapshot_of
-from shapdist.data.read.files import errors_naming, explained, is_folder
-from shapdist.data.read.folders import data_files, is_parquet, passed_over, refuse_table_above
+from shapdist.data.read.files import OpenedParquet, errors_naming, explained, parquet_listing
+from shapdist.data.read.folders import is_parquet
 from shapdist.data.read.parquet import ParquetReader
 from shapdist.data.read.reader import Reader
 from shapdist.data.read.storage import Entry, Storage
@@ -27,6 +26,7 @@ from shapdist.errors import InputError
 # A partition has about so many rows, or fewer where their columns would take more than so many bytes.
 PARTITION_ROWS = 500_000
 PARTITION_BYTES = 90_000_000
+_MOST_KEPT_FOOTERS = 64
 
 
 class Unseen(InputError):
@@ -81,6 +81,7 @@ class Lake:
     row_bytes : what the columns in use take in memory, for each row.
     digest : of the files' names and versions.
     is_searched : it is one small file, whose rows are searched for totals and headers.
+    opened : where the files are few, it reads their rows into memory without reading the footers again.
     """
 
     files: Files
@@ -89,6 +90,8 @@ class Lake:
     row_bytes: int
     digest: str
     check_access: AccessCheck
+    is_searched: bool
+    opened: OpenedParquet | None = field(repr=False)
 
     def anonymous(self) -> "Lake":
         """The same lake without the credentials in its URL, for workers that must bring their own."""
@@ -98,8 +101,6 @@ class Lake:
             self, files=files, check_access=AccessCheck(source, files.url, self.check_access.files)
         )
 
-    is_searched: bool
-
 
 def open_lake(spec: DataSpec) -> Lake | None:
     """The source as a lake, or None if it is no Delta table, Parquet file or folder that is read in parts."""
@@ -108,16 +109,16 @@ def open_lake(spec: DataSpec) -> Lake | None:
     with errors_naming(source), explained(source):
         storage = Storage(source.place)
         reader: ParquetReader
+        opened = None
         if source.delta:
             snapshot = snapshot_of(source, storage)
             source = source.model_copy(update={"version": snapshot.version})
             entries = {file.name: file.entry for file in snapshot.files}
             reader = DeltaReader(snapshot, storage, source, keeps_footers=False)
-        elif listing := _parquet_files(storage):
-            entries = {file.path.removeprefix(storage.path).lstrip("/"): file for file in listing[0]}
-            openers = {name: partial(storage.open, file) for name, file in entries.items()}
-            reader = ParquetReader(openers, source, keeps_footers=False)
-            reader.warnings += passed_over(listing[1])
+        elif listing := parquet_listing(storage):
+            entries, are_few = listing.files, len(listing.files) <= _MOST_KEPT_FOOTERS
+            reader = listing.reader(source, keeps_footers=are_few)
+            opened = OpenedParquet(listing, reader) if are_few else None
         else:
             return None
         # A worker may have another working directory.
@@ -137,22 +138,12 @@ def open_lake(spec: DataSpec) -> Lake | None:
     digest = hashlib.sha256(repr(versions).encode()).hexdigest()
     found = list(entries.values())
     check = AccessCheck(source, files.url, tuple(dict.fromkeys(found[:1] + found[-1:])))
-    return Lake(files, partitions, reader.count, row_bytes, digest, check, reader.is_checked)
-
-
-def _parquet_files(storage: Storage) -> tuple[list[Entry], list[str]] | None:
-    """The Parquet file, or a folder's and the names of its other files; or None for any other data."""
-    if storage.is_web:
-        return None
-    if is_folder(storage, entry := storage.entry()):
-        refuse_table_above(storage)
-        return data_files(storage)
-    return ([entry], []) if entry.size and is_parquet(storage, entry) else None
+    return Lake(files, partitions, reader.count, row_bytes, digest, check, reader.is_checked, opened)
 
 
 def _files(spec: DataSpec, source: Source, url: str, reader: ParquetReader) -> Files:
     header = Header(reader.names)
-    header.warnings = reader.warnings
+    header.warnings = list(reader.warnings)
     used, codes = list(range(len(reader.names))), set()
     if not spec.stack:
         roles = roles_of(spec.terms, spec.response.family, header)

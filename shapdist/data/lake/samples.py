@@ -59,7 +59,8 @@ def learn_sample(lake: Lake, spec: DataSpec, passes: Passes) -> PartitionedSampl
         roles = roles_of(spec.terms, spec.response.family, header)
         refuse_bases_of_single_terms(roles)
         if lake.is_searched:
-            with open_reader(lake.files.source, ()) as whole:
+            source = lake.files.source
+            with lake.opened.reading(source) if lake.opened else open_reader(source, ()) as whole:
                 read_rows(deepcopy(roles), whole)
         reader, filtered = learn_reader(lake.files, lake.rows, roles, passes, warnings)
         excerpt = _screened_excerpt(spec, roles, reader, filtered, passes, warnings)

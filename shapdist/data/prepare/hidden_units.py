@@ -46,7 +46,7 @@ def _by_direction(changes: np.ndarray, lengths: np.ndarray) -> np.ndarray | None
             return units if len(waiting) < len(units) / 2 else None
         in_order, firsts = np.flatnonzero(units < 0), batch[is_first].T
         for some in (in_order[block] for block in chunks(len(in_order), 2048)):
-            products = changes[some] @ firsts
+            products = (changes[some] if found else changes[some[0] : some[-1] + 1]) @ firsts
             nearest = products.argmax(axis=1)
             is_near = products[np.arange(len(some)), nearest] > _LEAST_COSINE * lengths[some]
             units[some[is_near]] = found + nearest[is_near]

@@ -39,7 +39,10 @@ def replicate_weights_of(
     base, shift = _unit_of(spec, np.array([values[some] for values in given]).T, weights, some)
 
     def changes_in(chosen: np.ndarray | slice) -> np.ndarray:
-        return np.array([values[chosen] for values in given]) / base[chosen] + (shift - 1)
+        found = np.array([values[chosen] for values in given], float)
+        found /= base[chosen]
+        found += shift - 1
+        return found
 
     firsts = patterns = np.arange(len(weights), dtype=np.int32)
     if len(np.unique(keys := _keys(changes_in(some)))) < 0.9 * len(keys):

@@ -36,6 +36,7 @@ from shapdist.partitions.workers import Threads, Workers
 
 if TYPE_CHECKING:
     from shapdist.data.prepare.sharing import SharedData
+    from shapdist.data.read.files import OpenedParquet
 
 MAX_SEGMENTS = 500
 # Gets a sample that has no terms yet, the number of samples to come, and the bytes of their columns in a row.
@@ -48,12 +49,14 @@ def prepare_samples(
     check: SizeCheck | None = None,
     workers: Workers | None = None,
     shared: "SharedData | None" = None,
+    opened: "OpenedParquet | None" = None,
 ) -> list[Sample]:
     """The checked rows: one sample, or one for each imputation.
 
     ``frame`` is a pandas, Polars or Arrow frame. Without one, ``spec.source`` is read. ``check`` may refuse
     the analysis for its size, before any time goes into imputing, which the ``workers`` do. An analysis
-    of an experiment reads its source through the data that are ``shared``.
+    of an experiment reads its source through the data that are ``shared``, and any other through the
+    files that are ``opened``, if they are.
     """
     workers = workers or Threads()
     if frame is not None:
@@ -68,7 +71,8 @@ def prepare_samples(
     from shapdist.data.read.files import errors_naming
 
     with errors_naming(spec.source):
-        read = (shared.read if shared else read_alone)(spec, partial(_read, spec))
+        action = partial(_read, spec)
+        read = shared.read(spec, action) if shared else read_alone(spec, action, opened)
         return _samples(spec, *read, check, workers)
 
 

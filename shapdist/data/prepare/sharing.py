@@ -8,7 +8,7 @@ from typing import TypeVar
 from shapdist.config.data_spec import DataSpec
 from shapdist.config.source import Source
 from shapdist.data.read.delta_log import latest_version
-from shapdist.data.read.files import explained, open_reader
+from shapdist.data.read.files import OpenedParquet, explained, open_reader
 from shapdist.data.read.reader import NotHeld, Reader
 from shapdist.data.read.stacking import StackedReader
 from shapdist.data.terms.roles import roles_of, wanted_names
@@ -118,10 +118,13 @@ class SharedData:
             yield from ((turn, holder) for turn in turns)
 
 
-def read_alone(spec: DataSpec, action: Callable[[Reader], Value]) -> Value:
-    """The action's result on a reader that is opened for this analysis."""
-    assert spec.source is not None
-    with open_reader(spec.source, wanted_names(spec.terms, spec.stack)) as reader:
+def read_alone(
+    spec: DataSpec, action: Callable[[Reader], Value], opened: OpenedParquet | None = None
+) -> Value:
+    """The action's result on a reader that is opened for this analysis, unless it is ``opened`` already."""
+    source, wanted = spec.source, wanted_names(spec.terms, spec.stack)
+    assert source is not None
+    with opened.reading(source) if opened else open_reader(source, wanted) as reader:
         return action(reader)
 
 

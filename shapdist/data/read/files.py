@@ -6,8 +6,9 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from tempfile import TemporaryDirectory
 
@@ -18,8 +19,8 @@ from shapdist.config.wording import without_credentials
 from shapdist.data.read.delta import DeltaReader
 from shapdist.data.read.delta_log import snapshot_of
 from shapdist.data.read.feather import FeatherReader
-from shapdist.data.read.folders import data_files, passed_over, refuse_table_above
-from shapdist.data.read.formats import HEAD_BYTES, format_of, layers_of, unpacked
+from shapdist.data.read.folders import data_files, is_parquet, passed_over, refuse_table_above
+from shapdist.data.read.formats import layers_of, unpacked
 from shapdist.data.read.parquet import ParquetReader
 from shapdist.data.read.reader import Reader
 from shapdist.data.read.storage import Entry, Storage
@@ -54,25 +55,78 @@ def open_reader(source: Source, wanted: Collection[str]) -> Iterator[Reader]:
             # A table's files are never written again, so its version cannot change while it is read.
             yield DeltaReader(snapshot_of(source, storage), storage, source)
             return
-        entry = Entry(storage.path, is_folder=False) if storage.is_web else storage.entry()
-        if is_folder(storage, entry):
-            refuse_table_above(storage)
-            files, others = data_files(storage)
-            with _unchanged(files, lambda: data_files(storage)[0]):
-                parts = {file.path.removeprefix(storage.path): partial(storage.open, file) for file in files}
-                reader = ParquetReader(parts, source)
-                reader.warnings += passed_over(others)
+        if listing := parquet_listing(storage):
+            with listing.unchanged():
+                yield listing.reader(source)
+        elif storage.is_web:
+            # A download is one answer of the server, and so one version.
+            with _file_reader(storage, Entry(storage.path, is_folder=False), source, wanted) as reader:
                 yield reader
         else:
-            # A download is one answer of the server, and so one version.
-            now = (lambda: entry) if storage.is_web else storage.entry
-            with _unchanged(entry, now), _file_reader(storage, entry, source, wanted) as file_reader:
-                yield file_reader
+            entry = storage.entry()
+            with _unchanged(entry, storage.entry), _file_reader(storage, entry, source, wanted) as reader:
+                yield reader
 
 
-def is_folder(storage: Storage, entry: Entry) -> bool:
+@dataclass(frozen=True)
+class Listing:
+    """The versions of a Parquet file, or of a folder's Parquet files.
+
+    Attributes
+    ----------
+    files : by their paths within the folder. A file alone has the empty path.
+    others : the names of the folder's other files.
+    """
+
+    storage: Storage
+    files: dict[str, Entry]
+    others: Sequence[str] = ()
+
+    def reader(self, source: Source, keeps_footers: bool = True) -> ParquetReader:
+        openers = {name: partial(self.storage.open, file) for name, file in self.files.items()}
+        reader = ParquetReader(openers, source, keeps_footers)
+        reader.warnings += passed_over(self.others)
+        return reader
+
+    def unchanged(self) -> AbstractContextManager[None]:
+        """Refuse the data if the files are no longer these at the end of the block."""
+        storage = self.storage
+        return _unchanged(
+            list(self.files.values()),
+            lambda: [storage.entry()] if "" in self.files else data_files(storage)[0],
+        )
+
+
+def parquet_listing(storage: Storage) -> Listing | None:
+    """None for any other data, and on the web, where a file cannot be read in parts."""
+    if storage.is_web:
+        return None
+    if _is_folder(storage, entry := storage.entry()):
+        refuse_table_above(storage)
+        files, others = data_files(storage)
+        return Listing(
+            storage, {file.path.removeprefix(storage.path).lstrip("/"): file for file in files}, others
+        )
+    return Listing(storage, {"": entry}) if entry.size and is_parquet(storage, entry) else None
+
+
+@dataclass(frozen=True)
+class OpenedParquet:
+    """A listing and its reader, which has kept the footers that it has read."""
+
+    listing: Listing
+    reader: ParquetReader
+
+    @contextmanager
+    def reading(self, source: Source) -> Iterator[Reader]:
+        """As `open_reader`."""
+        with explained(source), self.listing.unchanged():
+            yield self.reader.view()
+
+
+def _is_folder(storage: Storage, entry: Entry) -> bool:
     # In a store, an empty file may mark a folder of the same name.
-    return entry.is_folder or (not entry.size and not storage.is_web and bool(storage.entries()))
+    return entry.is_folder or (not entry.size and bool(storage.entries()))
 
 
 @contextmanager
@@ -116,16 +170,7 @@ def explained(source: Source) -> Iterator[None]:
 
 @contextmanager
 def _file_reader(storage: Storage, entry: Entry, source: Source, wanted: Collection[str]) -> Iterator[Reader]:
-    """A reader of one file, which is first downloaded and unpacked if need be.
-
-    Parquet in a store is read in parts. Any other file is opened several times, so it must be local.
-    """
-    if not storage.is_local and not storage.is_web:
-        with storage.open(entry) as file:
-            is_parquet = format_of(file.read(HEAD_BYTES)) == "parquet"
-        if is_parquet:
-            yield ParquetReader({"": partial(storage.open, entry)}, source)
-            return
+    """A reader of one file, which is first downloaded and unpacked if need be, as it is opened often."""
     with ExitStack() as stack:
 
         def scratch_file() -> str:

@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from collections.abc import Sequence
 
 from shapdist.config.wording import listed, quoted
 from shapdist.data.read.formats import HEAD_BYTES, PARQUET_SUFFIXES, format_of
@@ -69,7 +70,7 @@ def data_files(storage: Storage) -> tuple[list[Entry], list[str]]:
     return files, others
 
 
-def passed_over(others: list[str]) -> list[str]:
+def passed_over(others: Sequence[str]) -> list[str]:
     """A warning that names the files that were not read, or none if there are no such files."""
     return [f"Only the folder's Parquet files were read, and not {listed(others, 4)}."] if others else []
 

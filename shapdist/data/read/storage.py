@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import IO, Any, TypedDict, TypeVar
 
@@ -101,7 +102,7 @@ class Storage:
             return Entry(path, is_folder=True)
         if not self.is_local:
             # A listing and a request for one file may round its times differently, but give the same tag.
-            marks = (str(mark).strip('"') for mark in map(info.get, _VERSION_KEYS) if mark is not None)
+            marks = (_as_text(mark) for mark in map(info.get, _VERSION_KEYS) if mark is not None)
             return Entry(path, False, info["size"], (info["size"], next(marks, None)))
         # The change time also moves where a copy has put the modification time back.
         status = os.stat(path, follow_symlinks=not info or os.path.exists(path))
@@ -163,6 +164,11 @@ class Storage:
             cause = without_credentials(str(getattr(error, "strerror", None) or error))[:300]
         cause = cause.rstrip(".") or type(error).__name__
         return f"{cause}. Check the address, the connection and your right to read it."
+
+
+def _as_text(mark: object) -> str:
+    """A file's tag or time. A store may quote the one, and give the other as a date or as seconds."""
+    return str(mark.timestamp() if isinstance(mark, datetime) else mark).strip('"')
 
 
 def _lacks_credentials(error: Exception) -> bool:

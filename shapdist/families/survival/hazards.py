@@ -41,7 +41,7 @@ class _RunningChances:
             np.cumsum(np.bincount(each, minlength=len(sets) + 1))[:-1] for each in (sets.joins, leaves)
         )
         self._leavers = np.argsort(leaves, kind="stable")[: self._left[-1]]
-        self._denominators = np.maximum(self._totals(risks), 1e-150)
+        self.denominators = np.maximum(self._totals(risks), 1e-150)
 
     def _totals(self, by_row: np.ndarray) -> np.ndarray:
         sets, left = self._sets, _running_sums(by_row.take(self._leavers, -1))
@@ -50,12 +50,12 @@ class _RunningChances:
         return (1 - sets.fractions) * own + sets.fractions * rest
 
     def over_rows(self, by_row: np.ndarray) -> np.ndarray:
-        return self._totals(by_row * self._risks) / self._denominators
+        return self._totals(by_row * self._risks) / self.denominators
 
     def over_denominators(self, values: np.ndarray, power: int) -> np.ndarray:
         """With the shares raised to that power."""
         sets, parts = self._sets, (1 - self._sets.fractions) ** power
-        values = values / self._denominators**power
+        values = values / self.denominators**power
         steps = _by_set(sets, values * parts)
         steps[..., :-1] += (_by_set(sets, values * (1 - parts)) * ~sets.opens)[..., 1:]
         sums = _running_sums(steps[..., ::-1])
@@ -91,6 +91,7 @@ class Hazards:
         openings, run = np.flatnonzero(sets.opens), (np.cumsum(sets.opens) - 1)[sets.joins]
         leaves = np.minimum(sets.leaves, np.append(openings[1:], len(sets))[run])
         eta = eta - np.maximum.reduceat(eta, np.searchsorted(sets.joins, openings))[run]
+        self._eta, self._leaves = eta, leaves
         self._chances = (
             _WrittenChances(sets, eta + np.log(weights), leaves)
             if sets.are_few and eta[self.events > 0].min() < -WIDEST_LOG_RATIO / 2
@@ -114,6 +115,19 @@ class Hazards:
         """The loss's second derivative in each observation's η, summed over the ``counts`` in a row."""
         own = self._chances.over_denominators(self.sets.weights, 2) / counts
         return (self.expected - own).clip(0, self.expected)
+
+    def tied_shares(self, counts: np.ndarray | float) -> np.ndarray:
+        """By denominator, the share of the hazard at risk that the events of its time hold, all but one.
+
+        A row stands for so many ``counts`` of equal rows.
+        """
+        sets, risks = self.sets, np.exp(self._eta)
+        held, ties = (
+            np.bincount(sets.joins, each, len(sets))[sets.sets]
+            for each in (self.events * risks, (self.events > 0) * counts)
+        )
+        rest = _RunningChances(sets, self.weights * risks, self._leaves).denominators
+        return (held / (rest + sets.fractions * held) * (1 - 1 / ties)).clip(0, 1)
 
     def _at_events(self, by_denominator: np.ndarray) -> np.ndarray:
         """For each row with an event, the mean over the denominators of its time."""

@@ -16,10 +16,10 @@ from shapdist.families.weights import Weights
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.partitioned import PartitionedGlm
 from shapdist.model.compiled.tables import ModelRows
-from shapdist.model.fitted import FittedModel, Size, check_fit, fitted_piece, with_nuisance, with_penalty
+from shapdist.model.fitted import FittedModel, check_fit, fitted_piece
 from shapdist.model.nuisance import NuisanceProfile, with_any_variances
 from shapdist.model.partitioned.drawing import Drawn
-from shapdist.model.parts import Part, PartReader, parts_of
+from shapdist.model.parts import Part, PartReader, Size, parts_of, with_nuisance, with_penalty
 from shapdist.model.variances import with_variances
 from shapdist.partitions.hashing import uniform
 from shapdist.partitions.pieces import Pieces, both

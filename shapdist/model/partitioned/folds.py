@@ -11,11 +11,11 @@ from shapdist.config.model_spec import FoldSpec, ModelSpec
 from shapdist.data.sample import Sample
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.tables import ModelRows
-from shapdist.model.fitted import FittedModel, with_nuisance
+from shapdist.model.fitted import FittedModel
 from shapdist.model.folds import fold_shares
 from shapdist.model.heldout import Fold, HeldOut, check_fold, training_count, training_model
 from shapdist.model.partitioned.fitted import PartitionedModel, PartitionedPart
-from shapdist.model.parts import Part
+from shapdist.model.parts import Part, with_nuisance
 from shapdist.model.predicted import Predicted
 from shapdist.model.recoding import Recoding
 from shapdist.model.variances import with_variances

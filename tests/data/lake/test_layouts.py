@@ -2,6 +2,7 @@
 
 import pickle
 from decimal import Decimal
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shapdist import InputError
+from shapdist import InputError, analyze
 from shapdist.data.lake import opening, partitions
 from shapdist.data.lake.opening import Unseen, open_lake
+from shapdist.data.prepare.samples import prepare_samples
+from shapdist.data.read import parquet
 from shapdist.partitions.workers import Threads
 from tests.data.lakes import (
     assert_as_in_memory,
@@ -194,6 +197,33 @@ def test_a_file_that_arrives_during_a_run_is_not_mixed_in(tmp_path):
     partitioned = learned(write_lake(tmp_path, FRAME))
     write_files(tmp_path / "year=2020", [FRAME])
     assert sum(piece.rows for piece in pieces_of(partitioned)) == 360
+
+
+@pytest.mark.parametrize("name", ["", "/part.parquet"])
+def test_a_lake_in_memory_has_changed_only_once_it_is_written_again(tmp_path, name):
+    url = f"memory://{tmp_path.name}"
+    FRAME.to_parquet(f"{url}/part.parquet")
+    assert_as_in_memory(url + name)
+    partitioned = learned(url + name)
+    FRAME.to_parquet(f"{url}/part.parquet")
+    with pytest.raises(InputError, match="changed while it was being read"):
+        pieces_of(partitioned)
+
+
+@pytest.mark.parametrize("name", ["", "year=2020/part.parquet"])
+def test_a_lake_that_is_read_whole_has_each_footer_read_once(tmp_path, name):
+    files = len(list(write_lake(tmp_path, FRAME).iterdir()))
+    with mock.patch.object(parquet, "_Footer", wraps=parquet._Footer) as footer:
+        analyze(tmp_path / name, response="claims", family="poisson", predictors=["age"], bootstrap=False)
+    assert footer.call_count == (1 if name else files)
+
+
+@pytest.mark.parametrize("name", ["", "year=2020/part.parquet"])
+def test_footers_that_were_kept_serve_no_later_version(tmp_path, name):
+    lake = open_lake(spec := spec_of(write_lake(tmp_path, FRAME) / name))
+    FRAME[:50].to_parquet(tmp_path / "year=2020/part.parquet")
+    with pytest.raises(InputError, match="changed while it was being read"):
+        prepare_samples(spec, opened=lake.opened)
 
 
 def test_other_formats_are_no_lakes(tmp_path):
