@@ -4,7 +4,8 @@ python -m benchmarks.credibility coverage [SETTING...] [--samples N]
 python -m benchmarks.credibility cost [--bemtpl97 FILE]
 
 A player whose name starts with idle has no effect. Every sample draws new levels, and the true values come
-from one sample of many large levels.
+from one sample of many large levels. What a term recovers of a real column of the levels depends on their
+sizes, so there the true values come from very many levels of the same sizes.
 """
 
 import argparse
@@ -23,7 +24,10 @@ EFFECTS = {"normal": stats.norm(), "skewed": stats.gamma(2), "two kinds": stats.
 
 @dataclass(frozen=True)
 class Setting:
-    """So many ``levels`` of about ``size`` rows, whose log sizes and effects have those spreads."""
+    """So many ``levels`` of about ``size`` rows, whose log sizes and effects have those spreads.
+
+    ``described`` is the effect of a column that is constant within the levels.
+    """
 
     family: str
     levels: int
@@ -31,20 +35,22 @@ class Setting:
     spread: float
     unevenness: float = 0.0
     effects: str = "normal"
-    intercept: float = -1.0
+    described: float = 0.0
     term: str = "credibility(level)"
     keys: dict = field(default_factory=dict)
 
     def draw(self, rng, huge=False):
-        count, law = 400 if huge else self.levels, EFFECTS[self.effects]
+        count, law = (20_000 if self.described else 300) if huge else self.levels, EFFECTS[self.effects]
         sizes = self.size * rng.lognormal(-(self.unevenness**2) / 2, self.unevenness, count)
-        codes = np.repeat(np.arange(count), 1500 if huge else np.maximum(sizes.round(), 1).astype(int))
+        sizes = 1500 if huge and not self.described else np.maximum(sizes.round(), 1).astype(int)
+        codes = np.repeat(np.arange(count), sizes)
         effects = law.ppf((rng.permutation(count) + 0.5) / count if huge else rng.random(count))
         rows = len(codes)
         frame = pd.DataFrame({"level": codes, "strong": rng.normal(size=rows)})
-        frame["idle_code"] = (150 * rng.beta(1, 3, rows)).astype(int)
-        frame["idle_of_level"] = rng.normal(size=count)[codes]
-        eta = self.intercept + 0.6 * frame.strong + self.spread * ((effects - law.mean()) / law.std())[codes]
+        frame["idle_code"] = (50 * rng.beta(1, 3, rows)).astype(int)
+        frame["idle_of_level"], frame["of_level"] = rng.normal(size=(2, count))[:, codes]
+        eta = 0.6 * frame.strong + self.described * frame.of_level - 1
+        eta += self.spread * ((effects - law.mean()) / law.std())[codes]
         return frame.assign(**self._response(rng, eta.to_numpy()))
 
     def _response(self, rng, eta):
@@ -59,25 +65,25 @@ class Setting:
             return {"y": np.minimum(death, lost), "died": death < lost}
         return {"y": eta + rng.standard_t(6, len(eta))}
 
-    def analyze(self, frame, **keys):
-        players = {"strong": "strong", "level": self.term, "idle_code": "credibility(idle_code)"}
-        players["idle_of_level"] = "idle_of_level"
+    def analyze(self, frame, players, **keys):
+        players = {"strong": "strong"} | players | ({"of_level": "of_level"} if self.described else {})
         keys = {"response": "y", "family": self.family, "predictors": players} | self.keys | keys
         return shapdist.analyze(frame, **keys).importance
 
     def truth(self):
         frame = self.draw(np.random.default_rng(0), huge=True)
-        players = {"strong": "strong", "level": "credibility(level)"}
-        return self.analyze(frame, predictors=players, bootstrap=False).shapley
+        found = self.analyze(frame, {"level": "credibility(level)"}, bootstrap=bool(self.described))
+        return found.corrected if self.described else found.shapley
 
 
 SETTINGS = {
     "skewed_sizes": Setting("poisson", 300, 25, 0.3, unevenness=1.3),
     "skewed_effects": Setting("gaussian", 100, 12, 0.5, unevenness=0.6, effects="skewed"),
-    "short_binary": Setting("binomial", 800, 4, 0.8),
+    "short_binary": Setting("binomial", 600, 4, 0.8),
     "few_levels": Setting("gaussian", 12, 100, 0.5, unevenness=0.5),
     "costs": Setting("gamma", 150, 20, 0.3, unevenness=0.8, effects="two kinds"),
     "wrong_variance": Setting("gaussian", 200, 10, 0.3, term="credibility(level, variance=0.5)"),
+    "described": Setting("gaussian", 100, 10, 0.3, unevenness=0.5, described=0.3),
     "clustered": Setting("binomial", 80, 50, 0.5, unevenness=0.5, keys={"cluster": "level"}),
     "cox": Setting("cox", 60, 25, 0.4, unevenness=0.5, keys={"event": "died"}),
 }
@@ -87,12 +93,15 @@ def coverage(name, samples):
     setting = SETTINGS[name]
     truth = setting.truth()
     draws = (setting.draw(np.random.default_rng([1, seed])) for seed in range(samples))
-    found = pd.concat(setting.analyze(frame, seed=seed) for seed, frame in enumerate(draws))
+    players = {"level": setting.term, "idle_code": "credibility(idle_code)", "idle_of_level": "idle_of_level"}
+    found = pd.concat(setting.analyze(frame, players, seed=seed) for seed, frame in enumerate(draws))
     figures = []
     for player, rows in found.groupby(level=0):
         true = truth.get(player, 0.0)
         covers, alarms = ((rows.lower <= true) & (true <= rows.upper)).mean(), rows.above_noise.mean()
         figures.append(f"{player} covers {covers:.2f}, above noise {alarms:.2f}")
+        if player.startswith("idle"):
+            figures[-1] += f", and as last {(rows.last_p <= 0.05).mean():.2f}"
         if player == "level":
             width = (rows.upper - rows.lower).median() / (3.92 * rows.corrected.std())
             figures[-1] += (

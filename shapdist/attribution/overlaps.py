@@ -18,34 +18,38 @@ NearbyValues = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _CELLS_AT_ONCE = 2**17
 
 
-def _by_high_size(values: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """The table with a row for each high half of a mask, in blocks whose halves have equally many players.
-
-    Yields that number, the halves and their rows.
-    """
-    table = values.reshape(-1, 1 << player_count(values) // 2)
-    sizes = np.bitwise_count(np.arange(len(table)))
-    for size in range(int(sizes[-1]) + 1):
-        highs = np.flatnonzero(sizes == size)
-        for some in chunks(len(highs), max(_CELLS_AT_ONCE // table.shape[1], 1)):
-            yield size, highs[some], table[highs[some]]
-
-
 def best_masks(values: np.ndarray) -> np.ndarray:
     """For each size from 0 to p, the mask of the subset with the highest value."""
     players = player_count(values)
     low = players // 2
-    low_sizes = np.bitwise_count(np.arange(1 << low))
-    order = np.argsort(low_sizes, kind="stable")
-    starts = np.searchsorted(low_sizes[order], np.arange(low + 2))
-    best, masks = np.full(players + 1, -np.inf), np.zeros(players + 1, np.int64)
-    for size, highs, block in _by_high_size(values):
-        tops = block.max(axis=0)[order]
-        for more in np.flatnonzero(np.maximum.reduceat(tops, starts[:-1]) > best[size : size + low + 1]):
-            column = order[starts[more] + tops[starts[more] : starts[more + 1]].argmax()]
-            row = block[:, column].argmax()
-            best[size + more], masks[size + more] = block[row, column], highs[row] << low | column
+    # By the size of a mask's high half, and by its low half.
+    tops = np.full((players - low + 1, 1 << low), -np.inf)
+    high_sizes, rows = np.bitwise_count(np.arange(len(values) >> low)), list(tops)
+    for size, row in zip(high_sizes.tolist(), values.reshape(-1, 1 << low), strict=True):
+        np.maximum(rows[size], row, out=rows[size])
+    sizes = np.arange(len(tops), dtype=np.uint8)[:, None] + np.bitwise_count(np.arange(1 << low))
+    masks = np.zeros(players + 1, np.int64)
+    for size in range(players + 1):
+        cells = np.flatnonzero(sizes == size)
+        high_size, column = divmod(cells[tops.flat[cells].argmax()], 1 << low)
+        rivals = np.flatnonzero(high_sizes == high_size) << low | column
+        masks[size] = rivals[values[rivals].argmax()]
     return masks
+
+
+def _by_high_size(values: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """The table with a row for each high half of a mask, in blocks whose halves have equally many players.
+
+    Yields that number, the halves and their rows. The blocks share one buffer, which stays in the cache.
+    """
+    table = values.reshape(-1, 1 << player_count(values) // 2)
+    sizes = np.bitwise_count(np.arange(len(table)))
+    buffer = np.empty((max(_CELLS_AT_ONCE // table.shape[1], 1), table.shape[1]), table.dtype)
+    for size in range(int(sizes[-1]) + 1):
+        highs = np.flatnonzero(sizes == size)
+        for some in (highs[each] for each in chunks(len(highs), len(buffer))):
+            # A check of the bounds would make NumPy write to a copy first.
+            yield size, some, table.take(some, axis=0, out=buffer[: len(some)], mode="clip")
 
 
 def _coefficients(players: int) -> np.ndarray:
@@ -72,17 +76,16 @@ def exact_overlaps(values: np.ndarray) -> np.ndarray:
     multiples = np.array([none, one - none, both - 2 * one + none])
     of_low = members_of(np.arange(1 << low), low).astype(float)
     of_high = members_of(np.arange(len(values) >> low), players - low).astype(float)
-    low_sizes = of_low.sum(axis=1).astype(np.intp)
-    by_low, by_high = np.zeros((3, len(of_low))), np.zeros((3, len(of_high)))
-    across = np.zeros((players - low, len(of_low)))
+    sizes = np.arange(players - low + 1)[:, None] + np.bitwise_count(np.arange(len(of_low)))
+    own, adding = multiples.take(sizes, axis=1), np.column_stack([np.ones(len(of_high)), of_high])
+    sums, by_high = np.zeros((len(sizes), adding.shape[1], len(of_low))), np.zeros(len(of_high))
     for size, highs, block in _by_high_size(values):
-        own = multiples[:, size + low_sizes]
-        sums = np.vstack([np.ones(len(highs)), of_high[highs].T]) @ block
-        by_low += own * sums[0]
-        across += own[2] * sums[1:]
-        by_high[:, highs] = own @ block.T
-    linear, mixed = np.concatenate([by_low[1] @ of_low, by_high[1] @ of_high]), across @ of_low
-    products = np.block([[of_low.T * by_low[2] @ of_low, mixed.T], [mixed, of_high.T * by_high[2] @ of_high]])
+        sums[size] += adding[highs].T @ block
+        by_high[highs] = block @ own[2, size]
+    by_low = np.einsum("ksl,sl->kl", own, sums[:, 0])
+    mixed = np.einsum("sl,shl->hl", own[2], sums[:, 1:]) @ of_low
+    linear = np.concatenate([by_low[1] @ of_low, (sums[:, 1:] @ own[1, :, :, None]).sum(axis=(0, 2))])
+    products = np.block([[of_low.T * by_low[2] @ of_low, mixed.T], [mixed, of_high.T * by_high @ of_high]])
     return by_low[0].sum() + linear[:, None] + linear + products
 
 

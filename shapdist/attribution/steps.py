@@ -21,12 +21,14 @@ class Steps:
     before, after : the rows without and with the player, as (players, steps).
     weights : likewise; they add up to 1 for each player.
     members : who is in each row's subset, as (subsets, players).
+    dropped : where the steps are from the full model down, the sets of players that are dropped together.
     """
 
     before: np.ndarray
     after: np.ndarray
     weights: np.ndarray
     members: np.ndarray
+    dropped: Sequence[Sequence[int]] = ()
 
     @classmethod
     def of_all_subsets(cls, players: int) -> Self:
@@ -60,7 +62,13 @@ class Steps:
             for earlier, player in pairwise(group):
                 row += 1
                 before[player], after[player] = row, before[earlier]
-        return cls(before[:, None], after[:, None], np.ones((players, 1)), members)
+        dropped = groups if by_group else [[player] for player in range(players)]
+        return cls(before[:, None], after[:, None], np.ones((players, 1)), members, dropped)
+
+    def last_apart(self, players: Sequence[int]) -> list[int]:
+        """Those of the players that are dropped from the full model while all the others of them stay."""
+        together = [[player for player in each if player in players] for each in self.dropped]
+        return [each[0] for each in together if len(each) == 1]
 
     def rise(self, values: np.ndarray) -> np.ndarray:
         """By how much each step raises the subsets' values."""

@@ -22,7 +22,11 @@ def shrunk_test(fit: Regression, player: int, gain: float, others: JointTest | N
     """
     full = fit.full
     names = [term.name for term in full.backend.terms if term.is_shrunk and term.players == (player,)]
-    p = Levels(full.backend, names, full.pieces.each(_sampled), fit.observations).test().probability
+    p = (
+        Levels(full.backend, names, full.pieces.each(_sampled), fit.observations)
+        .test(is_last=True)
+        .probability
+    )
     if others:
         p = min(2 * np.fmin(p, pooled_test([others])[2]), 1.0)
     statistic, df = max(gain / fit.dispersion, 1e-100), max(full.degrees_of_freedom[player], 1)

@@ -19,6 +19,7 @@ from shapdist.cached import cached_property
 from shapdist.inference.level_sums import LevelSums, ModelNoise, SampledRows
 from shapdist.model.interface import SubsetModel
 from shapdist.model.shrinkage import VANISHING, Shrinkage, probes, typical_size
+from shapdist.model.variances import estimated_again
 from shapdist.partitions.pieces import Pieces
 
 # A trace's probes, and those of one column's part between the levels.
@@ -102,6 +103,7 @@ class Levels:
         self._own = np.concatenate([shrinkage.levels[name] for name in names])
         self._ends = np.cumsum([len(shrinkage.levels[name]) for name in names])[:-1]
         self._names, self._size = names, len(shrinkage.ridge)
+        self._tests: dict[tuple[str, ...], LevelTest] = {}
         self._probes = probes(self._own, self._size, _PROBES)[self._own].toarray()
 
     def _under(self, ridges: Sequence[float]) -> SubsetModel:
@@ -166,15 +168,32 @@ class Levels:
         """What the terms take off the full model's penalised deviance."""
         return self._without.deviance - self._fitted.deviance
 
-    def test(self) -> LevelTest:
-        """A score test, whose weights do not depend on the fitted variance.
+    def test(self, is_last: bool) -> LevelTest:
+        """The test on top of the controls, or else that of dropping the terms from the full model.
+
+        Two terms with much the same levels share one variance between them, so that neither can do without
+        the other while it is held. So the terms that stay have theirs estimated again.
+        """
+        staying = tuple(
+            term.name
+            for term in self._fitted.terms
+            if term.variance == 0 and term.name not in self._names and (is_last or not term.players)
+        )
+        staying = () if set(self._names) <= set(self._penalty.vanishing) else staying
+        if staying not in self._tests:
+            null = estimated_again(self._without, self._observations, staying) if staying else self._without
+            self._tests[staying] = self._score_test(null)
+        return self._tests[staying]
+
+    def _score_test(self, null: SubsetModel) -> LevelTest:
+        """Its weights do not depend on the fitted variance.
 
         Less the units' own squares, a level's squared score is a sum over pairs of units. That has the mean 0
         and a known variance under any distribution of theirs. Its χ² has the same first three moments.
         """
-        sums = self._unfitted
+        sums = self._unfitted if null is self._without else self._sums_at(null)
         weights = 1 / (sums.sizes + self._by_level(self._detecting_ridges))
-        images, shares = self._partialled(self._without.shrinkage(), np.sqrt(weights)), weights * sums.sizes
+        images, shares = self._partialled(null.shrinkage(), np.sqrt(weights)), weights * sums.sizes
         # What fitting the other terms leaves of the statistic's mean, and of its variance.
         of_mean = (self._probes * images).sum() / shares.sum()
         of_variance = np.square(images).sum() / (shares @ shares)

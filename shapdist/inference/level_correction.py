@@ -27,6 +27,7 @@ class LevelFigures:
     ----------
     is_alone : whether the player has no other column.
     degrees, gain : their effective degrees of freedom, and what they take off the penalised deviance.
+    test, last_test : against noise, and of dropping them from the full model.
     between, drawing : by player, the `Levels.effects_on_players`.
     """
 
@@ -35,6 +36,7 @@ class LevelFigures:
     degrees: float
     gain: float
     test: LevelTest
+    last_test: LevelTest
     population: PopulationGain
     between: list[float]
     drawing: list[float]
@@ -50,7 +52,8 @@ class LevelFigures:
             not fitted.parameters.degrees_of_freedom(players),
             float(own - controls if players else controls),
             levels.gain,
-            levels.test() if players else LevelTest(),
+            levels.test(is_last=False) if players else LevelTest(),
+            levels.test(is_last=True) if players else LevelTest(),
             levels.population,
             between.tolist(),
             drawing.tolist(),
@@ -62,10 +65,9 @@ def table_of(figures: Sequence[LevelFigures]) -> pa.Table:
 
 
 def figures_in(table: pa.Table) -> list[LevelFigures]:
+    records = {"test": LevelTest, "last_test": LevelTest, "population": PopulationGain}
     return [
-        LevelFigures(
-            **row | {"test": LevelTest(**row["test"]), "population": PopulationGain(**row["population"])}
-        )
+        LevelFigures(**row | {name: record(**row[name]) for name, record in records.items()})
         for row in table.to_pylist()
     ]
 
@@ -158,8 +160,10 @@ def with_levels(
         optimism = own.degrees * excess + own.gain - own.population.value
         corrected += np.where(has_terms, optimism, members @ own.between)
     found = replace(found, corrected=corrected)
+    players = [own.player for own in figures if own.player != _CONTROLS]
     for own in figures:
-        found = _with_own_gain(found, steps, own, dispersions[1:])
+        test = own.last_test if own.player in steps.last_apart(players) else own.test
+        found = _with_own_gain(found, steps, replace(own, test=test), dispersions[1:])
     for own, has_terms in zip(figures, holding, strict=True):
         found = _with_others_gains(found, steps, own, has_terms)
     return found

@@ -334,9 +334,13 @@ class Design:
         from scipy import sparse
 
         lengths = np.where(np.arange(self.columns) < self.diagonal, 1, np.arange(1, self.columns + 1))
-        rows = np.repeat(np.arange(self.columns), lengths)
-        lower = sparse.csr_array((packed, (rows, np.arange(len(packed)) - self.row_start[rows])))
-        return lower + sparse.tril(lower, -1).T
+        cells = np.flatnonzero(packed)
+        rows = np.repeat(np.arange(self.columns), lengths)[cells]
+        columns = cells - self.row_start[rows]
+        halved = packed[cells] / (1 + (rows == columns))
+        starts = np.searchsorted(rows, np.arange(self.columns + 1))
+        lower = sparse.csr_array((halved, columns, starts), (self.columns, self.columns))
+        return lower + lower.T
 
     def active_sets(self, members: np.ndarray) -> np.ndarray:
         """From who is in each subset, (..., players), to whether each player set is, (..., player sets)."""

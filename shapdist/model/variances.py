@@ -8,7 +8,7 @@ Each round fits the model under one penalty, and takes a step of Fisher's scorin
 ratios σ²/φ, the reciprocals of Λ, with φ from the latest fit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -19,6 +19,7 @@ from shapdist.errors import InputError
 from shapdist.families.penalty import Penalty
 from shapdist.model.compiled.glm import CompiledGlm
 from shapdist.model.compiled.tables import Table
+from shapdist.model.interface import Convergence, SubsetModel
 from shapdist.model.shrinkage import VANISHING, Shrinkage, System, typical_size
 
 Backend = TypeVar("Backend", bound=CompiledGlm)
@@ -27,6 +28,8 @@ _UNSHRUNK = 1e9
 # The last step's size, as a change in the log of a level's whole variance: its effect's plus its noise's.
 # Where all variances are given, only the dispersion moves, and the values are to be right to 1e-8.
 _SETTLED, _SETTLED_DISPERSION = 2e-4, 1e-7
+# A test's null model needs fewer digits.
+_SETTLED_AGAIN = 0.01
 _MOST_ROUNDS = 40
 # No round multiplies that variance by more, and none goes more than so many times as far as its own step.
 _MOST_GROWTH, _MOST_STRETCH = 30.0, 4.0
@@ -117,13 +120,12 @@ def _check_levels(shrinkage: Shrinkage, names: Sequence[str], observations: floa
             )
 
 
-def with_variances(fit: Backend, observations: float) -> Backend:
-    """The model under the penalty that its rows call for. They count as so many ``observations``."""
-    given = {term.name: term.variance for term in fit.terms if term.variance is not None}
+def _settle(
+    fit: Backend, observations: float, given: Mapping[str, float], settled: float
+) -> tuple[Backend, Penalty]:
+    """The last round's fit, and the penalty that it calls for. A ``given`` variance of 0 is estimated."""
     names, variances = list(given), np.array(list(given.values()))
     is_estimated, has_dispersion = variances == 0, fit.model.family.free_dispersion
-    if not (is_estimated.any() or has_dispersion):
-        return fit if fit.model.penalty == Penalty(given) else fit.under(Penalty(given))
     estimated, shrinkage = [name for name in names if not given[name]], fit.shrinkage()
     _check_levels(shrinkage, estimated if has_dispersion else (), observations)
     noise = np.array([1 / typical_size(shrinkage.sizes[shrinkage.levels[name]]) for name in names])
@@ -141,7 +143,7 @@ def with_variances(fit: Backend, observations: float) -> Backend:
             wanted = np.where(is_estimated, wanted.clip(least, highest), wanted)
         points.append(np.log(ratios + noise))
         steps.append(np.log(wanted.clip(max=most) + noise) - points[-1])
-        if np.abs(steps[-1]).max() < (_SETTLED if estimated else _SETTLED_DISPERSION) or not rounds_left:
+        if np.abs(steps[-1]).max() < settled or not rounds_left:
             break
         ahead = np.where(wanted > least, (np.exp(_secant(points, steps)) - noise).clip(least, most), wanted)
         fit = fit.under(Penalty(dict(zip(names, ahead.tolist(), strict=True))))
@@ -149,6 +151,36 @@ def with_variances(fit: Backend, observations: float) -> Backend:
         shrinkage = fit.shrinkage()
     found = dict(zip(names, np.where(is_estimated, wanted * dispersion, variances).tolist(), strict=True))
     vanishing = tuple(np.array(names)[is_estimated & (wanted <= least)].tolist())
-    fit = fit.under(Penalty(found, dispersion, vanishing))
-    fit.check_converged(fit.full)
+    return fit, Penalty(found, dispersion, vanishing)
+
+
+def _off_the_edge(fit: Backend) -> Backend:
+    """A mean on the edge of its range has an endless curvature, which would pass for information."""
+    if fit.status == Convergence.AT_EDGE:
+        name = next(term.name for term in fit.terms if term.is_shrunk)
+        raise InputError(
+            f"link: under the {fit.model.link} link the best fit puts some means on the edge of their range, "
+            f"where the levels of {quoted(name)} cannot be judged. Use the default link, or lump(…)."
+        )
     return fit
+
+
+def with_variances(fit: Backend, observations: float) -> Backend:
+    """The model under the penalty that its rows call for. They count as so many ``observations``."""
+    given = {term.name: term.variance for term in fit.terms if term.variance is not None}
+    penalty, are_given = Penalty(given), all(given.values())
+    if fit.model.family.free_dispersion or not are_given:
+        settled = _SETTLED_DISPERSION if are_given else _SETTLED
+        fit, penalty = _settle(_off_the_edge(fit), observations, given, settled)
+    fit = fit if fit.model.penalty == penalty else fit.under(penalty)
+    fit.check_converged(fit.full)
+    return _off_the_edge(fit)
+
+
+def estimated_again(fit: SubsetModel, observations: float, names: Sequence[str]) -> SubsetModel:
+    """The model in which those terms' variances are estimated anew, and all others stay as it has them."""
+    assert isinstance(fit, CompiledGlm)
+    assert fit.model.penalty
+    return _settle(
+        fit, observations, {**fit.model.penalty.variances, **dict.fromkeys(names, 0)}, _SETTLED_AGAIN
+    )[0]

@@ -110,7 +110,7 @@ class Result(Frames):
         """The full model's expected response in each row of a pandas, Polars or Arrow frame.
 
         An ordered or a multinomial model gives each class's probability, and a Cox model a hazard ratio. A
-        level that the model has not seen gets its factor's mean effect.
+        level that the model has not seen gets its factor's mean effect, or 0 under ``credibility``.
         """
         if self._predictor is None:
             raise InputError(

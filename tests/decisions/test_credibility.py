@@ -250,6 +250,7 @@ def test_the_searches_and_the_report_take_the_term():
         ({"sampling_weights": "weight"}, "Give that variance"),
         ({"scores": ["relative_weights"]}, "not shrunk"),
         ({"predictors": ["credibility(noise)"]}, "cannot be told from"),
+        ({"response": "claims", "family": "poisson", "link": "identity"}, "on the edge"),
     ],
 )
 def test_what_cannot_go_with_it_is_refused(keys, words):

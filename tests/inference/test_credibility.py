@@ -63,3 +63,27 @@ def test_clusters_within_the_levels_are_noise():
     )
     assert plain.noise_p < 1e-6 < 0.01 < clustered.noise_p
     assert clustered.lower == 0
+
+
+@pytest.fixture(scope="module")
+def twins():
+    """Two terms with the same levels, which share one variance."""
+    return hospitals(0).assign(trust=lambda rows: rows.hospital)
+
+
+def test_either_of_two_twins_can_be_dropped_but_not_both(twins):
+    players = {"hospital": "credibility(hospital)", "trust": "credibility(trust)"}
+    keys = {"response": "y", "family": "gaussian", "groups": {"place": list(players)}, "inference": True}
+    result = shapdist.analyze(twins, predictors={"x": "x"} | players, **keys)
+    both = result.importance.loc[list(players)]
+    assert both.above_noise.all()
+    assert (both.last_p > 0.2).all()
+    assert (both.last_lower == 0).all()
+    assert result.to_dict()["model"]["anova"]["trust"]["p"] == pytest.approx(both.last_p["trust"], abs=1e-3)
+    assert result.groups.last_p["place"] < 1e-3
+
+
+def test_the_twin_of_a_control_is_noise(twins):
+    keys = {"response": "y", "family": "gaussian", "controls": ["credibility(hospital)"]}
+    result = shapdist.analyze(twins, predictors=["x", "credibility(trust)"], **keys)
+    assert result.importance.noise_p["credibility(trust)"] > 0.2
