@@ -54,7 +54,9 @@ def dated_condition(text: str, day: dt.date) -> str:
     def literal(found: re.Match[str]) -> str:
         value = dated(found[0], day)
         is_in_name = re.search(r"\w", text[max(found.start() - 1, 0) : found.start()])
-        return value if found[1] or is_in_name or _LITERAL.fullmatch(value) else f'"{value}"'
+        # The day may follow the placeholder, as in {date:%Y-%m}-01.
+        is_literal = any(map(_LITERAL.fullmatch, (value, value + text[found.end() :][:3])))
+        return value if found[1] or is_in_name or is_literal else f'"{value}"'
 
     return _IN_CONDITION.sub(literal, text)
 

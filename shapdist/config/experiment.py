@@ -8,7 +8,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shapdist.config.folder_names import folder_names
-from shapdist.config.grid import GRID, SHARED_KEYS, at_point, axes_of, names_used, refuse_unused
+from shapdist.config.grid import (
+    GRID,
+    SHARED_KEYS,
+    at_point,
+    axes_of,
+    names_used,
+    refuse_overruled,
+    refuse_unused,
+)
 from shapdist.config.layers import Layers, read_layers, with_extended
 from shapdist.config.load import EXPERIMENT_KEYS, Loaded, load_layers
 from shapdist.config.member import Member
@@ -36,6 +44,7 @@ def load_file(path: str | os.PathLike[str], day: datetime.date) -> Loaded | Anal
     analyses = {name: _analysis(layers, name, keys) for name, keys in named.items()}
     _refuse_grid_in_shared_keys(layers, {axis[0].name for axis in axes})
     refuse_unused(layers, axes, list(analyses.values()))
+    refuse_overruled(axes, list(analyses.values()))
     cases = [(name, point) for point in itertools.product(*axes) for name in analyses]
     words = [
         [*([] if name is None else [name]), *(choice.label for choice in point)] for name, point in cases

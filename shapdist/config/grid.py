@@ -109,13 +109,33 @@ def refuse_unused(experiment: Layers, axes: Sequence[Sequence[Choice]], analyses
             )
 
 
+def refuse_overruled(axes: Sequence[Sequence[Choice]], analyses: Sequence[Layers]) -> None:
+    """Refuse a name that replaces a key in which analyses differ, as they would then belie their names."""
+    for axis in axes:
+        name = axis[0].name
+        if all(isinstance(choice.value, Mapping) for choice in axis):
+            continue
+        replaced = [each for each in analyses if _is_set(name, each)]
+        for analysis in replaced:
+            if (own := analysis.keys.get(name)) and any(own != other.keys.get(name) for other in replaced):
+                raise analysis.refusal(
+                    (name,),
+                    f"differs between the analyses, and grid.{name} would replace it in all. Remove one, or "
+                    f"put {{{name}}} into this key's text where the grid's value belongs.",
+                )
+
+
+def _is_set(name: str, analysis: Layers) -> bool:
+    """Whether the grid's name sets that key. One that uses its name, as in log({response}), is filled."""
+    return name in _CONFIG_KEYS and name not in names_used(analysis.keys.get(name))
+
+
 def at_point(analysis: Layers, experiment: Layers, point: Point) -> Layers:
     """The analysis's keys at one point of the experiment's grid."""
     if not point:
         return analysis
     for choice in point:
-        # A key whose own text uses its name, as in response: "log({response})", is filled and not replaced.
-        if choice.name in _CONFIG_KEYS and choice.name not in names_used(analysis.keys.get(choice.name)):
+        if _is_set(choice.name, analysis):
             analysis = analysis.under(experiment.part(choice.at, {choice.name: choice.value}, depth=1))
     filler = _Filler(analysis, {choice.name: choice.value for choice in point})
     return replace(analysis, keys=filler.mapping(analysis.keys, ()))

@@ -134,6 +134,10 @@ class _Filler:
             for key, value in data.items()
             if key != "query"
         }
+        if isinstance(parameters := data.get("parameters"), Mapping):
+            filled["parameters"] = {
+                name: self._text(value, (*at, "parameters", name)) for name, value in parameters.items()
+            }
         # The day is never put into the text of a query. It goes beside it, to be bound.
         return with_day({**data, **filled}, self.day)
 

@@ -51,7 +51,8 @@ def _answer(timelines: Sequence[Timeline]) -> list[str]:
         False: "Nothing has moved beyond noise in the latest run of {}.",
         None: "Whether anything has moved cannot be told for {}.",
     }
-    return [sentence.format(names) for alarm, sentence in sentences.items() if (names := named(alarm))]
+    said = [sentence.format(names) for alarm, sentence in sentences.items() if (names := named(alarm))]
+    return [*said, *tables.missed(timelines)]
 
 
 def _of_analyses(timelines: Sequence[Timeline]) -> Iterator[Section]:

@@ -114,13 +114,13 @@ class Found:
     ----------
     series : by the name of the analysis or the config, its runs from the earliest on.
     of_experiment : the names of those that are an experiment's analyses.
-    analyses : by day, how many analyses the experiment had.
+    analyses : by day, the names of the analyses that the experiment had.
     unread : the folders of runs that are unfinished or damaged.
     """
 
     series: dict[str, list[DatedRun]]
     of_experiment: set[str]
-    analyses: dict[dt.date, int]
+    analyses: dict[dt.date, list[str]]
     unread: list[str]
 
 
@@ -137,10 +137,11 @@ def runs_in(directory: Directory) -> Found:
             found.unread.append(path)
             continue
         of_day, _, analysis = path.partition("/")
-        if analysis and not _DATED.fullmatch(analysis):
+        if analysis and not found.analyses.get(run.day):
+            found.analyses[run.day] = _analyses_in(directory / of_day)
+        # A grid of years gives its analyses names that look like those of days.
+        if analysis and (analysis in found.analyses[run.day] or not _DATED.fullmatch(analysis)):
             found.of_experiment.add(analysis)
-            if run.day not in found.analyses:
-                found.analyses[run.day] = _analyses_in(directory / of_day)
         found.series.setdefault(
             analysis if analysis in found.of_experiment else run.manifest.name, []
         ).append(run)
@@ -149,12 +150,12 @@ def runs_in(directory: Directory) -> Found:
     return found
 
 
-def _analyses_in(directory: Directory) -> int:
-    """How many analyses a day's experiment has. Other configs may share a day's folder, and each is alone."""
+def _analyses_in(directory: Directory) -> list[str]:
+    """The analyses of a day's experiment. Other configs may share a day's folder, and each is alone."""
     with suppress(SetupError):
         if manifest := read_experiment(directory):
-            return len(manifest.analyses)
-    return 1
+            return [member.name for member in manifest.analyses]
+    return []
 
 
 def _run_paths(directory: Directory) -> Iterator[str]:

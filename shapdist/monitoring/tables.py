@@ -6,7 +6,7 @@ from shapdist.config.wording import counted, listed
 from shapdist.monitoring.timeline import Point, Timeline
 from shapdist.report.ranking import Figures, any_given
 from shapdist.report.table import Cell, Table, from_columns
-from shapdist.report.text import ABSENT, Format, aligned, plain, span
+from shapdist.report.text import ABSENT, Format, aligned, joined, plain, span
 
 OVERLAP = "Where runs share rows, a move can be real even though their intervals overlap."
 _ROSE, _FELL = "▲", "▼"
@@ -57,7 +57,15 @@ def overview(timelines: Sequence[Timeline]) -> Table:
         "runs": [f"{len(timeline.points):,}" for timeline in timelines],
         "alarms": [f"{sum(bool(point.alarm) for point in timeline.points):,}" for timeline in timelines],
     }
-    return from_columns("The latest runs", columns, [_UNKNOWN] * ("unknown" in columns["alarm"]))
+    notes = [*missed(timelines), *[_UNKNOWN] * ("unknown" in columns["alarm"])]
+    return from_columns("The latest runs", columns, notes)
+
+
+def missed(timelines: Sequence[Timeline]) -> list[str]:
+    """A sentence on the analyses that failed on the latest day, whose silence is no sign that all is well."""
+    names = [f"“{plain(timeline.name)}”" for timeline in timelines if timeline.missed]
+    days = {timeline.missed for timeline in timelines if timeline.missed}
+    return [f"There is no result of {joined(names)} on {day}." for day in days]
 
 
 def runs(timeline: Timeline, most: int) -> Table:

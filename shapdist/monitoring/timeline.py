@@ -60,11 +60,15 @@ class Point:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The runs of one config, or of one of an experiment's analyses. ``is_current`` unless that has ended."""
+    """The runs of one config, or of one of an experiment's analyses. ``is_current`` unless that has ended.
+
+    ``missed`` is the experiment's latest day, if the analysis was part of it and has no result.
+    """
 
     name: str
     points: list[Point]
     is_current: bool
+    missed: dt.date | None
 
     @property
     def latest(self) -> Point:
@@ -105,8 +109,10 @@ def timelines_in(directory: Directory, overruling: Monitor) -> tuple[list[Timeli
             monitor = Monitor.model_validate(
                 given | overruling.model_dump(exclude_unset=True), extra="ignore"
             )
-            shares = found.analyses.get(run.day, 1) if is_analysis else 1
+            shares = max(len(found.analyses.get(run.day, ())), 1) if is_analysis else 1
             changes = changes_since(runs[:place], run.day, run.record, monitor, shares)
             points.append(Point(run.day, str(run.directory), reading_of(run.record), changes))
-        timelines.append(Timeline(name, points, not is_analysis or runs[-1].day == last_day))
+        is_current = not is_analysis or runs[-1].day == last_day
+        has_missed = not is_current and last_day and name in found.analyses[last_day]
+        timelines.append(Timeline(name, points, is_current, last_day if has_missed else None))
     return timelines, found.unread

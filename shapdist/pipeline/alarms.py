@@ -1,10 +1,12 @@
 """Telling Prefect what has changed. Its records get no segment's name, which is a value of the data."""
 
 from contextlib import suppress
+from uuid import NAMESPACE_OID, uuid5
 
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
+from prefect.runtime import flow_run
 
 from shapdist.config.wording import without_credentials
 from shapdist.monitoring.changes import Changes
@@ -30,6 +32,7 @@ def announce(changes: Changes, key: str, settings: Settings) -> None:
             "summary": "\n".join(changes.summarised(names_segments=False)),
             "folder": without_credentials(settings.output),
         }
-        emit_event(ALARM, resource, payload=payload)
+        # An experiment's retry ends its finished analyses again. Prefect drops an event whose id it has seen.
+        emit_event(ALARM, resource, payload=payload, id=uuid5(NAMESPACE_OID, f"{flow_run.id} {payload}"))
     with suppress(*OUTAGES):
         create_markdown_artifact(text, key=key, description="Which players moved")

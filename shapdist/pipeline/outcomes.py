@@ -60,7 +60,10 @@ class Outcome:
 
     experiment: Experiment | None
     failures: Failures
-    changes: "Mapping[str, Changes | None]" = field(default_factory=dict)
+
+    @property
+    def changes(self) -> "Mapping[str, Changes | None]":
+        return self.experiment.changes if self.experiment else {}
 
     def whole(self) -> Experiment:
         """The experiment, or an error if any of its analyses failed."""

@@ -15,24 +15,25 @@ from shapdist import __version__
 from shapdist.chunks import chunks
 from shapdist.report import experiment_tables as tables
 from shapdist.report.canvas import GREY, SERIES, Canvas, Key, row_axes
-from shapdist.report.experiment_reading import ExperimentReading, explains_nothing, shares_of
+from shapdist.report.experiment_reading import FEW, ExperimentReading, explains_nothing, shares_of
 from shapdist.report.experiment_tables import named
 from shapdist.report.html import Block, Picture, Section, template
 from shapdist.report.ranking import Figures
 from shapdist.report.reading import GameReading
 from shapdist.report.svg import svg
 from shapdist.report.tables import left_out
-from shapdist.report.text import joined, plain
+from shapdist.report.text import joined
 
 _MOST_PLOTS, _MOST_DRAWN_PLAYERS, _MOST_LEADERS, _MOST_WARNINGS = 12, 12, 5, 200
-_SERIES_AT_ONCE = 4
+_SERIES_AT_ONCE = _MOST_NAMED = 4
 _PAGE_WIDTH = 8.6
 
 
 def experiment_html(experiment: ExperimentReading) -> str:
+    experiment = experiment.for_page()
     count, warnings = len(experiment.members), experiment.warnings
     return template("page.html").render(
-        heading="Which players matter in which analysis?",
+        heading=f"Which {experiment.noun}s matter in which analysis?",
         about=f"{experiment.name} · {experiment.date} · {count:,} {'analysis' if count == 1 else 'analyses'}",
         answer=list(_answer(experiment)),
         sections=list(_sections(experiment)),
@@ -58,7 +59,7 @@ def _answer(experiment: ExperimentReading) -> Iterator[str]:
         for player in reading.order:
             places.setdefault(player, []).append(player in reading.noisy)
     if idle := [f"“{experiment.player(player)}”" for player in experiment.order if all(places[player])]:
-        yield f"No analysis shows a sure gain from {joined(idle)}."
+        yield f"No analysis shows a sure contribution from {joined(idle)}."
 
 
 def _leaders(experiment: ExperimentReading) -> Iterator[str]:
@@ -74,32 +75,45 @@ def _leaders(experiment: ExperimentReading) -> Iterator[str]:
         if not is_sure and len(reading.order) > 1:
             unsure.append(name)
     leaders = sorted(led, key=lambda player: -len(led[player]))
+
+    def which(names: list[str], every: str) -> str:
+        """The names of a few analyses, or the count of more."""
+        if len(names) == len(experiment.members) or len(experiment.readings) <= _MOST_NAMED:
+            return named(experiment, names, every=every)
+        return f"{len(names):,} of the {len(experiment.readings):,} analyses"
+
     for player in leaders[:_MOST_LEADERS]:
-        yield f"“{experiment.player(player)}” comes first in {named(experiment, led[player], 4)}."
+        yield f"“{experiment.player(player)}” comes first in {which(led[player], 'all analyses')}."
     if leaders[_MOST_LEADERS:]:
-        yield "Other players come first in the rest."
+        yield f"Other {experiment.noun}s come first in the rest."
     if unsure:
-        yield f"The first place is not shown to be sure in {named(experiment, unsure, 4, 'any analysis')}."
+        yield f"The first place is not shown to be sure in {which(unsure, 'any analysis')}."
     if empty:
-        yield f"No player is sure to add anything in {named(experiment, empty, 4, 'any analysis')}."
+        where = named(experiment, empty, 4, "any analysis")
+        yield f"No {experiment.noun} is sure to add anything in {where}."
 
 
 def _sections(experiment: ExperimentReading) -> Iterator[Section]:
+    noun = experiment.noun
     if shares := tables.shares(experiment):
         text = (
-            "Each column divides up what the players explain in one analysis. The darker a cell, the larger "
-            "it is within its column. The analyses may share rows, and no difference between them is tested."
+            f"Each column divides up what the {noun}s explain in one analysis. The darker a cell, the larger "
+            f"it is within its column. No difference between the analyses is tested. Each tests its {noun}s "
+            f"on its own, so among many analyses a {noun} that is only noise may pass in a few."
         )
-        yield Section("Players against analyses", [text, shares])
+        yield Section(f"{noun.capitalize()}s against analyses", [text, *shares])
     if pictures := list(_pictures(experiment)):
         yield Section("How sure are the shares?", pictures)
     text = (
         "Each column is on the scale of its own measure, response and rows, so a larger value in one "
-        "analysis than in another does not make a player more important there."
+        f"analysis than in another does not make a {noun} more important there."
     )
-    yield Section("Shapley values", [text, tables.values(experiment).untitled()])
+    if any(reading.in_percent for reading in experiment.readings.values()):
+        text += " A percentage here is a part of all that there is to explain, and not of what is explained."
+    values = tables.values(experiment)
+    yield Section("Shapley values", [text, *(values if values[1:] else [values[0].untitled()])])
     if groups := tables.groups(experiment):
-        yield Section("Groups", [groups])
+        yield Section("Groups", groups)
 
     def link(name: str) -> str:
         return Markup('<a href="{}/report.html">{}</a>').format(quote(name), experiment.title(name))
@@ -112,13 +126,9 @@ def _sections(experiment: ExperimentReading) -> Iterator[Section]:
 
 def _panels(experiment: ExperimentReading, names: Sequence[str]) -> list[tuple[str, dict[str, str]]]:
     """The title of each plot, and the label of each analysis in it. A point of the grid stays together."""
-    members = experiment.members
-    if 1 < len({members[name].analysis for name in names}) <= len(SERIES):
-        points: dict[str, dict[str, str]] = {}
-        for name in names:
-            points.setdefault(experiment.point(name), {})[name] = plain(members[name].analysis)
+    if points := experiment.by_point(names):
         return list(points.items())
-    at_once = len(SERIES) if len(names) <= len(SERIES) else _SERIES_AT_ONCE
+    at_once = FEW if len(names) <= FEW else _SERIES_AT_ONCE
     return [
         ("", {name: experiment.title(name) for name in names[part]}) for part in chunks(len(names), at_once)
     ]
@@ -133,8 +143,8 @@ def _pictures(experiment: ExperimentReading) -> Iterator[Block]:
     kinds = " or ".join(dict.fromkeys(experiment.readings[name].interval for name in shares))
     yield " ".join(
         [
-            f"A line is a share's {kinds}. An open mark is a player with no sure gain.",
-            *left_out(len(players), _MOST_DRAWN_PLAYERS),
+            f"A line is a share's {kinds}. An open mark is a {experiment.noun} that may add nothing.",
+            *left_out(len(players), _MOST_DRAWN_PLAYERS, f"{experiment.noun}s"),
             *left_out(len(panels), _MOST_PLOTS, "plots"),
         ]
     )
@@ -179,7 +189,7 @@ def _shares_chart(
     def taller(height: float, left: float, top: float) -> Axes:
         return canvas(stretch * height, left, top)
 
-    ax, places = row_axes(taller, list(players.values()), "share of what the players explain", key)
+    ax, places = row_axes(taller, list(players.values()), "share of what is explained", key)
     offsets = 0.2 / len(series) * (np.arange(len(series)) - (len(series) - 1) / 2)
     for each, offset in zip(series, offsets, strict=True):
         own = [

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
 
 import pandas as pd
@@ -9,8 +10,10 @@ import pandas as pd
 from shapdist.config.member import Member
 from shapdist.config.wording import once_each
 from shapdist.report.frames import Frames
+from shapdist.report.gap_reading import gap_reading
+from shapdist.report.plain_reading import PlainReading, in_plain_words
 from shapdist.report.ranking import Figures
-from shapdist.report.reading import AnyReading, GameReading, reading_of
+from shapdist.report.reading import AnyReading, GameReading, ModelReading, reading_of
 from shapdist.report.text import plain
 from shapdist.schema.kinds import AnyResult
 
@@ -19,6 +22,8 @@ _FIGURES = (
     *("corrected_share", "corrected", "lower", "upper", "corrected_rank", "above_noise"),
     *("share", "shapley", "rank"),
 )
+# So many analyses fit side by side on a phone, and have a colour each in a plot.
+FEW = 6
 _NO_WORDS = ("true", "false", "none")
 
 
@@ -29,15 +34,26 @@ class ExperimentReading:
     ----------
     readings : those of the finished analyses, by the names of their folders.
     failed : the names of the others.
+    noun : what a player is called.
     """
+
+    noun = "player"
 
     def __init__(
         self, name: str, date: str, members: Sequence[Member], records: Mapping[str, AnyResult]
     ) -> None:
         self.name, self.date = name, date
         self.members = {member.name: member for member in members}
-        self.readings: dict[str, AnyReading] = {name: reading_of(each) for name, each in records.items()}
+        self.readings = {name: _reading_of(record) for name, record in records.items()}
         self.failed = [name for name in self.members if name not in records]
+
+    def for_page(self) -> "ExperimentReading":
+        """The same in the words and the units of its analyses' own pages."""
+        found = copy(self)
+        found.readings = {name: in_plain_words(reading) for name, reading in self.readings.items()}
+        if any(isinstance(reading, ModelReading) for reading in self.readings.values()):
+            found.noun = PlainReading.noun
+        return found
 
     def title(self, analysis: str) -> str:
         """What an analysis is called, such as "frequency, theft"."""
@@ -53,6 +69,13 @@ class ExperimentReading:
         return plain(
             ", ".join(label if is_word[name] else f"{name} {label}" for name, label in point.items())
         )
+
+    def by_point(self, analyses: Sequence[str]) -> dict[str, dict[str, str]]:
+        """These analyses' own names, by their point of the grid. It is empty unless a point has a few."""
+        points: dict[str, dict[str, str]] = {}
+        for name in analyses:
+            points.setdefault(self.point(name), {})[name] = plain(self.members[name].analysis)
+        return points if 1 < len({self.members[name].analysis for name in analyses}) <= FEW else {}
 
     @cached_property
     def order(self) -> list[str]:
@@ -96,6 +119,11 @@ class ExperimentReading:
             if figure in table
         }
         return pd.concat(columns, axis=1, names=["figure", "analysis"]).rename_axis("player")
+
+
+def _reading_of(record: AnyResult) -> AnyReading:
+    reading = reading_of(record)
+    return gap_reading(reading) or reading
 
 
 def _nullable(column: pd.Series) -> pd.Series:

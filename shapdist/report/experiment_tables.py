@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 
 from shapdist.report import ranking
-from shapdist.report.experiment_reading import ExperimentReading, shares_of
+from shapdist.report.experiment_reading import FEW, ExperimentReading, shares_of
+from shapdist.report.gap_reading import NOT_JUSTIFIED, GapReading
 from shapdist.report.ranking import Figures
 from shapdist.report.reading import NOISE_MARK, AnyReading, GameReading, ModelReading
 from shapdist.report.table import Cell, Row, Table
@@ -21,37 +23,54 @@ def shown(experiment: ExperimentReading) -> dict[str, AnyReading]:
 
 def printed(experiment: ExperimentReading) -> list[Table]:
     """The shares, and the values where any analysis has no shares; then what each analysis is."""
-    has_all = all(map(shares_of, shown(experiment).values()))
-    tables = [shares(experiment), None if has_all else values(experiment), analyses(experiment)]
-    return [table for table in tables if table]
+    # A gap's shares do not show which way it goes.
+    has_all = all(shares_of(each) and not isinstance(each, GapReading) for each in shown(experiment).values())
+    return [*shares(experiment), *([] if has_all else values(experiment)), analyses(experiment)]
 
 
-def shares(experiment: ExperimentReading) -> Table | None:
+def shares(experiment: ExperimentReading) -> list[Table]:
     """Each player's share in each analysis that has shares."""
     found = {name: shares_of(reading) for name, reading in shown(experiment).items()}
     columns = {name: own for name, own in found.items() if own}
     if not columns:
-        return None
+        return []
     notes = []
     if without := [name for name in found if name not in columns]:
         notes.append(
             f"There are no shares in {named(experiment, without)}, where the measure allows none or the "
-            "players may explain nothing."
+            f"{experiment.noun}s may explain nothing."
         )
     games = {name: each for name, each in shown(experiment).items() if isinstance(each, GameReading)}
     if unsure := [name for name, each in games.items() if name in columns and each.shares_withheld]:
         notes.append(f"In {named(experiment, unsure)} the total may be 0, so the shares could be anything.")
-    return _matrix(
-        experiment, "Each player's share of what the players explain", columns, lambda _: percent, notes
-    )
+    title = f"Each {experiment.noun}'s share of what the {experiment.noun}s explain"
+    return _by_point(experiment, _matrix(experiment, title, columns, lambda _: percent, notes), list(columns))
 
 
-def values(experiment: ExperimentReading) -> Table:
+def values(experiment: ExperimentReading) -> list[Table]:
     """Each player's Shapley value in each analysis, on that analysis's own scale."""
     columns = {name: reading.figures for name, reading in shown(experiment).items()}
     table = _matrix(experiment, "Shapley values", columns, lambda reading: reading.number, [])
     sums = [reading.number(_explained(reading)) for reading in shown(experiment).values()]
-    return replace(table, footer=[["all players", *sums]])
+    return _by_point(experiment, replace(table, footer=[[f"all {experiment.noun}s", *sums]]), list(columns))
+
+
+def _by_point(experiment: ExperimentReading, table: Table, names: list[str]) -> list[Table]:
+    """The table of these analyses; or if it is too wide, one for each point of the grid."""
+    points = experiment.by_point(names)
+    if len(names) <= FEW or not points:
+        return [table]
+
+    def part(point: str, own: Mapping[str, str]) -> Table:
+        kept = [0, *(names.index(name) + 1 for name in own)]
+        rows, footer = (
+            [[row[column] for column in kept] for row in each] for each in (table.rows, table.footer)
+        )
+        header = [table.header[0], *own.values()]
+        return Table(f"{table.title}: {point}", header, rows, footer=footer, matrix=True)
+
+    *others, last = starmap(part, points.items())
+    return [*others, replace(last, notes=table.notes)]
 
 
 def _explained(reading: AnyReading) -> float:
@@ -74,9 +93,10 @@ def _matrix(
         [experiment.player(player), *(own.get(player, Cell(ABSENT)) for own in cells)]
         for player in players[:MOST_PLAYERS]
     ]
-    notes = [*_marks(experiment, list(columns), players), *notes, *left_out(len(players), MOST_PLAYERS)]
+    notes = [*_marks(experiment, list(columns), players), *notes]
+    notes += left_out(len(players), MOST_PLAYERS, f"{experiment.noun}s")
     notes += left_out(len(experiment.readings), MOST_ANALYSES, "analyses")
-    return Table(title, ["player", *map(experiment.title, columns)], rows, notes, matrix=True)
+    return Table(title, [experiment.noun, *map(experiment.title, columns)], rows, notes, matrix=True)
 
 
 def _cells(figures: Mapping[str, Figures], noisy: Collection[str], number: Format) -> dict[str, Cell]:
@@ -96,21 +116,31 @@ def _marks(experiment: ExperimentReading, names: list[str], players: list[str]) 
     """The notes on what the marks mean, and on where a missing mark is no verdict."""
     readings = [experiment.readings[name] for name in names]
     games = {name: each for name, each in zip(names, readings, strict=True) if isinstance(each, GameReading)}
-    notes = list(dict.fromkeys(each.noise_note for each in games.values() if each.noisy))
+    meanings: dict[str, list[str]] = {}
+    for name, each in games.items():
+        if each.noisy:
+            meanings.setdefault(each.noise_note.removeprefix(f"{NOISE_MARK} "), []).append(name)
+    notes = [
+        f"{NOISE_MARK} In {named(experiment, own)}: {meaning}"
+        if len(meanings) > 1
+        else f"{NOISE_MARK} {meaning}"
+        for meaning, own in meanings.items()
+    ]
     if any(player not in each.rows for each in readings for player in players):
-        notes.append(f"{ABSENT} Not a player in that analysis.")
+        notes.append(f"{ABSENT} Not a {experiment.noun} in that analysis.")
+    if any(isinstance(each, GapReading) for each in readings):
+        notes.append(NOT_JUSTIFIED)
     if any(each.corrected for each in readings):
         notes.append("The figures are corrected: chance gains are taken off.")
     if raw := [name for name, each in games.items() if each.uncorrected]:
         notes.append(f"The figures of {named(experiment, raw)} are raw: they include chance gains.")
     if untested := [name for name, each in games.items() if not each.is_tested]:
-        notes.append(
-            f"No player was tested against noise in {named(experiment, untested, every='any analysis')}."
-        )
+        where = named(experiment, untested, every="any analysis")
+        notes.append(f"No {experiment.noun} was tested against noise in {where}.")
     return notes
 
 
-def groups(experiment: ExperimentReading) -> Table | None:
+def groups(experiment: ExperimentReading) -> list[Table]:
     """Each group's share in each analysis that has groups and shares."""
     columns = {}
     for name, reading in shown(experiment).items():
@@ -122,16 +152,17 @@ def groups(experiment: ExperimentReading) -> Table | None:
             columns[name] = _cells(figures, noisy, percent)
     names = list(dict.fromkeys(group for own in columns.values() for group in own))
     if not names:
-        return None
+        return []
     rows: list[Row] = [
         [plain(group), *(own.get(group, Cell(ABSENT)) for own in columns.values())]
         for group in names[:MOST_PLAYERS]
     ]
     has_noise = any(NOISE_MARK in cell.text for own in columns.values() for cell in own.values())
-    notes = [f"{NOISE_MARK} All its players have this mark."] * has_noise
+    notes = [f"{NOISE_MARK} All its {experiment.noun}s have this mark."] * has_noise
     notes += left_out(len(names), MOST_PLAYERS, "groups")
     header = ["group", *map(experiment.title, columns)]
-    return Table("Each group's share, as one player", header, rows, notes, matrix=True)
+    table = Table(f"Each group's share, as one {experiment.noun}", header, rows, notes, matrix=True)
+    return _by_point(experiment, table, list(columns))
 
 
 def analyses(
@@ -139,20 +170,23 @@ def analyses(
 ) -> Table:
     """What each analysis is of, and how much its players explain. ``cell_of`` gives the cell of its name."""
     rows: list[Row] = []
+    measure, *others = {reading.measure for reading in experiment.readings.values()}
     for name, reading in list(experiment.readings.items())[:most]:
         count = reading.record.rows if isinstance(reading, ModelReading) else None
         rows.append(
             [
                 (cell_of or experiment.title)(name),
-                reading.title,
+                reading.title if others else reading.title.removesuffix(f", {measure}"),
                 ABSENT if count is None else f"{count:,}",
                 reading.number(_explained(reading)),
             ]
         )
-    notes = left_out(len(experiment.readings), most, "analyses")
+    notes = [] if others else [f"Measure: {measure}."]
+    notes += left_out(len(experiment.readings), most, "analyses")
     if experiment.failed:
         notes.append(f"There is no result of {named(experiment, experiment.failed)}.")
-    return Table("The analyses", ["analysis", "model", "rows", "all players"], rows, notes, words={1})
+    header = ["analysis", "model", "rows", f"all {experiment.noun}s"]
+    return Table("The analyses", header, rows, notes, words={1})
 
 
 def named(

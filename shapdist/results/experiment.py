@@ -26,12 +26,14 @@ from shapdist.schema.kinds import FORMAT, AnyResult
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from shapdist.monitoring.changes import Changes
+
 EXPERIMENT = "experiment.json"
 SUMMARY = "summary.csv"
 
 
 class ExperimentManifest(BaseModel):
-    """What experiment.json holds: the config's name, the run's day, all analyses, and those that failed."""
+    """What experiment.json holds: the config's name, the run's day, all analyses, and the unfinished."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -57,11 +59,13 @@ class ExperimentManifest(BaseModel):
 class Experiment(Mapping[str, Result]):
     """The results of an experiment's finished analyses, by the names of their folders.
 
-    Each is read from its folder when it is asked for.
+    Each is read from its folder when it is asked for. The experiment that ``run`` returns has the ``changes``
+    of each analysis since earlier runs, by the same names.
     """
 
     def __init__(self, directory: Directory, manifest: ExperimentManifest) -> None:
         self.directory, self.manifest = directory, manifest
+        self.changes: Mapping[str, Changes | None] = {}
         self._records: dict[str, AnyResult] = {}
         for member in manifest.analyses:
             # A later run may have begun in an analysis's folder, or that may have been deleted.
@@ -85,7 +89,9 @@ class Experiment(Mapping[str, Result]):
         if name not in self._records:
             cause = "did not finish." if name in self.failed else f"is unknown. {suggestion(name, self)}"
             raise KeyError(f"The analysis {name} {cause}")
-        return StoredRun.open(self.directory / name).result()
+        result = StoredRun.open(self.directory / name).result()
+        result.changes = self.changes.get(name)
+        return result
 
     def __contains__(self, name: object) -> bool:
         return name in self._records
@@ -199,16 +205,18 @@ def delete_if_emptied(directory: Directory) -> None:
             remove_if_vacated(directory)
 
 
+def write_manifest(lease: Lease, manifest: ExperimentManifest) -> None:
+    lease.check()
+    lease.directory.write(EXPERIMENT, json_bytes(manifest.model_dump()))
+
+
 def write_summary(lease: Lease, manifest: ExperimentManifest) -> Experiment:
     """Write the experiment's own files. The manifest goes first, since it says that the others are ours."""
     experiment = Experiment(lease.directory, manifest)
     table = experiment.summary
     table = table.set_axis([f"{analysis}: {figure}" for figure, analysis in table.columns], axis=1)
-    files = {
-        EXPERIMENT: json_bytes(manifest.model_dump()),
-        SUMMARY: csv_bytes(table.reset_index()),
-        REPORT: str(experiment.to_html()).encode(),
-    }
+    files = {SUMMARY: csv_bytes(table.reset_index()), REPORT: str(experiment.to_html()).encode()}
+    write_manifest(lease, manifest)
     for name, content in files.items():
         lease.check()
         lease.directory.write(name, content)

@@ -44,6 +44,7 @@ def test_months_are_shifted_as_pandas_shifts_them(day, months):
         ("day > {date} - 30", "day > 2024-03-31 - 30"),
         ("month == {date:%Y-%m}", 'month == "2024-03"'),
         ("month == '{date:%Y-%m}'", "month == '2024-03'"),
+        ("day >= {date:%Y-%m}-01", "day >= 2024-03-01"),
         ("period <= {date:%Y%m}", "period <= 202403"),
         ("sold_{date:%b} > 0 and `in {date:%Y-%m}`", "sold_Mar > 0 and `in 2024-03`"),
     ],
@@ -95,3 +96,40 @@ def test_one_line_keeps_twelve_whole_months(form):
     assert len(kept(FORMS[form], WINDOW, dt.date(2023, 2, 1))) == 59
     assert len(kept(FORMS[form], "when in [{date:%Y-%m}, '2023-02']", DAY)) == 59
     assert len(kept(FORMS[form].where(MOMENTS.dt.year == 2024), "when != {date:%Y-%m}", DAY)) == 121
+
+
+def test_beside_a_day_a_month_stands_for_its_first_day():
+    rows = kept(FORMS["months as text"], "{date - 12 months} <= when < {date}", dt.date(2024, 3, 1))
+    assert (str(rows.min().date()), str(rows.max().date())) == ("2023-03-01", "2024-02-29")
+
+
+@pytest.mark.parametrize(
+    ("when", "condition"),
+    [
+        (FORMS["days as text"].where(MOMENTS.index != 3, "unknown"), WINDOW),
+        (MOMENTS.dt.strftime("%Y/%m/%d"), WINDOW),
+        (MOMENTS.dt.strftime("%d.%m.%Y"), "when < {date}"),
+        (FORMS["months as text"].str.replace("-0", "-"), WINDOW),
+    ],
+)
+def test_text_that_does_not_sort_as_dates_do_gives_no_window(when, condition):
+    with pytest.raises(InputError, match="compares a date with text such as"):
+        kept(when, condition, DAY)
+
+
+def test_seasons_are_still_compared_as_text():
+    assert len(kept(MOMENTS.dt.year.map({2023: "2010-11", 2024: "2012-13"}), "when > '2010-11'", DAY)) == 152
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"filter": "when > {date:%Y-%m} - 12"}, "would count days"),
+        ({"predictors": ["{date} - when"]}, "filled in only under data, filter"),
+        ({"filter": "n_{peril} > 0"}, "only by a config's grid"),
+    ],
+)
+def test_a_placeholder_that_cannot_mean_what_it_seems_to_is_refused(keys, cause):
+    config = config_from_keys({"response": "y", "family": "gaussian"} | keys)
+    with pytest.raises(InputError, match=cause):
+        prepare_samples(data_spec(config), pd.DataFrame({"when": MOMENTS, "y": MOMENTS.dt.day}))

@@ -2,7 +2,6 @@ import datetime as dt
 import re
 import textwrap
 import unicodedata
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -12,8 +11,6 @@ import shapdist
 from shapdist import InputError
 from shapdist.config.experiment import load_file
 from shapdist.config.folder_names import folder_names
-from shapdist.config.grid import at_point, axes_of
-from shapdist.config.layers import read_layers
 from shapdist.config.load import load_config
 from shapdist.pipeline.request import resolve_settings
 
@@ -119,15 +116,32 @@ def test_an_analysis_may_extend_a_config_and_a_file_may_drop_an_analysis(write):
 def test_no_text_is_put_into_a_query(write):
     query = "select * from t where peril = {peril} and year = {year} and day < {date} and '{other}' = x"
     text = f"""
-        data: {{database: "postgresql://localhost/{{name}}", query: "{query}"}}
-        grid: {{peril: ["'; drop table t; --"], year: [2030], name: [claims]}}
+        data: {{database: "postgresql://127.0.0.1/{{name}}", query: "{query}"}}
+        response: y
+        family: poisson
+        grid: {{peril: ["it's"], year: [2030], name: [claims]}}
     """
-    layers = read_layers(Path(write("a.yaml", text)))
-    assert at_point(layers.without(["grid"]), layers, [axis[0] for axis in axes_of(layers)]).keys["data"] == {
-        "database": "postgresql://localhost/claims",
-        "query": query,
-        "parameters": {"peril": "'; drop table t; --", "year": 2030},
-    }
+    (config,) = configs(write("a.yaml", text)).values()
+    assert (config.data.database, config.data.query) == ("postgresql://127.0.0.1/claims", query)
+    assert config.data.parameters == {"peril": "it's", "year": 2030, "date": "2030-01-31"}
+
+
+def test_a_day_among_the_grid_s_values_is_filled_in_before_it_is_bound(write):
+    text = """
+        data: {database: "postgresql://127.0.0.1/claims", query: "select * from t where month > {since}"}
+        response: y
+        family: poisson
+        grid: {since: {quarter: "{date - 3 months:%Y-%m}", year: "{date - 1 year:%Y-%m}"}}
+    """
+    found = configs(write("a.yaml", text))
+    assert [each.data.parameters["since"] for each in found.values()] == ["2029-10", "2029-01"]
+
+
+def test_the_grid_does_not_take_away_what_sets_analyses_apart(write):
+    text = BASE + "grid: {filter: [x > 0]}\nanalyses:\n  all:\n  young: {filter: 'age < 30%s'}"
+    assert "line 7: filter: differs between the analyses" in refusal(write("a.yaml", text % ""))
+    found = configs(write("a.yaml", text % " and ({filter})"))
+    assert [each.filter for each in found.values()] == ["x > 0", "age < 30 and (x > 0)"]
 
 
 def test_a_mistake_is_named_once_with_the_file_and_line_that_it_came_from(write):

@@ -7,6 +7,8 @@ import pytest
 
 import shapdist
 from shapdist.cli import main
+from shapdist.engine.directory import Directory
+from shapdist.monitoring.series import runs_in
 from tests.cli.test_stored import EXAMPLE
 from tests.monitoring.books import analysed, book, monthly, store, store_experiment, window
 
@@ -64,6 +66,14 @@ def test_an_experiment_has_one_history_over_its_analyses(tmp_path):
     assert history.runs.groupby("analysis").alarm.sum().to_dict() == {"fire": 0, "theft": 1}
     assert history.alarm
     assert "The latest run raises an alarm in “theft”." in history.to_html()
+
+
+def test_analyses_that_are_named_by_numbers_share_the_false_alarms_too(tmp_path):
+    for month, day in enumerate(DAYS[:2]):
+        store_experiment(tmp_path, day, {"2020": monthly(month), "2021": monthly(month)})
+    found = runs_in(Directory(tmp_path))
+    assert set(found.series) == found.of_experiment == {"2020", "2021"}
+    assert list(found.analyses.values()) == [["2020", "2021"]] * 2
 
 
 def test_odd_runs_are_named_and_do_not_stop_it(tmp_path):

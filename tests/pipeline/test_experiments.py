@@ -1,14 +1,22 @@
+import datetime as dt
 import gc
 import json
 import shutil
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import shapdist
 from shapdist.cli import main
 from shapdist.config.load import load_config
+from shapdist.data.read import database as reading
+from shapdist.engine.faults import RunError
 from shapdist.pipeline import stages, supervision
+from shapdist.pipeline.experiments import run_analyses
+from shapdist.pipeline.request import resolve_settings
+from tests.monitoring.books import KEYS as BOOK_KEYS
+from tests.monitoring.books import book, with_dead_score
 from tests.pipeline.runs import DATA, KEYS, shard_times, write_config
 from tests.pipeline.servers import ROOT
 
@@ -74,6 +82,55 @@ def test_a_failure_stops_no_other_and_each_resumes_alone(tmp_path, prefect, caps
     lower = pd.read_excel(tmp_path / "a.xlsx", "Intervals, from", index_col=0, engine="calamine")["health"]
     assert (lower > experiment.summary["lower"]["health"]).all()
     assert pd.read_csv(out / "summary.csv")["health: lower"].tolist() == pytest.approx(lower.tolist())
+
+
+def test_a_stopped_run_is_not_mixed_with_the_one_before(tmp_path, prefect):
+    keys = {"bootstrap": False, "grid": {"response": ["visits", "health"]}}
+    shapdist.run(write_config(tmp_path, predictors="age", **keys))
+
+    def run_one(own, shared):
+        if own.member.name == "health":
+            raise KeyboardInterrupt
+        return shapdist.load(own.output)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_analyses(resolve_settings(write_config(tmp_path, predictors="illness", **keys)), run_one)
+    stored = shapdist.load(tmp_path / "out")
+    assert (list(stored), stored.failed) == (["visits"], ["health"])
+
+
+def test_a_watched_query_is_sent_once_a_day_and_a_retry_raises_no_second_alarm(
+    tmp_path, prefect, database, monkeypatch
+):
+    from shapdist.pipeline import alarms
+    from shapdist.pipeline.flow import run_config
+
+    frame = with_dead_score(book(), None, 12).assign(side="it's")
+    frame["start"] = [dt.date(2029 + month // 12, month % 12 + 1, 15) for month in frame.month]
+    database.put("watched", pa.table(frame))
+    sent, rows_of, ids, emit = [], reading._rows, [], alarms.emit_event
+    monkeypatch.setattr(reading, "_rows", lambda source: sent.append(source.parameters) or rows_of(source))
+    monkeypatch.setattr(alarms, "emit_event", lambda *a, **k: ids.append(k["id"]) or emit(*a, **k))
+    query = "SELECT * FROM watched WHERE side = {side} AND start BETWEEN {date - 1 year} AND {date}"
+    analyses = {"all": {}, "old": {"predictors": "age", "filter": "start <= '2029-01'", "bootstrap": False}}
+    keys = {"data": database.data(query), "output": "out/{date}", "bootstrap": 300, "analyses": analyses}
+    config = write_config(tmp_path, "book", **BOOK_KEYS | keys, grid={"side": ["it's"]})
+
+    first = shapdist.run(config, date="2030-01-01")
+    assert sent == [{"side": "it's", "date": "2030-01-01"}]
+    assert (first["all-it_s"].record.rows, first["old-it_s"].record.rows) == (3600, 300)
+    # A month later the window has none of the old rows.
+    with pytest.raises(RunError, match="1 of 2 analyses failed"):
+        run_config.with_options(retries=1)(str(config), dt.date(2030, 2, 1))
+    assert (len(sent), len(ids), len(set(ids))) == (3, 2, 1)
+    history = shapdist.history(tmp_path / "out")
+    assert history.alarm
+    assert "There is no result of “old-it_s” on 2030-02-01." in history.to_html()
+
+    config = write_config(
+        tmp_path, "book", **BOOK_KEYS | keys | {"analyses": {"all": {}}}, grid={"side": ["it's"]}
+    )
+    assert shapdist.run(config, date="2030-02-01")["all-it_s"].changes.flagged == ["score"]
 
 
 @pytest.mark.parametrize("name", ["summary.csv", "report.html", "manifest.json", "experiment.json"])

@@ -3,7 +3,6 @@
 import ast
 import inspect
 import operator
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -23,6 +22,7 @@ from shapdist.data.column import (
     was_single,
 )
 from shapdist.data.read.reader import tidy
+from shapdist.data.terms.months import is_month, months_of, sortable
 from shapdist.errors import InputError
 
 _OPERATORS: dict[type, Callable] = {
@@ -45,8 +45,6 @@ _OPERATORS: dict[type, Callable] = {
 _MATH = {"log": np.log, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs}
 # The functions that make a factor which only a model can use, each with an example.
 WHOLE_FACTORS = {"lump": "lump(x, least=50)", "credibility": "credibility(x)"}
-_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
-_MONTH_OR_DAY = re.compile(rf"{_MONTH.pattern}(-\d\d.*)?")
 
 Value = Column | float | str | list
 
@@ -139,7 +137,7 @@ class Evaluator:
             left, right, compare = right, left, lambda a, b: _OPERATORS[type(op)](b, a)
         if not isinstance(left, Column) or isinstance(right, list):
             raise InputError("must compare a column with a value or another column, or use in with a list.")
-        if (months := _as_months(left, [right])) is not None:
+        if (months := months_of(left, [right])) is not None:
             return flag_column(compare(months, np.datetime64(str(right)))).blanked(left.gaps())
         is_equality = isinstance(op, ast.Eq | ast.NotEq)
         if isinstance(right, str) and left.is_factor:
@@ -159,7 +157,7 @@ class Evaluator:
     def _among(self, column: Value, items: list[Value]) -> Column:
         if not isinstance(column, Column) or not all(isinstance(item, str | float) for item in items):
             raise InputError('needs a column before in, and a list of values after it, as in ["a", "b"].')
-        if (months := _as_months(column, items)) is not None:
+        if (months := months_of(column, items)) is not None:
             return flag_column(np.isin(months, np.array(items, months.dtype))).blanked(column.gaps())
         if not column.is_factor or not all(isinstance(item, str) for item in items):
             values = _operand(column)
@@ -174,18 +172,6 @@ class Evaluator:
         return _by_level(column, [level in words for level in column.levels])
 
 
-def _as_months(column: Column, others: Sequence[Value]) -> np.ndarray | None:
-    """Each row's month, if the column holds days or months and all ``others`` are months, as "2030-01" is."""
-    if not others or not all(isinstance(other, str) and _MONTH.fullmatch(other) for other in others):
-        return None
-    if column.kind == "date":
-        return np.floor(np.nan_to_num(_operand(column))).astype("datetime64[D]").astype("datetime64[M]")
-    if not column.is_factor or not all(map(_MONTH_OR_DAY.fullmatch, column.levels)):
-        return None
-    by_level = np.array([level[:7] for level in column.levels], "datetime64[M]")
-    return looked_up(column.values, by_level.view(np.int64), 0).view(by_level.dtype)
-
-
 def _by_level(factor: Column, holds: Sequence[bool]) -> Column:
     return flag_column(looked_up(factor.values, np.array(holds, np.int8), -1))
 
@@ -195,7 +181,7 @@ def _ranked(factor: Column, word: str, compare: Callable) -> list[bool]:
     if doubt := factor.doubt or factor.order_doubt:
         raise InputError(f"uses a column that {doubt}")
     if not factor.ordered:
-        return [compare(level, word) for level in factor.levels]
+        return [compare(level, word) for level in sortable(factor.levels, word)]
     if word not in factor.levels:
         raise InputError(f"compares with {quoted(word)}, which is not among {listed(factor.levels)}.")
     return [compare(code, factor.levels.index(word)) for code in range(len(factor.levels))]
@@ -237,6 +223,11 @@ def _arithmetic(op: ast.operator, left: Value, right: Value) -> Value:
     is_date = [isinstance(side, str) or getattr(side, "kind", "") == "date" for side in (left, right)]
     if not any(is_date) or not isinstance(op, ast.Add | ast.Sub):
         return _computed(_OPERATORS[type(op)], left, right)
+    if not all(is_date) and (is_month(left) or is_month(right)):
+        raise InputError(
+            "moves a month by a number, which would count days. Write the month that is meant, as in "
+            "{date - 12 months:%Y-%m}."
+        )
     found = _computed(_OPERATORS[type(op)], *(_day(s) if isinstance(s, str) else s for s in (left, right)))
     if all(is_date):
         return found

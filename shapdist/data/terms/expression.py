@@ -33,6 +33,8 @@ _ALLOWED = (
     *(ast.Compare, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn),
 )
 _HINTS = {
+    r"\{date(?!\w)": "The run's day is filled in only under data, filter, holdout.column and output.",
+    r"\{\w+\}": "A name in braces is filled in only by a config's grid.",
     r"\w\W*~": "In place of a formula, give response and predictors, or analyze a statsmodels fit.",
     r"(?i)\bis\b|isna|isnull|notna": "To keep the rows that have a value, write x == x.",
     r"[&|]|!(?!=)": "Write and, or, not in words.",

@@ -1,9 +1,11 @@
 """Analyses that share one reading of the data get what each would have read alone."""
 
 import pickle
+import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 
@@ -13,6 +15,7 @@ from shapdist.config.load import config_from_keys
 from shapdist.data.prepare.samples import prepare_samples
 from shapdist.data.prepare.sharing import SharedData
 from shapdist.data.read import feather, parquet
+from shapdist.data.read.delta_log import latest_version
 
 ROWS = 120
 ANALYSES = [
@@ -79,6 +82,29 @@ def test_the_file_is_needed_only_by_the_first_analysis(tmp_path, monkeypatch, su
     alone = list(map(outcome, specs))
     assert [isinstance(each, str) for each in alone] == [False, True, False, False, False, False]
     assert in_turn(specs, after_each=lambda: path.unlink(missing_ok=True)) == alone
+
+
+def test_a_delta_table_is_read_once_and_at_one_version(tmp_path):
+    deltalake = pytest.importorskip("deltalake")
+    deltalake.write_deltalake(path := tmp_path / "table", table(), partition_by=["zone"])
+    specs = specs_of({"delta": str(path)}, ANALYSES)
+    shared = SharedData(specs, 1e9)
+    first = shared.latest_version(specs[0].source)
+    deltalake.write_deltalake(path, table()[:9], mode="append")
+    assert shared.latest_version(specs[1].source) == first != latest_version(specs[1].source)
+    alone = list(map(outcome, specs))
+    assert in_turn(specs, after_each=lambda: shutil.rmtree(path, ignore_errors=True)) == alone
+
+
+def test_a_query_is_sent_once(database):
+    database.put("shared", pa.table(table()))
+    specs = specs_of(database.data("SELECT * FROM shared"), ANALYSES)
+    alone = list(map(outcome, specs))
+    assert [isinstance(each, str) for each in alone] == [False, True, False, False, False, False]
+    assert (
+        in_turn(specs, after_each=lambda: database.execute("DROP TABLE IF EXISTS shared", "SELECT 1"))
+        == alone
+    )
 
 
 def test_columns_that_have_no_room_are_read_later(tmp_path):
