@@ -9,6 +9,9 @@ run is made again with a score that has died in that month alone.
 
 import argparse
 import datetime as dt
+import tempfile
+import time
+import zlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -32,7 +35,7 @@ DEATHS = {
 }
 
 
-def book(rng, rows, months, slope=0.5, level=-1.7, hospitals=25, spread=0.0, renewing=False):
+def book(rng, rows, months, slope=0.5, level=-1.7, hospitals=25, spread=0.0, renewing=False, local=0.0):
     """Overdispersed claims, with a score that is correlated with age. ``rows`` are a month's."""
     count = rows * months
     month, hospital = np.arange(count) // rows, (hospitals * rng.random(count) ** 1.5).astype(int)
@@ -48,8 +51,12 @@ def book(rng, rows, months, slope=0.5, level=-1.7, hospitals=25, spread=0.0, ren
     # Hospitals differ in their level, and from month to month in the score's effect.
     eta += spread * rng.normal(size=hospitals)[hospital]
     eta += spread * 0.3 * score * rng.normal(size=(months, hospitals))[month, hospital]
-    time, censored = rng.exponential(np.exp(-eta)), rng.exponential(0.5, count)
+    # Postcodes are of very unequal sizes, and their effects have the spread ``local``.
+    postcode = (150 * rng.random(count) ** 2).astype(int)
+    eta += local * rng.normal(size=150)[postcode]
+    survived, censored = rng.exponential(np.exp(-eta)), rng.exponential(0.5, count)
     claims = rng.poisson(years * np.exp(eta + level))
+    others = {f"x{index}": 0.4 * age + rng.normal(size=count) for index in range(20)}
     return pd.DataFrame(
         {
             "policy": policy,
@@ -60,16 +67,20 @@ def book(rng, rows, months, slope=0.5, level=-1.7, hospitals=25, spread=0.0, ren
             "area": pd.Categorical(area),
             "flag": flag,
             "idle": own[4],
-            "postcode": pd.Categorical((150 * rng.random(count) ** 2).astype(int)),
+            "postcode": pd.Categorical(postcode),
+            "trade": pd.Categorical(rng.zipf(2.2, count).clip(max=30)),
+            "sex": 0.4 * score + 0.3 * age + rng.normal(size=count) > 0,
+            "weight": rng.lognormal(0, 0.8, count),
             "branch": pd.Categorical(rng.integers(6, size=count)),
             "gappy": np.where(own[4] + own[3] > 1.2, np.nan, rng.normal(size=count) + age),
             "years": years,
             "claims": claims,
             "cost": np.exp(eta + rng.normal(0, 1.1, count)),
             "amount": claims * rng.lognormal(0, 0.8, count),
-            "time": np.minimum(time, censored),
-            "died": time < censored,
+            "time": np.minimum(survived, censored),
+            "died": survived < censored,
         }
+        | others
     )
 
 
@@ -81,23 +92,35 @@ class Design:
     keys: dict = field(default_factory=lambda: CLAIMS)
     options: dict = field(default_factory=dict)
     window: int | None = WINDOW
-    deaths: tuple = ()
+    deaths: tuple = ("noise",)
 
 
+LOGS = {"response": "log(cost)", "family": "gaussian"}
+HELD_OUT = {"measure": "heldout_kl", "holdout": {"folds": 3}}
+SHRUNK = {"predictors": {"score": "score", "age": "age", "postcode": "credibility(postcode)"}}
 DESIGNS = {
     "claims": Design(5000, deaths=tuple(DEATHS)),
     "a fifth as many": Design(1000, deaths=("noise", "its mean", "missing, dropped")),
-    "300 rows": Design(25, {"response": "log(cost)", "family": "gaussian"}),
+    "300 rows": Design(25, LOGS),
     "rare claims, a growing window": Design(400, options={"level": -3.2}, window=None),
     "a window of 100 periods": Design(100, window=100),
     "heavy-tailed costs": Design(500, {"response": "cost", "family": "gamma"}),
     "150 idle postcodes": Design(500, CLAIMS | {"predictors": ["score", "age", "postcode"]}),
+    "rare levels": Design(500, CLAIMS | {"predictors": ["score", "age", "trade"]}),
+    "credibility": Design(500, CLAIMS | SHRUNK, options={"local": 0.3}),
+    "idle credibility": Design(500, CLAIMS | SHRUNK),
     "25 unequal clusters": Design(500, CLAIMS | {"cluster": "hospital"}, options={"spread": 0.4}),
+    "sampling weights": Design(500, LOGS | {"sampling_weights": "weight"}),
+    "25 players, sampled": Design(500, LOGS | {"predictors": [*PLAYERS, "x*"], "method": "sampled"}),
     "renewing policies": Design(
         600, CLAIMS | {"cluster": "policy", "predictors": [*PLAYERS, "gappy"]}, options={"renewing": True}
     ),
     "segments and groups": Design(500, CLAIMS | {"by": "branch", "groups": {"person": ["age", "flag"]}}),
-    "held out": Design(500, CLAIMS | {"measure": "heldout_kl", "holdout": {"folds": 3}}),
+    "held out": Design(500, CLAIMS | HELD_OUT),
+    "held out, 150 postcodes": Design(500, LOGS | HELD_OUT | {"predictors": ["score", "age", "postcode"]}),
+    "a lake": Design(500, CLAIMS | {"route": "partitioned"}),
+    "an adjusted gap": Design(500, LOGS | {"gap": {"between": "sex"}}),
+    "a predicted gap": Design(500, CLAIMS | {"gap": {"between": "sex", "kind": "predicted"}}),
     "imputed": Design(300, CLAIMS | {"predictors": ["score", "age", "gappy"], "missing": "impute"}),
     "hurdle": Design(500, {"response": "amount", "family": "hurdle_gamma", "exposure": "years"}),
     "Cox": Design(300, {"response": "time", "family": "cox", "event": "died"}),
@@ -125,8 +148,14 @@ def simulate(design, seed, found):
 
     def run(index, rows, **more):
         keys = {"predictors": PLAYERS, "id": "policy", "seed": seed} | design.keys | more
+        if "route" in keys:
+            with tempfile.TemporaryDirectory() as lake:
+                for part, some in rows.groupby(rows.month // 4):
+                    some.to_parquet(f"{lake}/{part}.parquet", index=False)
+                record = shapdist.analyze(lake, **keys).record
+        else:
+            record = shapdist.analyze(rows, **keys).record
         # Where no value is missing, `missing` changes nothing, so the runs before would have had it too.
-        record = shapdist.analyze(rows, **keys).record
         record = record.model_copy(update=dict.fromkeys(more))
         return Run(dt.date(2030 + index // 12, 1 + index % 12, 1), record)
 
@@ -152,9 +181,18 @@ def simulate(design, seed, found):
             )
         runs.append(run(index, rows))
         if changes := changes_of(runs):
-            move = changes.before.comparison.of_players["score"]
-            squared = (move.change / move.se) ** 2 if move.se else np.nan
-            note("steady", alarms=changes.alarm, tested=bool(move.se), spread=squared)
+            moves = changes.before.comparison.of_players | changes.before.comparison.of_gap
+            squares = {f"z {name}": (move.change / move.se) ** 2 for name, move in moves.items() if move.se}
+            note("steady", alarms=changes.alarm, tested=changes.is_conclusive, **squares)
+
+
+def summary(outcomes):
+    means = pd.DataFrame(outcomes).mean()
+    spreads = np.sqrt(means.filter(like="z ")).rename(lambda name: name.removeprefix("z "))
+    shown = [f"{key} {mean:.1%}" for key, mean in means.items() if not key.startswith("z ")]
+    if len(spreads):
+        shown.append(f"spread {spreads.min():.2f} to {spreads.max():.2f} ({spreads.idxmax()})")
+    return ", ".join(shown)
 
 
 def main():
@@ -162,18 +200,16 @@ def main():
     parser.add_argument("books", type=int, nargs="?", default=40)
     parser.add_argument("--only", nargs="+", choices=DESIGNS, default=list(DESIGNS), metavar="NAME")
     options = parser.parse_args()
-    print("spread: the score's monthly changes over their standard errors, as a root mean square")
+    print("spread: each player's monthly changes over their standard errors, as a root mean square")
     for name in options.only:
-        found = {}
-        for seed in range(options.books):
+        found, start = {}, time.process_time()
+        # One book's alarms hang together by its baseline, so no two designs share a book.
+        first = zlib.crc32(name.encode())
+        for seed in range(first, first + options.books):
             simulate(DESIGNS[name], seed, found)
         for feed, outcomes in found.items():
-            means = pd.DataFrame(outcomes).mean()
-            shown = (
-                f"{key} {np.sqrt(mean):.2f}" if key == "spread" else f"{key} {mean:.1%}"
-                for key, mean in means.items()
-            )
-            print(f"{name:30} {feed:20} {len(outcomes):4} runs: {', '.join(shown)}", flush=True)
+            print(f"{name:30} {feed:20} {len(outcomes):4} runs: {summary(outcomes)}")
+        print(f"{name:30} {time.process_time() - start:.1f} s of CPU", flush=True)
 
 
 if __name__ == "__main__":

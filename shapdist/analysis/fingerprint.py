@@ -79,10 +79,15 @@ class Fingerprinter:
         fits = [fit for game_plan in self.game_plans for fit in game_plan.fits]
         is_sampled = game.method == "sampled"
         tables = list(dict.fromkeys(table for game_plan in self.game_plans for table in game_plan.tables))
-        layout = [game.method, game.tolerance if is_sampled else None, tables, [fit.shards for fit in fits]]
+        tolerance = game.tolerance if is_sampled else None
+        layout: list[object] = [game.method, tolerance, tables, [fit.shards for fit in fits]]
         samples = [portable(sample, vars(self.config)) for sample in self.samples]
         if self.lake:
             layout.append(self.lake)
+        hashes = [] if self.samples[0].unit_hash is None else [self.samples[0].unit_hash]
+        if self.config.measure == "heldout_kl":
+            # The folds go by them too.
+            layout += hashes
         fitted = versioned_digest([self._model_keys(), layout, self.orders, samples])
         shards = {f"{table}/*": fitted for table in tables}
 
@@ -93,7 +98,6 @@ class Fingerprinter:
         if bootstrap:
             orderings = None if game.replicates_in_full else partition
             counts = [fit.replicate_shards for fit in fits]
-            hashes = [] if self.samples[0].unit_hash is None else [self.samples[0].unit_hash]
             resampled = versioned_digest([fitted, bootstrap.replicates, orderings, counts, *hashes])
             shards[f"{REPLICATES}/*"] = resampled
             if bootstrap.refit:

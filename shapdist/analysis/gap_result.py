@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shapdist.analysis.pairing import pairing_of_gap
 from shapdist.analysis.reducing import FinishedGame
 from shapdist.analysis.summary import Columns, by_pair, figures_of, records, with_columns
 from shapdist.analysis.values import Attribution, exact_values, full_deviance
@@ -57,6 +58,8 @@ def gap_result(game: FinishedGame, plan: ModelPlan, bootstrap: Bootstrap | None)
         bootstrap=settings,
     )
     result = _as_corrected(result)
+    if spread:
+        result = result.replace(pairing=pairing_of_gap(game, found, spread))
     return _with_intervals(result, game_plan, found, spread) if spread else result
 
 

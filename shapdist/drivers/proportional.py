@@ -73,7 +73,8 @@ def _effective_degrees(scores: np.ndarray, sample: Sample) -> float:
     """Satterthwaite's degrees of freedom of the scores' cross products: few where a few units hold most."""
     counts, size = sample.weights.frequencies, scores.shape[1]
     if sample.cluster is not None:
-        scores, counts = np.column_stack([np.bincount(sample.cluster, each) for each in scores.T]), 1.0
+        scores = np.column_stack([np.bincount(sample.cluster, each) for each in scores.T])
+        counts = np.ones(len(scores))
     roots = scores / np.sqrt(np.reshape(counts, (-1, 1)))
     shares = np.einsum("uc,uc->u", roots @ inverted(roots.T @ roots)[1], roots)
     return size * (size + 1) / max(float(shares @ (shares / counts)), 1e-300)

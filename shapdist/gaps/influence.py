@@ -13,12 +13,14 @@ import numpy as np
 import pyarrow as pa
 
 from shapdist.games.constants import UnitsOf
+from shapdist.games.resampling import DEVIATIONS
 from shapdist.gaps.cells import ShakenCells
 from shapdist.gaps.levels import Penalties, Pull, units_by_level
 from shapdist.gaps.quantities import weighted_subsets
 from shapdist.gaps.support import Overfit
 from shapdist.inference.buckets import Buckets
 from shapdist.inference.observations import rows_of_units
+from shapdist.inference.pairing import PairedBuckets
 from shapdist.model.fitted import FittedModel
 from shapdist.model.gap import GapModel
 from shapdist.model.gap_rows import GapRows
@@ -26,6 +28,7 @@ from shapdist.model.interface import DEVIANCE_TOLERANCE, Rows, SubsetFits
 from shapdist.model.subsets import Listed
 from shapdist.plan.game import REPLICATES, GamePlan
 from shapdist.plan.gap import LevelBuckets
+from shapdist.schema.pairing import MOST_REPLICATES
 
 # A score along a direction is the difference of two losses, at a distance that costs this share of the null
 # deviance: far above rounding, and with a relative error of about that share.
@@ -33,6 +36,10 @@ _STEP_SHARE = 1e-6
 # A subset's fit, Hessian and sums by bucket take about so many passes over the rows.
 _PASSES = 20
 _LANES, _MOST_SUBSETS, _SHARD_SECONDS = 8, 256, 0.25
+
+
+def _lists(rows: np.ndarray) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows.shape[1])
 
 
 @dataclass(frozen=True)
@@ -184,13 +191,16 @@ class GapInfluence:
         contrasts = (np.hstack([self._contrasts(totals), of_levels]) / self._unit).astype(np.float32)
         values = model.value_of(rates)
         absorbed = self._overfit.of(model, fits, model.observed - values) if self._overfit else 0 * values
-        return pa.table(
-            {
-                "estimate": np.append(weights @ values, model.observed * is_first),
-                "overfit": np.append(weights @ absorbed, 0.0),
-                "contrasts": pa.FixedSizeListArray.from_arrays(contrasts.reshape(-1), contrasts.shape[1]),
-            }
-        )
+        columns = {
+            "estimate": np.append(weights @ values, model.observed * is_first),
+            "overfit": np.append(weights @ absorbed, 0.0),
+            "contrasts": _lists(contrasts),
+        }
+        if isinstance(self._buckets, PairedBuckets) and not self._cells:
+            # Another run has other buckets, so only the replicates can be set beside its own.
+            replicates = self._buckets.resampled(totals)[:, :MOST_REPLICATES]
+            columns[DEVIATIONS] = _lists((replicates / self._unit).astype(np.float32))
+        return pa.table(columns)
 
     def _contrasts(self, totals: np.ndarray) -> np.ndarray:
         if self._has_design or self._cells:

@@ -84,7 +84,8 @@ class ReplicatedUnits(ResamplingUnits):
         if self.shortcut:
             means, sampled = self.shortcut.means, self.shortcut.sampled
             rest = self._rest(means, sampled).scores(fitted, rows.take(sampled), count)
-            return (means * np.sqrt(self.design.scales)).T @ bucket_scores(fitted, rows, self.buckets, count) + rest
+            by_bucket = bucket_scores(fitted, rows, self.buckets, count)
+            return (means * np.sqrt(self.design.scales)).T @ by_bucket + rest
         found = np.zeros((len(fitted.coefficients), len(self.design.scales)))
         for block in self._blocks(len(found)):
             some = rows.take(block)
@@ -129,7 +130,7 @@ class ReplicatedUnits(ResamplingUnits):
         return ReplicatedUnits(buckets, design=rest, by_bucket=None)
 
     def _bucket_means(self, some: np.ndarray, count: int) -> tuple[np.ndarray, float]:
-        """The mean changes of ``some`` rows by bucket, and the share of the squared contrasts that is left."""
+        """The mean changes of ``some`` rows by bucket, and the share of squared contrasts that is left."""
         changes, buckets = self.design.changes[self.design.patterns[some]].astype(float), self.buckets[some]
         sizes = np.bincount(buckets, minlength=count)
         adding = sparse.csr_array((np.ones(len(some)), (buckets, np.arange(len(some)))), (count, len(some)))

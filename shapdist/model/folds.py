@@ -7,6 +7,8 @@ from shapdist.data.sample import Sample
 from shapdist.partitions.hashing import uniform
 
 _FOLD_STREAM = 1
+# With fewer rows or clusters than this for each fold, their hashes might leave a fold empty.
+_LEAST_HASHED = 10
 
 
 def fold_shares(sample: Sample, spec: FoldSpec, clusters: np.ndarray | None = None) -> list[np.ndarray]:
@@ -18,8 +20,16 @@ def fold_shares(sample: Sample, spec: FoldSpec, clusters: np.ndarray | None = No
         return [sample.test.astype(float)]
     rng, folds = np.random.default_rng([spec.seed, _FOLD_STREAM]), spec.folds
     units = sample.cluster if sample.cluster is not None else sample.stacked_from
-    if units is not None:
-        clusters = np.unique(units) if clusters is None else clusters
+    if units is not None and clusters is None:
+        clusters = np.unique(units)
+    if clusters is None:
+        are_many = spec.by_position or sample.rows >= _LEAST_HASHED * folds
+    else:
+        are_many = len(clusters) >= _LEAST_HASHED * folds
+    if sample.unit_hash is not None and are_many:
+        # A row keeps its fold from run to run, since new folds alone would move the values.
+        fold = _fold_by_key(sample.unit_hash, spec)
+    elif units is not None and clusters is not None:
         fold = rng.permutation(len(clusters))[np.searchsorted(clusters, units)] % folds
     elif spec.by_position:
         return _shares_by_position(sample, spec)
@@ -37,10 +47,14 @@ def fold_shares(sample: Sample, spec: FoldSpec, clusters: np.ndarray | None = No
     return [(fold == index).astype(float) for index in range(folds)]
 
 
+def _fold_by_key(keys: np.ndarray, spec: FoldSpec) -> np.ndarray:
+    return (uniform(keys, spec.seed, _FOLD_STREAM) * spec.folds).astype(np.intp)
+
+
 def _shares_by_position(sample: Sample, spec: FoldSpec) -> list[np.ndarray]:
     position = np.arange(sample.rows) if sample.position is None else sample.position
     if (frequency := sample.weights.frequency) is None:
-        fold = (uniform(position, spec.seed, _FOLD_STREAM) * spec.folds).astype(np.intp)
+        fold = _fold_by_key(position, spec)
         return [(fold == index).astype(float) for index in range(spec.folds)]
     from scipy import stats
 

@@ -9,7 +9,7 @@ from shapdist.config.running import Monitor
 from shapdist.errors import InputError
 from shapdist.report import markup
 from shapdist.report.compare import Comparison, compare
-from shapdist.report.differences import are_of_one_model
+from shapdist.report.differences import are_of_one_model, why_unpaired
 from shapdist.report.reading import reading_of
 from shapdist.schema.kinds import AnyResult
 
@@ -58,12 +58,15 @@ class Changes:
         return any(since.alarm for since in self.each)
 
     @property
+    def is_conclusive(self) -> bool:
+        """Whether a real move would have shown in both, so that no alarm is good news."""
+        return all(since.comparison and since.comparison.is_conclusive for since in self.each)
+
+    @property
     def flagged(self) -> list[str]:
-        """The players that moved beyond noise or are gone, and the columns whose feeds have failed."""
+        """The names of all that raises the alarm, in either comparison."""
         found = [since.comparison for since in self.each if since.comparison]
-        return list(
-            dict.fromkeys(name for each in found for name in (*each.moved, *each.gone, *each.feeds) if name)
-        )
+        return list(dict.fromkeys(name for each in found for name in each.flagged))
 
     def summarised(self, *, names_segments: bool) -> list[str]:
         """A line for each comparison. Under an alarm, only for those that raise it."""
@@ -105,12 +108,19 @@ def may_be_baseline(earlier: Sequence[Run], day: dt.date, monitor: Monitor) -> l
 
 
 def baseline_of(earlier: Sequence[Run], day: dt.date, record: AnyResult, monitor: Monitor) -> Run | None:
-    """The first run from the day that is given, or else the first of the same model in the last year."""
-    reading = reading_of(record)
+    """The first run from the day that is given, or else the first of the same model in the last year.
+
+    Of those, one that is paired with this run goes before any that is not, which would hide a slow drift.
+    """
+    reading, unpaired = reading_of(record), None
     for run in may_be_baseline(earlier, day, monitor):
-        if run.record and (monitor.baseline or are_of_one_model(reading_of(run.record), reading)):
+        if run.record and monitor.baseline:
             return run
-    return None
+        if run.record and are_of_one_model(reading_of(run.record), reading):
+            if why_unpaired(record, record) or not why_unpaired(run.record, record):
+                return run
+            unpaired = unpaired or run
+    return unpaired
 
 
 def changes_since(

@@ -99,6 +99,7 @@ def _of_runs(timeline: Timeline) -> Iterator[Picture]:
 
     for title, label, figures in (
         ("All players together", "total", [point.total for point in points]),
+        ("The rest of the gap", "gap", [point.unexplained for point in points]),
         ("Rows", "rows", [alone(point.rows) for point in points]),
         ("Mean response", "mean", [alone(point.mean_response) for point in points]),
     ):

@@ -36,9 +36,12 @@ def prune(outputs: str, day: dt.date, record: AnyResult, monitor: Monitor) -> li
 
 
 def _is_linked(run: DatedRun, latest: DatedRun) -> bool:
-    """Whether a link leads from the series' folder to a run that is kept elsewhere, as in an archive."""
+    """Whether a link leads to the run, or to one of its folders, which is then kept in an archive."""
     if not run.directory.is_local:
         return False
+    for folder, inner, _ in os.walk(run.directory.root):
+        if any(os.path.islink(os.path.join(folder, name)) for name in inner):
+            return True
     root = os.path.commonpath([run.directory.root, latest.directory.root])
     within = os.path.relpath(run.directory.root, root)
     return os.path.realpath(run.directory.root) != os.path.join(os.path.realpath(root), within)

@@ -129,12 +129,15 @@ def runs_in(directory: Directory) -> Found:
     if manifest := _finished(directory):
         runs = [*moved_aside(directory), DatedRun(next(_days_of("", directory)), directory)]
         return Found({manifest.name: [run for run in runs if run.record]}, set(), {}, [])
-    found = Found({}, set(), {}, [])
+    found, by_day = Found({}, set(), {}, []), []
     for path in _run_paths(directory):
         day = next(_days_of(path.partition("/")[0], directory / path), None)
         run = DatedRun(day, directory / path) if day else None
         if not (run and run.manifest and run.record):
             found.unread.append(path)
+            continue
+        if _DATED.fullmatch(path):
+            by_day.append((run.day, run.manifest.name, run))
             continue
         of_day, _, analysis = path.partition("/")
         if analysis and not found.analyses.get(run.day):
@@ -145,6 +148,10 @@ def runs_in(directory: Directory) -> Found:
         found.series.setdefault(
             analysis if analysis in found.of_experiment else run.manifest.name, []
         ).append(run)
+    if by_day:
+        # These are one series, as they are to each run, even if their config has been renamed.
+        _, name, _ = max(by_day, key=lambda each: each[0])
+        found.series.setdefault(name, []).extend(run for _, _, run in by_day)
     for runs in found.series.values():
         runs.sort(key=lambda run: run.day)
     return found

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from shapdist.config.wording import counted, listed
 from shapdist.monitoring.timeline import Point, Timeline
+from shapdist.report.gap_reading import gap_reading
 from shapdist.report.ranking import Figures, any_given
 from shapdist.report.table import Cell, Table, from_columns
 from shapdist.report.text import ABSENT, Format, aligned, joined, plain, span
@@ -11,7 +12,8 @@ from shapdist.report.text import ABSENT, Format, aligned, joined, plain, span
 OVERLAP = "Where runs share rows, a move can be real even though their intervals overlap."
 _ROSE, _FELL = "▲", "▼"
 _UNKNOWN = (
-    "An alarm is unknown where a real move might have raised none: without an id, or without intervals."
+    "An alarm is unknown where a real move might have raised none: without intervals, or where no id pairs "
+    "the run with the one before and with its baseline."
 )
 
 
@@ -81,6 +83,8 @@ def runs(timeline: Timeline, most: int) -> Table:
         ends = [total.interval if total else (None, None) for total in totals]
         if any_given(lower for lower, _ in ends):
             columns[_interval(points)] = [span(*each, reading.number) for each in ends]
+    if gap := gap_reading(reading):
+        columns[gap.left.name] = [_with_interval(point.unexplained, reading.number) for point in points]
     columns["alarm"] = list(map(_alarm, points))
     notes = [*[_UNKNOWN] * ("unknown" in columns["alarm"]), *_latest(len(timeline.comparable), most)]
     return from_columns(reading.title, columns, notes)
@@ -91,12 +95,15 @@ def _interval(points: Sequence[Point]) -> str:
     return headings.pop() if len(headings) == 1 else "interval"
 
 
-def _value(point: Point, player: str, figures: Figures | None, number: Format) -> str | Cell:
+def _with_interval(figures: Figures | None, number: Format) -> str:
     if figures is None:
         return ABSENT
     text = number(figures.value)
-    if figures.interval[0] is not None:
-        text += f" ({span(*figures.interval, number)})"
+    return text if figures.interval[0] is None else f"{text} ({span(*figures.interval, number)})"
+
+
+def _value(point: Point, player: str, figures: Figures | None, number: Format) -> str | Cell:
+    text = _with_interval(figures, number)
     if move := point.real_move(player):
         has_risen = (move.change or 0) > 0
         return Cell(f"{_ROSE if has_risen else _FELL}\u00a0{text}", 1, "high" if has_risen else "low")

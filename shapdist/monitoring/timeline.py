@@ -8,6 +8,7 @@ from shapdist.engine.directory import Directory
 from shapdist.engine.faults import SetupError
 from shapdist.monitoring.changes import Changes, changes_since
 from shapdist.monitoring.series import runs_in
+from shapdist.report.gap_reading import gap_reading
 from shapdist.report.moves import Move
 from shapdist.report.ranking import Figures
 from shapdist.report.reading import AnyReading, reading_of
@@ -45,12 +46,17 @@ class Point:
         return Figures(self.model.total)
 
     @property
+    def unexplained(self) -> Figures | None:
+        """The part of a gap that is no player's."""
+        gap = gap_reading(self.reading)
+        return Figures(gap.left.value, interval=(gap.left.lower, gap.left.upper)) if gap else None
+
+    @property
     def alarm(self) -> bool | None:
         """None where there is no alarm, but a real move might have raised none either."""
         if self.changes is None:
             return None
-        before = self.changes.before.comparison
-        return self.changes.alarm or (False if before and before.is_conclusive else None)
+        return self.changes.alarm or (False if self.changes.is_conclusive else None)
 
     def real_move(self, player: str) -> Move | None:
         """The player's move beyond noise since the run before, or else since the baseline."""
@@ -111,7 +117,8 @@ def timelines_in(directory: Directory, overruling: Monitor) -> tuple[list[Timeli
             )
             shares = max(len(found.analyses.get(run.day, ())), 1) if is_analysis else 1
             changes = changes_since(runs[:place], run.day, run.record, monitor, shares)
-            points.append(Point(run.day, str(run.directory), reading_of(run.record), changes))
+            reading = reading_of(run.record)
+            points.append(Point(run.day, str(run.directory), gap_reading(reading) or reading, changes))
         is_current = not is_analysis or runs[-1].day == last_day
         has_missed = not is_current and last_day and name in found.analyses[last_day]
         timelines.append(Timeline(name, points, is_current, last_day if has_missed else None))

@@ -145,7 +145,8 @@ def _evaluate(run: stages.Run) -> dict[str, list[str]]:
 
 
 def _publish(run: stages.Run, result: Result) -> None:
-    end_of_run(run.folder, result, run.settings)
+    for deleted in end_of_run(run.folder, result, run.settings):
+        get_run_logger().info("Under monitor.keep, the run in %s has been deleted.", deleted)
     get_run_logger().info("The results are in %s", run.folder.directory)
     # The table alone: warnings and segments quote values of the data.
     rows = result.importance.reset_index().round(6).to_dict("records")

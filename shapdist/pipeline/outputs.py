@@ -37,11 +37,12 @@ def write_outputs(folder: RunFolder, result: Result, finished: FinishedManifest)
     folder.record(finished.model_copy(update={"entries": folder.manifest.entries}))
 
 
-def end_of_run(folder: RunFolder, result: Result, settings: Settings) -> None:
+def end_of_run(folder: RunFolder, result: Result, settings: Settings) -> list[Directory]:
     """Give a written run's result its ``changes``, write those, and delete the runs that are not to be kept.
 
     The runs of other days are where ``settings.outputs`` puts them: at OUTPUT/{date}, or for an experiment's
-    analysis at OUTPUT/{date}/ANALYSIS. All ``settings.analyses`` share the false alarms.
+    analysis at OUTPUT/{date}/ANALYSIS. All ``settings.analyses`` share the false alarms. Returns the folders
+    of the other days' runs that it has deleted.
     """
     from shapdist.monitoring.changes import changes_since
     from shapdist.monitoring.pruning import prune
@@ -53,9 +54,10 @@ def end_of_run(folder: RunFolder, result: Result, settings: Settings) -> None:
     folder.write(CHANGES, None if changes is None else changes.to_markdown().encode())
     if settings.keep_earlier is not None:
         folder.prune(settings.keep_earlier)
-    for deleted in prune(outputs, day, result.record, monitor):
-        if settings.member:
-            delete_if_emptied(Directory(deleted.directory.url.rpartition("/")[0]))
+    deleted = [run.directory for run in prune(outputs, day, result.record, monitor)]
+    for directory in deleted if settings.member else ():
+        delete_if_emptied(Directory(directory.url.rpartition("/")[0]))
+    return deleted
 
 
 def rebuild(url: str, *, measure: str | None, level: float | None) -> Result:

@@ -55,16 +55,16 @@ class Comparison:
     feeds : by column, a sentence that says that it is missing, or the same, in far more rows than before.
     segments : the comparison of each segment that both runs have.
     of_players, of_groups : the moves by name, the largest first.
+    of_gap : that of a gap's unexplained part.
     """
 
     def __init__(self, before: Reading, after: Reading, false_alarms: float) -> None:
         self._before, self._after = before, after
-        self._why_unpaired: str | None = None
+        self._why_unpaired = differences.why_unpaired(before.record, after.record)
         self.paired = False
         self.feeds: dict[str, str] = {}
         self.segments: dict[str, Comparison] = {}
         if isinstance(before, ModelReading) and isinstance(after, ModelReading):
-            self._why_unpaired = differences.why_unpaired(before.record, after.record)
             self.paired, self.feeds = not self._why_unpaired, failed_feeds(before.record, after.record)
             levels = [level for level in after.segments if level in before.segments]
             if levels and before.record.by == after.record.by:
@@ -84,10 +84,13 @@ class Comparison:
         groups = moves.of_groups(before, is_net), moves.of_groups(after, is_net)
         if differences.grouping(before) != differences.grouping(after):
             groups = {}, {}
-        tests = sum(len(old.keys() & new.keys()) for old, new in (players, groups))
+        left = moves.of_gap(before), moves.of_gap(after)
+        tests = sum(len(old.keys() & new.keys()) for old, new in (players, groups, left))
         self._test = MoveTest(false_alarms / max(tests, 1), self.paired, not self._why_unpaired)
         self.of_players, self.of_groups = self._test.moves(*players), self._test.moves(*groups)
-        self._number = aligned(value for row in self.of_players.values() for value in (row.before, row.after))
+        self.of_gap = self._test.moves(*left)
+        rows = [*self.of_players.values(), *self.of_gap.values()]
+        self._number = aligned(value for row in rows for value in (row.before, row.after))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -110,10 +113,16 @@ class Comparison:
         return [player for player in self._before.order if player not in self._after.rows]
 
     @property
+    def flagged(self) -> list[str]:
+        """The names of all that raises the alarm, here or in a segment."""
+        names = [*self.moved, *_beyond_noise(self.of_groups), *_beyond_noise(self.of_gap), *self.gone]
+        names += [*self.feeds, *(name for segment in self.segments.values() for name in segment.flagged)]
+        return list(dict.fromkeys(filter(None, names)))
+
+    @property
     def alarm(self) -> bool:
         """Whether anything moved beyond noise, a player is gone, or a feed has failed."""
-        own = self.moved, _beyond_noise(self.of_groups), self.gone, self.feeds
-        return any(own) or any(segment.alarm for segment in self.segments.values())
+        return bool(self.flagged or self.feeds)
 
     @property
     def is_conclusive(self) -> bool:
@@ -133,6 +142,7 @@ class Comparison:
         named += [
             (f"the group “{plain(name)}”", self.of_groups[name]) for name in _beyond_noise(self.of_groups)
         ]
+        named += [(f"the part that is {name}", self.of_gap[name]) for name in _beyond_noise(self.of_gap)]
         return [self._described(*each) for each in named]
 
     def _verdict(self) -> str:
@@ -142,7 +152,7 @@ class Comparison:
             return f"The runs have no {noun} in common."
         if real := self._real_moves():
             return f"Beyond noise, {joined(real, 4)}."
-        if not rows[shared[0]].change:
+        if not any(row.change for row in (rows[shared[0]], *self.of_gap.values())):
             return f"No {noun} moved. The values are the very same, as from the same data."
         largest = f"The largest move: {self._described(f'“{self._name(shared[0])}”', rows[shared[0]])}."
         if rows[shared[0]].se is None:
@@ -192,8 +202,9 @@ class Comparison:
             "before": [number(row.before) for row in rows],
             "after": [number(row.after) for row in rows],
             "change": [number(row.change) for row in rows],
-            "rank": [f"{row.rank_before or ABSENT} to {row.rank_after or ABSENT}" for row in rows],
         }
+        if any(row.rank_before or row.rank_after for row in rows):
+            columns["rank"] = [f"{row.rank_before or ABSENT} to {row.rank_after or ABSENT}" for row in rows]
         if any_given(row.se for row in rows):
             columns["standard error"] = [number(row.se) for row in rows]
             columns["beyond noise"] = [
@@ -230,9 +241,12 @@ class Comparison:
         if groups := self.of_groups:
             columns = self._columns("group", list(map(plain, groups)), list(groups.values()))
             shown.append(from_columns("Change in the groups' values", columns))
+        if left := self.of_gap:
+            columns = self._columns("part", list(left), list(left.values()))
+            shown.append(from_columns("Change in the rest of the gap", columns))
         for level, segment in self.segments.items():
             if names_segments and segment.alarm:
-                shown.append(segment._of_players(f"In the segment “{plain(level)}”", []))
+                shown.append(segment._of_players(f"In the segment “{plain(level)}”", [segment._verdict()]))
         return shown
 
     def to_markdown(self) -> str:

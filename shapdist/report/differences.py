@@ -56,12 +56,19 @@ def grouping(reading: Reading) -> dict[str, set[str]]:
     return {name: set(group.players) for name, group in (groups or {}).items()}
 
 
-def why_unpaired(old: ModelResult, new: ModelResult) -> str | None:
-    """A sentence that says why the runs' replicates are not paired, or None where they are."""
+def why_unpaired(old: AnyResult, new: AnyResult) -> str | None:
+    """A sentence that says why the runs' replicates are not paired; None where they are, or have no rows."""
+    if not (isinstance(old, ModelResult) and isinstance(new, ModelResult)):
+        has_rows = any(getattr(record, "response", None) for record in (old, new))
+        return "The rows behind a surrogate cannot be paired." if has_rows else None
+    if any(record.sampling_strata or record.replicate_weights for record in (old, new)):
+        return "Replicates that follow a survey's design cannot be paired."
+    if any(record.frequency and not record.cluster for record in (old, new)):
+        return "The observations behind a frequency cannot be paired."
     if not (old.id and new.id):
         return "To test runs that share rows, give both an id."
     if not (old.pairing and new.pairing):
-        return "These runs have no paired replicates, which the cells of a fixed grid cannot have."
+        return "The cells of a fixed grid cannot be paired, and nor can values without intervals."
     if (old.id, old.cluster, old.pairing.seed) != (new.id, new.cluster, new.pairing.seed):
         return "To test runs that share rows, give both the same id, cluster and seed."
     return None

@@ -112,8 +112,8 @@ def rootogram_verdict(found: Rootogram, family: str) -> str:
         return "No misfit shows: the model expects each count about as often as it occurs."
     place, about = int((np.abs(gaps) * is_far).argmax()), "about " if found.inflation else ""
     worst = (
-        f"a count of {found.counts[place]} occurs {about}{observed[place]:,.0f} times, where the model expects "
-        f"{expected[place]:,.0f}"
+        f"a count of {found.counts[place]} occurs {about}{observed[place]:,.0f} times, "
+        f"where the model expects {expected[place]:,.0f}"
     )
     if np.abs(gaps[is_far]).sum() < _LEAST_MISPLACED * observed.sum():
         return f"The sure misses come to under {_LEAST_MISPLACED:.0%} of the rows. At the worst, {worst}."

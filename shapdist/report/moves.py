@@ -9,11 +9,13 @@ import numpy as np
 from scipy import special
 
 from shapdist.report import ranking
+from shapdist.report.gap_reading import gap_reading
 from shapdist.report.ranking import Figures
 from shapdist.report.reading import Reading
 from shapdist.schema.importance import Importance
 from shapdist.schema.model import ModelResult
 from shapdist.schema.pairing import Replicates
+from shapdist.schema.sensitivity import SensitivityResult
 
 # Values are right to about this.
 _ROUNDING = 1e-8
@@ -24,7 +26,7 @@ class Estimate:
     """A player's or a group's value in one run. It has an ``error`` where the run says anything of noise."""
 
     value: float
-    rank: int
+    rank: int | None
     error: float | None
     sampling_error: float = 0.0
     replicates: Replicates | None = None
@@ -54,8 +56,12 @@ def _error(figures: Figures, se: float | None, level: float) -> float | None:
 
 def of_players(reading: Reading, is_net: bool) -> dict[str, Estimate]:
     """``is_net`` asks for the values net of chance."""
-    pairing = reading.record.pairing if isinstance(reading.record, ModelResult) else None
-    found = {}
+    record, found = reading.record, {}
+    pairing = record.pairing if isinstance(record, ModelResult) else None
+    # Where a surrogate is sampled, its intervals leave out the error of its fit, which moves it the most.
+    is_tested = not (
+        isinstance(record, SensitivityResult) and record.response and record.method != "surrogate"
+    )
     for place, (player, figures) in enumerate(reading.figures.items(), 1):
         row, rank, se, sampling_error = reading.rows[player], None, None, None
         if isinstance(row, Importance):
@@ -63,7 +69,7 @@ def of_players(reading: Reading, is_net: bool) -> dict[str, Estimate]:
         found[player] = Estimate(
             figures.value if is_net else figures.raw,
             rank or place,
-            _error(figures, se, reading.level),
+            _error(figures, se, reading.level) if is_tested else None,
             sampling_error or 0.0,
             pairing.players[player] if pairing else None,
         )
@@ -82,6 +88,15 @@ def of_groups(reading: Reading, is_net: bool) -> dict[str, Estimate]:
             value, error = figures.value if is_net else figures.raw, _error(figures, group.se, reading.level)
             found[name] = Estimate(value, place, error, replicates=replicates.get(name))
     return found
+
+
+def of_gap(reading: Reading) -> dict[str, Estimate]:
+    """Likewise for the part of a gap that is no player's, which can move while all theirs stay."""
+    if (gap := gap_reading(reading)) is None:
+        return {}
+    left, pairing = gap.left, gap.record.pairing
+    error = _error(Figures(left.value, interval=(left.lower, left.upper)), None, reading.level)
+    return {left.name: Estimate(left.value, None, error, replicates=pairing.unexplained if pairing else None)}
 
 
 def _correlation(old: Replicates, new: Replicates) -> tuple[float, int]:

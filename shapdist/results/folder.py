@@ -130,7 +130,15 @@ def remove_if_vacated(directory: Directory) -> None:
 def _remove_run(directory: Directory, entries: list[str]) -> None:
     # The manifest goes last, so an interrupted deletion is taken up again.
     for entry in [*entries, MANIFEST]:
-        directory.remove_all(entry)
+        if not (names := directory.names(entry)):
+            directory.remove_all(entry)
+            continue
+        # A run puts only Parquet files in its folders, so any others are the user's.
+        for name in names:
+            if name.endswith(".parquet"):
+                directory.remove(f"{entry}/{name}")
+        directory.remove_unfinished(entry)
+        directory.remove_if_empty(entry)
     directory.remove_if_empty("")
 
 

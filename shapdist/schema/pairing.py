@@ -8,7 +8,7 @@ import numpy as np
 from shapdist.schema.base import Maybe, Record
 
 # These give the spread of a change to about 2%.
-_MOST_REPLICATES = 1000
+MOST_REPLICATES = 1000
 _STORED = np.dtype("<i2")
 # The share of a term's commonest number is taken from at most so many rows.
 COMMONEST_ROWS = 30_000
@@ -24,7 +24,7 @@ class Replicates(Record):
 
     @classmethod
     def of(cls, deviations: np.ndarray, unshared_error: float) -> Self:
-        kept = deviations[:_MOST_REPLICATES]
+        kept = deviations[:MOST_REPLICATES]
         scaled = np.rint(kept * (np.iinfo(_STORED).max / (np.abs(kept).max() or 1)))
         text = base64.b64encode(scaled.astype(_STORED).tobytes()).decode()
         return cls(deviations=text, unshared_error=unshared_error)
@@ -42,6 +42,8 @@ class Pairing(Record):
     """Those of each player's Shapley value."""
     groups: Maybe[dict[str, Replicates]] = None
     """Those of each group's value."""
+    unexplained: Maybe[Replicates] = None
+    """Those of a gap's unexplained part."""
 
 
 class Feeds(Record):

@@ -47,6 +47,14 @@ def test_damaged_runs_copies_and_other_models_are_no_baseline(outputs, tmp_path)
     assert days_of(store(outputs, "2030-02-02", monthly(1))) == [DAYS[3], DAYS[2]]
 
 
+def test_a_baseline_that_is_paired_goes_before_one_from_before_the_id(tmp_path):
+    store(outputs := tmp_path / "{date}", DAYS[1], monthly(0, id=None))
+    first, second = (store(outputs, day, monthly(0)) for day in DAYS[2:])
+    assert (days_of(first), days_of(second)) == ([DAYS[1]] * 2, [DAYS[2]] * 2)
+    assert second.is_conclusive
+    assert not store(outputs, DAYS[3], monthly(1), baseline=DAYS[1]).is_conclusive
+
+
 @pytest.mark.parametrize("pattern", ["{date}/tpl", "run-{date:%Y-%m}", "{date:%Y/%b}/x", "fixed"])
 def test_earlier_runs_are_found_wherever_the_output_puts_them(tmp_path, pattern):
     found = [store(tmp_path / pattern, f"2030-0{month + 1}-15", monthly(month)) for month in range(3)]

@@ -59,6 +59,15 @@ def test_without_an_id_no_run_is_called_free_of_alarm(tmp_path):
     assert "No player moved" not in repr(history)
 
 
+def test_a_config_that_is_renamed_keeps_its_history_and_loses_its_old_alarm(tmp_path):
+    fill(tmp_path / "{date}")
+    for day in ("2030-04-01", "2030-05-01"):
+        store(tmp_path / "{date}", day, monthly(2), name="renamed")
+    history = shapdist.history(tmp_path)
+    assert list(history.runs.analysis) == ["renamed"] * 5
+    assert not history.alarm
+
+
 def test_an_experiment_has_one_history_over_its_analyses(tmp_path):
     for month, day in enumerate(DAYS):
         store_experiment(tmp_path, day, {"theft": monthly(month, is_dead=month == 2), "fire": monthly(month)})
@@ -74,6 +83,17 @@ def test_analyses_that_are_named_by_numbers_share_the_false_alarms_too(tmp_path)
     found = runs_in(Directory(tmp_path))
     assert set(found.series) == found.of_experiment == {"2020", "2021"}
     assert list(found.analyses.values()) == [["2020", "2021"]] * 2
+
+
+def test_a_gaps_history_says_which_gap_and_shows_its_unexplained_part(tmp_path):
+    results = [analysed(book(rows=40), first, gap={"between": "side"}) for first in (0, 1)]
+    for day, result in zip(DAYS, results, strict=False):
+        store(tmp_path / "{date}", day, result)
+    text = " ".join(repr(history := shapdist.history(tmp_path)).split())
+    assert "adjusted gap by side, “south” less “north”" in text
+    assert "unexplained" in text
+    assert list(history.runs.total) == [result.record.gap.explained for result in results]
+    assert history.runs.alarm.notna().iloc[-1]
 
 
 def test_odd_runs_are_named_and_do_not_stop_it(tmp_path):

@@ -66,6 +66,20 @@ def test_nothing_but_this_configs_finished_runs_is_deleted(outputs, tmp_path):
     assert names(runs / OLD) == ["notes.txt"]
 
 
+def test_what_a_user_has_put_or_linked_within_a_runs_folders_stays(outputs, tmp_path):
+    runs, archive = outputs.parent, tmp_path / "archive"
+    for day in (OLD, MIDDLE[0]):
+        with hold(Directory(runs / day)) as folder:
+            folder.claim(["subsets"])
+            folder.directory.write("subsets/0.parquet", b"")
+    (runs / OLD / "subsets" / "notes.txt").write_text("mine")
+    (runs / MIDDLE[0] / "subsets").rename(archive)
+    (runs / MIDDLE[0] / "subsets").symlink_to(archive)
+    store(outputs, TODAY, monthly(1), keep=2)
+    assert (names(runs / OLD), names(runs / OLD / "subsets")) == (["subsets"], ["notes.txt"])
+    assert names(archive) == ["0.parquet"]
+
+
 def test_an_experiments_day_goes_with_its_last_analysis(tmp_path):
     for day in DAYS:
         store_experiment(

@@ -88,6 +88,7 @@ def test_a_move_in_one_segment_or_a_group_is_found():
     }
     assert comparison.segments["south"].groups.beyond_noise.to_dict() == {"person": True}
     assert "in “south”, “score” fell" in comparison.summary
+    assert comparison.flagged == ["score", "person"]
     assert "south" not in comparison.summarised(names_segments=False)
 
 
@@ -97,6 +98,54 @@ def test_the_parts_of_a_hurdle_are_paired():
     for old, new in [(before, after), *zip(before.parts.values(), after.parts.values(), strict=True)]:
         assert old.compare(new).table.correlation["score"] > 0.7
     assert after.record.mean_response == pytest.approx(frame.y[frame.month.between(1, 12)].mean())
+
+
+def test_rows_keep_their_folds_so_that_a_new_order_moves_no_held_out_value():
+    frame, keys = book(rows=40), {"measure": "heldout_kl", "bootstrap": 100}
+    before, after = (analysed(rows, **keys) for rows in (frame, frame.sample(frac=1, random_state=0)))
+    assert before.compare(after).table.change.abs().max() < 1e-9
+
+
+def with_gap(frame):
+    return frame.assign(high=frame.score + np.random.default_rng(5).normal(size=len(frame)) > 0)
+
+
+@pytest.mark.parametrize("keys", [{}, {"missing": "multiple_imputation"}])
+def test_a_gap_is_paired(keys):
+    frame = with_gap(book(rows=100)).assign(age=lambda rows: rows.age.mask(bool(keys) & (rows.idle > 2)))
+    keys |= {"gap": {"between": "high"}, "groups": {"person": ["score", "age"]}}
+    comparison = analysed(frame, 0, **keys).compare(analysed(frame, 1, **keys))
+    assert comparison.summary == "No player moved beyond noise."
+    for move in (comparison.of_players["score"], comparison.of_groups["person"], *comparison.of_gap.values()):
+        assert move.correlation == pytest.approx(11 / 12, abs=0.05)
+
+
+def test_a_gap_that_no_player_explains_raises_an_alarm():
+    frame, keys = with_gap(book()), {"gap": {"between": "high"}}
+    frame = frame.assign(y=frame.y + 1.5 * (frame.high & (frame.month == 12)))
+    comparison = analysed(frame, 0, **keys).compare(analysed(frame, 1, **keys))
+    assert "unexplained" in comparison.flagged
+    assert "the part that is unexplained rose from" in comparison.summary
+    # A twelfth of the second group has gained 1.5.
+    move = comparison.of_gap["unexplained"]
+    assert move.change == pytest.approx(1.5 / 12, abs=3 * move.se)
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [({"sampling_strata": "side"}, "a survey's design"), ({"frequency": "hospital + 1"}, "a frequency")],
+)
+def test_an_id_is_not_advised_where_it_would_be_refused(keys, reason):
+    before, after = (analysed(book(rows=30), first, id=None, **keys) for first in (0, 1))
+    assert before.compare(after).summary.endswith(f"{reason} cannot be paired.")
+
+
+def test_surrogates_of_shared_rows_give_no_reassurance():
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame(rng.random((130, 2)), columns=["a", "b"])
+    runs["y"] = runs.a + 2 * runs.b + rng.normal(0, 0.1, 130)
+    before, after = (shapdist.surrogate(rows, response="y", degrees=[2]) for rows in (runs[:120], runs[10:]))
+    assert before.compare(after).summary.endswith("surrogate cannot be paired.")
 
 
 def test_runs_with_more_replicates_are_paired_by_the_first():
