@@ -9,6 +9,8 @@ from shapdist.families.nuisance import Nuisance, Profile
 
 # The positive amounts, evenly spaced by size, on which the series is summed.
 _SERIES_ROWS = 2000
+# A fit counts as perfect where it leaves less than this share of the null deviance.
+_PERFECT = 1e-8
 
 
 def _tweedie_series(y: np.ndarray, dispersion: np.ndarray, power: float) -> tuple[np.ndarray, ...]:
@@ -77,7 +79,10 @@ def _estimate_power(profile: Profile, low: float, high: float) -> float:
                 break
         return exponent / dispersion - log_sum + (slope * step / 2 if abs(step) < 1e-3 else 0)
 
-    return round(float(optimize.minimize_scalar(loss, bounds=(low, high), options={"xatol": 2e-4}).x), 3)
+    power = round(float(optimize.minimize_scalar(loss, bounds=(low, high), options={"xatol": 2e-4}).x), 3)
+    deviance, null_deviance = profile.deviances(power)
+    # A perfect fit says nothing of the variance, and its likelihood is rounding error.
+    return power if deviance > _PERFECT * null_deviance else (low + high) / 2
 
 
 POWER = Nuisance("power", 1.02, 1.98, _estimate_power)

@@ -79,6 +79,12 @@ def test_power_is_its_maximum_likelihood_estimate(rows, exposure):
     ] == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_perfect_fit_has_the_middle_power_in_any_order_of_the_rows():
+    frame = FRAME[FRAME.cost > 0].head(6).assign(f=list("abcdef"))
+    for rows in (frame, frame[::-1]):
+        assert analyze(rows, response="cost", family="tweedie").to_dict()["power"] == 1.5
+
+
 def glm_logliks(response, family, frame=FRAME, scale=None, **options):
     """Of the null, the one-player and the full model, with the full model's dispersion."""
     options = {key: frame[name] for key, name in options.items()}
