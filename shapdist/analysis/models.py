@@ -1,9 +1,9 @@
 """The analysis of a model: from a config to a job, and from its shards to a Result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from shapdist.analysis.routing import Router
 from shapdist.config.data_spec import data_spec
 from shapdist.config.game_spec import game_spec
 from shapdist.config.schema import Config
-from shapdist.config.wording import in_segment, listed, quoted
+from shapdist.config.wording import listed, naming_segment, quoted
 from shapdist.data.prepare.samples import prepare_samples
 from shapdist.data.sample import Sample
 from shapdist.decisions.predicting import predictor_of
@@ -41,6 +41,8 @@ from shapdist.results.result import Result
 from shapdist.schema.model import ModelResult
 from shapdist.threads import one_blas_thread
 
+Value = TypeVar("Value")
+
 
 def _games(rows: Analysed, config: Config) -> tuple[dict[str | None, Game], list[str]]:
     """The pooled game under None, each segment's under its level, and warnings of segments that have none."""
@@ -61,7 +63,8 @@ def _games(rows: Analysed, config: Config) -> tuple[dict[str | None, Game], list
         if isinstance(game, NothingToExplain):
             warnings.append(f"Segment {quoted(level)} has no analysis of its own. {game}")
         elif isinstance(game, InputError):
-            raise in_segment(level, game) from game
+            with naming_segment(level):
+                raise game
         else:
             games[level] = game
     return games, warnings
@@ -122,6 +125,11 @@ def analysed_samples(config: Config, frame: Any = None) -> list[Sample]:
         return without_outliers(samples, config)[0]
 
 
+def _by_segment(rows: Analysed, calls: Mapping[str | None, Callable[[], Value]]) -> list[Value]:
+    """The results of a call for each segment. An error names its segment."""
+    return rows.together([naming_segment(level)(call) for level, call in calls.items()])
+
+
 def _prepare(
     rows: Analysed,
     config: Config,
@@ -144,7 +152,7 @@ def _prepare(
     )
     game_plans = [game_plan for game_plan, _ in laid_out]
     work = {name: each for _, own in laid_out for name, each in own.items()}
-    models = rows.together([partial(game.describe, rows.workers) for game in games.values()])
+    models = _by_segment(rows, {level: partial(game.describe, rows.workers) for level, game in games.items()})
     plan = RunPlan(
         rows=size.rows,
         players=list(first.players),
@@ -165,8 +173,11 @@ def _prepare(
     if not config.gap and (config.find or config.interactions or plan.held_out):
         from shapdist.analysis.decisions import with_decisions
 
-        calls = [partial(with_decisions, rows, config, games[each.segment], each) for each in plan.segments]
-        plan = plan.model_copy(update={"segments": rows.together(calls)})
+        calls = {
+            each.segment: partial(with_decisions, rows, config, games[each.segment], each)
+            for each in plan.segments
+        }
+        plan = plan.model_copy(update={"segments": _by_segment(rows, calls)})
     orders = [(scorer.order, fitter.order) for scorer, fitter in fits]
     fingerprints = Fingerprinter(samples, config, game_plans, orders, rows.identity)
     footprint = footprint_of(config, first, len(samples), method, fits)

@@ -2,8 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import SupportsInt
+
+from shapdist.errors import InputError
 
 
 def quoted(text: object, longest: int = 80) -> str:
@@ -69,6 +72,12 @@ def once_each(lines: Mapping[str, Iterable[str]], count: int | None = None) -> l
     ]
 
 
-def in_segment(level: str, error: Exception) -> Exception:
-    """The same kind of error, which says in which segment it arose."""
-    return type(error)(f"In segment {quoted(level)}: {error}")
+@contextmanager
+def naming_segment(level: str | None) -> Iterator[None]:
+    """Have an error say in which segment it arose. None stands for all rows."""
+    try:
+        yield
+    except InputError as error:
+        if level is None:
+            raise
+        raise type(error)(f"In segment {quoted(level)}: {error}") from error

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from shapdist.attribution.steps import ends_members
-from shapdist.config.wording import in_segment
-from shapdist.errors import FitError, InputError
+from shapdist.config.wording import naming_segment
+from shapdist.errors import InputError
 from shapdist.games.job import Read, Shard
 from shapdist.games.multilevel import sampler_of
 from shapdist.games.resampling import LEAST_FREE_PLAYERS
@@ -170,12 +170,8 @@ class SubsetJob:
         number, index, part = shard.spec
         game_plan = self.game_plans[number]
         fit = game_plan.fits[index]
-        try:
+        with naming_segment(fit.key.segment):
             return self._shard(game_plan, fit, shard.table, part)
-        except FitError as error:
-            if fit.key.segment is None:
-                raise
-            raise in_segment(fit.key.segment, error) from error
 
     def _shard(self, game_plan: GamePlan, fit: FitPlan, table: str, part: Any) -> pa.Table:
         work, players = self.work[fit.name], len(game_plan.players)
