@@ -51,11 +51,18 @@ class Comparison:
 
     Attributes
     ----------
-    paired : whether the runs' replicates are paired, so that the test allows for the rows that they share.
-    feeds : by column, a sentence that says that it is missing, or the same, in far more rows than before.
-    segments : the comparison of each segment that both runs have.
-    of_players, of_groups : the moves by name, the largest first.
-    of_gap : that of a gap's unexplained part.
+    paired
+        Whether the runs' replicates are paired, so that the test allows for the rows that they share.
+    feeds
+        By column, a sentence that says that it is missing, or the same, in far more rows than before.
+    segments
+        The comparison of each segment that both runs have.
+    of_players
+        The players' moves by name, the largest first.
+    of_groups
+        The same for the groups.
+    of_gap
+        The move of a gap's unexplained part.
     """
 
     def __init__(self, before: Reading, after: Reading, false_alarms: float) -> None:

@@ -108,7 +108,7 @@ def assert_alike(actual, expected, tolerance=1e-6):
     flat, wanted = (pd.json_normalize(tree).iloc[0].to_dict() for tree in (actual, expected))
     assert flat.keys() == wanted.keys()
     for key, value in wanted.items():
-        if isinstance(value, str) or value is None:
+        if value is None or np.asarray(value).dtype.kind == "U":
             assert flat[key] == value, key
         elif not (isinstance(value, list) and isinstance(value[0], dict)):
             assert_allclose(flat[key], value, rtol=tolerance, atol=1e-9, err_msg=key)

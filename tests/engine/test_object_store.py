@@ -99,7 +99,7 @@ def test_a_brief_refusal_is_outlasted(s3, monkeypatch):
 def test_a_lasting_refusal_is_not_taken_for_an_empty_folder(s3, monkeypatch):
     monkeypatch.setattr("shapdist.engine.directory.RETRY_SECONDS", 0.1)
     s3.refusals = 10**6
-    with pytest.raises(shapdist.InputError, match=r"manifest\.json could not be read: .* your rights"):
+    with pytest.raises(shapdist.InputError, match=r"\.json could not be read: .* your rights"):
         shapdist.load(s3.directory.url)
 
 

@@ -39,8 +39,11 @@ def prefect(prefect_server, prefect_home, monkeypatch):
     url, password = f"{prefect_server.url}/api", prefect_server.password
     use_only(monkeypatch, HOME=prefect_home, API_URL=url, API_AUTH_STRING=password, RUNNER_POLL_FREQUENCY=1)
     from prefect import get_client
+    from prefect.events.worker import EventsWorker
     from prefect.settings import temporary_settings
 
+    # A process has one sender of events, which keeps to its first server until it is drained.
+    EventsWorker.drain_all(timeout=5, at_exit=False)
     settings = {
         "api.url": url,
         "api.auth_string": password,

@@ -141,15 +141,15 @@ def test_a_folder_of_release_0_1_0_is_run_afresh_and_its_run_kept(tmp_path):
 
 def test_damaged_earlier_runs_are_passed_over_and_old_ones_pruned_on_request(tmp_path):
     out = tmp_path / "out"
-    damages = [("result.json", b'{"format": 1}'), ("result.json", b"{"), ("predictions.parquet", b"PAR1")]
-    for day, damage in enumerate([None, *damages], 1):
+    # A comparison needs no predictions, so the first of these runs can still serve.
+    damages = [("predictions.parquet", b"PAR1"), ("result.json", b'{"format": 1}'), ("result.json", b"{")]
+    for day, (name, content) in enumerate(damages, 1):
         run = shutil.copytree(EXAMPLE / "run", out / "earlier" / f"2000-01-0{day}T000000.000")
         manifest = json.loads((run / "manifest.json").read_bytes())
         (run / "manifest.json").write_text(json.dumps(manifest | {"date": f"2000-01-0{day}"}))
-        if damage:
-            (run / damage[0]).write_bytes(damage[1])
+        (run / name).write_bytes(content)
     shapdist.run(EXAMPLE / "visits.yaml", output=out)
     assert "Since the run of 2000-01-01" in (out / "changes.md").read_text()
-    assert len(list((out / "earlier").iterdir())) == 4
+    assert len(list((out / "earlier").iterdir())) == 3
     shapdist.run(EXAMPLE / "visits.yaml", output=out, keep_earlier=1)
     assert list((out / "earlier").iterdir()) == [run]

@@ -35,7 +35,7 @@ def folder(tmp_path, monkeypatch):
 
 def config(folder, **keys):
     keys = {"model": "model.py:f", "inputs": UNIFORMS, "n": 256} | keys
-    return SensitivityConfig.model_validate({"sensitivity": keys}, context={"folder": folder})
+    return SensitivityConfig.model_validate({"sensitivity": keys}, context={"folder_of": lambda _: folder})
 
 
 def of_runs(folder, bounds=None, **keys):
