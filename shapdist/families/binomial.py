@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from shapdist.families.base import RowLoss
 from shapdist.families.domains import PROPORTION, Response, Violation, fractions
 from shapdist.families.links import LINKS, logistic
 from shapdist.families.means import Loss, MeanFamily
@@ -27,6 +28,19 @@ class Binomial(MeanFamily):
     def loss(self, y: Any, t: Any, nuisance: Any) -> Loss:
         softplus, mean, variance = logistic(t)
         return softplus - y * t, mean - y, variance, variance
+
+    def row_loss(self, link: str, statistic: Any, predictors: Sequence[Any], nuisance: Any) -> RowLoss:
+        """Near a probability of 1, the chain rule through the logit would cancel every digit."""
+        if link not in self.domain.edge_links:
+            return super().row_loss(link, statistic, predictors, nuisance)
+        eta, successes, failures = predictors[0], statistic, 1 - statistic
+        if link == "log":
+            rest = -np.expm1(eta)
+            pull = failures * np.exp(eta) / rest
+            return -(successes * eta + failures * np.log(rest)), [pull - successes], [pull / rest]
+        rest = 1 - eta
+        down, up = failures / rest, successes / eta
+        return -(successes * np.log(eta) + failures * np.log(rest)), [down - up], [down / rest + up / eta]
 
     def _uncertain(self, y: np.ndarray) -> np.ndarray:
         return np.flatnonzero((y != 0) & (y != 1))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from shapdist.chunks import chunks
 from shapdist.config.wording import counted
 from shapdist.data.sample import Sample
 from shapdist.inference.buckets import Sampling
@@ -13,6 +14,7 @@ from shapdist.inference.cells import Grid
 from shapdist.inference.residuals import Residuals, has_free_scale
 from shapdist.inference.survey import design_notes, design_of, lost_degrees
 from shapdist.model.fitted import FittedModel
+from shapdist.model.interface import Convergence
 from shapdist.model.residuals import row_deviances
 from shapdist.partitions.tallies import Largest, Tally
 
@@ -28,6 +30,8 @@ _LEAST_DEGREES = 4
 _LEAST_TAIL_INDEX, LEAST_HOLDERS, _LEAST_HOLDERS_UNSQUARED = 1.4, 300, 60
 # Residuals with less kurtosis than this need no such look.
 PLAIN_KURTOSIS = 12
+# A few rows pin a fit if those that hold its information are in effect fewer than both of these.
+_LEAST_INFORMED_ROWS, _LEAST_INFORMED_SHARE = 200, 1 / 20
 
 _EXACT = (
     "The full model fits the rows exactly, or nearly so, which leaves no noise to judge the players by. Use "
@@ -147,6 +151,36 @@ def _has_heavy_tails(full: FittedModel, residuals: Residuals) -> bool:
     )
 
 
+@np.errstate(over="ignore")
+def _information_sums(piece: FittedModel) -> np.ndarray:
+    """The sums of the weights, and of the weighted information and its square."""
+    sums = np.zeros(3)
+    for rows in chunks(len(piece.backend.rows)):
+        weights, information = piece.part.model.weights[rows], piece.information(rows)[0]
+        own = np.divide(information, weights, out=np.zeros(len(weights)), where=weights > 0)
+        sums += weights.sum(), information.sum(), information @ own
+    return sums
+
+
+def _pinned(full: FittedModel, rows: float) -> list[str]:
+    """Whether the link limits the linear predictor, and a few rows at that limit hold the fit in place.
+
+    Any column then gains much by freeing those rows, and far more than the test expects of noise.
+    """
+    model = full.part.model
+    if model.is_linear or (model.is_unitless and not model.is_bounded):
+        return []
+    if full.status != Convergence.AT_EDGE:
+        weight, total, squares = full.pieces.total(_information_sums)
+        least = min(_LEAST_INFORMED_ROWS / rows, _LEAST_INFORMED_SHARE)
+        if not (total > 0 and total / weight < least * (squares / total)):
+            return []
+    return [
+        f"Under the {model.link} link a few extreme rows hold the fit in place, so even noise gains much by "
+        f"freeing them. Use link: {model.mean_family.default_link}, or let strong numbers curve with bs()."
+    ]
+
+
 def _few_clusters(count: int, effective: float, where: str, sample: Sample) -> str:
     uneven = f", so unequal that they count as {effective:.1f}," if count >= _LEAST_CLUSTERS else ""
     cause = f"{counted(count, 'cluster')}{where}{uneven} are too few to tell chance from signal."
@@ -179,7 +213,8 @@ def _of_grid(full: FittedModel, grid: Grid) -> ReasonsToWithhold:
     if fitted.model.family.is_count and not fitted.model.family.is_truncated:
         events = float(sample.response.sum())
     few = [_few_events(events, fitted.rank)] if events < max(_LEAST_EVENTS, fitted.rank) else []
-    return ReasonsToWithhold(float(np.clip(grid.degrees, 1, 1e9)), no_test=few, notes=notes)
+    no_test = few + _pinned(full, sample.rows)
+    return ReasonsToWithhold(float(np.clip(grid.degrees, 1, 1e9)), no_test=no_test, notes=notes)
 
 
 def _few_events(events: float, rank: int, where: str = "") -> str:
@@ -200,7 +235,7 @@ def reasons_to_withhold(full: FittedModel, residuals: Residuals, grid: Grid | No
     sets: list[tuple[str, bool | None, int]] = [("", None, rank)]
     if sample.test is not None:
         sets = [(" among the training rows", False, rank), (" among the test rows", True, 1)]
-    no_test: list[str] = []
+    no_test = _pinned(full, residuals.count)
     no_intervals, degrees = [], []
     for where, tested, columns in sets:
         own = full.pieces.total(partial(_support, tested))

@@ -57,3 +57,9 @@ def test_the_compiled_loss_is_numpys(name, link, rows):
     for lane, beta in enumerate(betas.T):
         losses = weights * solver.model.row_loss(solver.passes.predictors(solver.rows, beta))[0]
         assert found[lane] == pytest.approx(losses.sum(), abs=1e-12 * np.abs(losses).sum())
+
+
+@pytest.mark.parametrize(("link", "eta", "curvature"), [("log", -1e-12, 0), ("identity", 1 - 1e-12, 1)])
+def test_a_certain_success_keeps_its_curvature(link, eta, curvature):
+    _, scores, curvatures = FAMILIES["binomial"].row_loss(link, np.ones(1), [np.array([eta])], NUISANCE)
+    assert_allclose([scores[0][0], curvatures[0][0]], [-1, curvature], atol=1e-9)
