@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,10 @@ from tests.postgres import PASSWORD, running_database
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+# The tests fill all cores, so idle BLAS threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Each collection of garbage walks through all that numba and Prefect have imported.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from tests.families.supports import support_of
 from tests.games.portfolio import portfolio
 
 # The first fifty are as they come. The next bring each rare key and family to two successes.
-SEEDS = [*range(50), 81, 86, 91, 98, 109, 115, 120, 122, 141, 142, 145, 234, 243, 251]
+SEEDS = [*range(50), 81, 86, 91, 98, 109, 115, 120, 122, 141, 142, 145, 234, 243, 251, 382]
 # These bring other kinds of refusal.
 SEEDS += [60, 75, 79, 118, 206, 231, 232]
 # The seeds whose keys have no meaning together, or do not suit their data.

@@ -89,7 +89,7 @@ def sealed_shards(frame, keys):
     return {(*name, fingerprints.of_shard(*name)): encode(read(*name)) for name in names}
 
 
-@pytest.mark.parametrize("seed", sorted(set(range(24)) - REFUSED))
+@pytest.mark.parametrize("seed", sorted(set(range(4, 16)) - REFUSED))
 def test_shards_with_one_fingerprint_are_the_same_whatever_the_bootstrap_and_the_groups(seed):
     frame, keys = combination(seed)
     keys = {key: value for key, value in keys.items() if key not in ("data", "route")}

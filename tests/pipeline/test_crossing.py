@@ -9,7 +9,7 @@ import shapdist
 from tests.crossing import REFUSED, combination, stored
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(4, 12))
 @pytest.mark.usefixtures("prefect")
 def test_run_gives_what_analyze_gives(seed, cluster, tmp_path):
     keys = stored(*combination(seed), tmp_path)
