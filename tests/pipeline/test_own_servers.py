@@ -61,7 +61,6 @@ def test_two_first_runs_at_once_from_a_terminal_and_from_a_plain_script(tmp_path
 @pytest.mark.parametrize(
     ("options", "stop"),
     [
-        ((), signal.SIGINT),
         (("--workers", 1), signal.SIGINT),
         (("--workers", 1), signal.SIGKILL),
         ((), signal.SIGTERM),

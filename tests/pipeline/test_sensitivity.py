@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import pytest
+
 import shapdist
 from shapdist.analysis.effects import prepare, reduce
 from shapdist.config.load import load_config
@@ -40,6 +42,7 @@ def test_the_example_is_refused_without_allow_code(tmp_path):
     assert "--allow-code" in errors
 
 
+@pytest.mark.usefixtures("prefect")
 def test_a_killed_run_of_the_example_resumes_to_the_same_numbers(tmp_path):
     shutil.copy(ROOT / "configs/beam.py", tmp_path)
     (tmp_path / "slow.py").write_text(SLOW_BEAM)
@@ -58,17 +61,16 @@ def test_a_killed_run_of_the_example_resumes_to_the_same_numbers(tmp_path):
         output,
         "--json",
     )
-    env = {"PREFECT_HOME": str(tmp_path / "prefect"), "PREFECT_API_URL": None}
 
     hold.touch()
-    with started(*command, env=env) as run:
+    with started(*command) as run:
         until(lambda: len(list(output.glob("effects/*.parquet"))) >= 3 or run.poll() is not None)
         assert run.poll() is None, run.stderr.read()
     stored = len(list(output.glob("effects/*.parquet")))
     hold.unlink()
     calls.unlink()
 
-    with started(*command, env=env) as run:
+    with started(*command) as run:
         _, errors = run.communicate(timeout=PATIENCE)
     assert run.returncode == 0, errors
     assert len(calls.read_text()) == 16 - stored
