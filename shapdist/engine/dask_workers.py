@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from distributed import Future
 
 from shapdist.chunks import chunks
+from shapdist.engine.dask_memory import hand_back_if_short
 from shapdist.engine.dask_tasks import Branch, Failure, Supervisor, results, send
 from shapdist.engine.serialised import Serialised
 from shapdist.partitions.workers import FAN_IN, TreeSum
@@ -58,6 +59,7 @@ def call(
         with one_blas_thread():
             for index, item in enumerate(items.value):
                 tree.put(index, function.value(item))
+                hand_back_if_short()
             return Serialised(tree.total())
     except Exception as error:
         return Failure(error)
@@ -72,6 +74,7 @@ def add_up(*sums: Serialised[Value] | Failure) -> Serialised[Value] | Failure:
                 if isinstance(each, Failure):
                     return each
                 tree.put(index, each.value)
+            hand_back_if_short()
             return Serialised(tree.total())
     except Exception as error:
         return Failure(error)
