@@ -1,10 +1,12 @@
 """`Workers` on real Dask worker processes."""
 
 import os
+import platform
 import time
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client
 
@@ -104,3 +106,19 @@ def test_a_branch_that_dask_gives_up_is_tried_again(tmp_path):
             worker.wait(PATIENCE)
             cluster.add_worker()
             np.testing.assert_equal(total.result(PATIENCE), Threads().total(noise, range(20)))
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Other C libraries have no malloc_trim.")
+def test_memory_that_a_task_has_freed_does_not_pause_its_worker(bare):
+    def fragment(_):
+        """Fill the worker with small blocks, and keep a few among them, as a partition's sums are kept."""
+        blocks = []
+        while psutil.Process().memory_info().rss < 850e6:
+            blocks += [np.ones(4096) for _ in range(100)]
+        np.kept = blocks[::100]
+
+    bare.add_worker("--memory-limit", "1GB")
+    with Client(bare.address, set_as_default=False) as client:
+        DaskWorkers(client).map(fragment, [None])
+        until(lambda: {each["status"] for each in client.scheduler_info()["workers"].values()} == {"running"})
+        assert max(client.run(lambda: psutil.Process().memory_info().rss).values()) < 600e6
